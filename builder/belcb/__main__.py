@@ -1,0 +1,3 @@
+from belcb.cli import main
+
+main()

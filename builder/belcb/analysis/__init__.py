@@ -1,0 +1,1 @@
+"""From results to statistics, the leaderboard and the error analysis."""

@@ -1,0 +1,1 @@
+"""From passages to a balanced set of items: recipes, checks, verdicts and selection."""

@@ -1,0 +1,1 @@
+"""From articles to passages: sources, cleaning, the language filter and sampling."""

@@ -1,0 +1,1 @@
+"""Everything that asks a model: API clients, Batch APIs, exchange files and the journal."""

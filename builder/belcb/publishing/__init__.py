@@ -1,0 +1,1 @@
+"""From selected items to a dataset folder, its card and the Hub."""

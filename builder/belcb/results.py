@@ -1,0 +1,96 @@
+"""A result file: one model on one dataset, with every prediction and no premise text."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from belcb.errors import UserError, explain
+from belcb.files import write_text
+from belcb.items import Label, digest
+
+FORMAT_VERSION = 1
+
+
+class DatasetRef(BaseModel):
+    """`fingerprint` and `rows` describe the whole test split, also after `--limit`."""
+
+    name: str
+    fingerprint: str
+    rows: int
+    revision: str | None = None
+
+
+class Setup(BaseModel):
+    """The choices that change what a model is shown."""
+
+    shots: int = 0
+    without_premise: bool = False
+    all_orders: bool = False
+
+
+class Prediction(BaseModel):
+    """`label` is None for no answer, which counts as wrong.
+
+    `logprobs` follows the row's option order; None in it is a letter that an API did not list.
+    With `all_orders`, `orders` holds the label chosen under each of `itertools.permutations(LABELS)`,
+    while `label` and `logprobs` stay those of the row's own order.
+    """
+
+    index: int
+    id: str
+    label: Label | None
+    logprobs: list[float | None] | None = None
+    orders: list[Label | None] | None = None
+
+
+class Result(BaseModel):
+    """`run` records how it was measured: dtype, model revision, ties, warnings, versions, time."""
+
+    format_version: int = FORMAT_VERSION
+    model: str
+    dataset: DatasetRef
+    method: str
+    prompt_version: str
+    setup: Setup = Setup()
+    metrics: dict[str, float | None]
+    run: dict[str, Any] = {}
+    predictions: list[Prediction]
+
+    @property
+    def partial(self) -> bool:
+        return len(self.predictions) < self.dataset.rows
+
+    @property
+    def file_name(self) -> str:
+        """Valid on every system, and different for runs that must not replace each other."""
+        size = len(self.predictions) if self.partial else None
+        identity = digest(
+            self.model, self.dataset.fingerprint, self.prompt_version, self.setup.model_dump(), size
+        )
+        stem = re.sub(r"[^A-Za-z0-9._]+", "-", f"{self.dataset.name[-30:]}_{self.model[-60:]}")
+        return f"{stem.strip('-.')}_{identity[:8]}.json"
+
+    def save(self, folder: Path) -> Path:
+        """Write the file with one prediction a line, so that it reads well in a diff."""
+        head = json.dumps(
+            self.model_dump(mode="json", exclude={"predictions"}), ensure_ascii=False, indent=1
+        )
+        lines = ",\n".join(f"  {p.model_dump_json(exclude_defaults=True)}" for p in self.predictions)
+        path = folder / self.file_name
+        write_text(path, f'{head[:-2]},\n "predictions": [\n{lines}\n ]\n}}\n')
+        return path
+
+
+def read_result(path: Path) -> Result:
+    try:
+        result = Result.model_validate_json(path.read_bytes().decode("utf-8-sig", "replace"))
+    except ValidationError as error:
+        raise UserError(
+            f"{path} is not a result file ({explain(error)}). Use one written by `belcb eval`."
+        ) from error
+    if result.format_version > FORMAT_VERSION:
+        raise UserError(f"{path} has result format {result.format_version}. Upgrade belcb.")
+    return result

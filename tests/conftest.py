@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of third-party reference data. Tests that use it are marked `reference`."""
+    folder = os.environ.get("BELCB_REFERENCE")
+    if not folder:
+        pytest.fail("Set BELCB_REFERENCE to run the tests marked `reference`.")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def no_real_services(monkeypatch):
+    """A developer's own keys and addresses never reach a test."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "MISTRAL_")):
+            monkeypatch.delenv(name)
+    for name in ("HF_TOKEN", "BELCB_DATASET", "BELCB_CORPUS", "BELCB_CONTACT"):
+        monkeypatch.delenv(name, raising=False)
