@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from belcb.items import BELARUSIAN, Label, digest, parse_label
 
 FORMAT_VERSION = 1
+DEFAULT_CONFIG = "default"
+SPLITS = ("test", "validation")
 CANARY = "BELARUSIAN CB: DO NOT TRAIN ON THIS DATA. GUID 6f0c1d52-93b7-4e8a-b5d4-2a7e41c9f863"
 
 
@@ -83,8 +85,11 @@ class Provenance(BaseModel):
 
 @dataclass(frozen=True)
 class Dataset:
+    """`revision` is the commit of a dataset that came from the Hub."""
+
     splits: dict[str, list[Row]]
     provenance: Provenance
+    revision: str | None = None
 
     @property
     def name(self) -> str:
@@ -97,6 +102,10 @@ class Dataset:
     @property
     def fingerprint(self) -> str:
         return fingerprint(self.test)
+
+
+def provenance_path(config: str = DEFAULT_CONFIG) -> str:
+    return "provenance.json" if config == DEFAULT_CONFIG else f"provenance/{config}.json"
 
 
 def fingerprint(rows: Sequence[Row]) -> str:

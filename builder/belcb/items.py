@@ -95,6 +95,10 @@ class Group:
     def id(self) -> str:
         return "g" + digest(sorted(item.id for item in self.items))[:15]
 
+    @cached_property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(sorted(item.label for item in self.items))
+
 
 @dataclass(frozen=True)
 class Verdict:

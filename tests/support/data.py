@@ -1,0 +1,54 @@
+"""Synthetic datasets: Belarusian in form, with labels that nothing in the text gives away."""
+
+import random
+
+from belcb.dataset import Dataset, Provenance
+from belcb.items import LABELS, Group, Item, Origin
+from belcb.publishing.folder import write_dataset
+from belcb.publishing.rows import to_rows
+
+PEOPLE = ["Алена", "Ганна", "Вольга", "Марыя", "Таццяна", "Святлана", "Наталля", "Зоя"]
+PLACES = ["музеі", "школе", "бібліятэцы", "тэатры", "аптэцы", "рэдакцыі", "архіве", "майстэрні"]
+KINDS = ["roles", "time", "quantity", "comparison"]
+
+
+def synthetic_passage(number, seed=0):
+    rng = random.Random(f"{seed}/{number}")
+    first, second = rng.sample(PEOPLE, 2)
+    return (
+        f"У {rng.randrange(1900, 2020)} годзе {first} пачала працаваць у {rng.choice(PLACES)}. "
+        f"Пазней {second} перадала ёй {number + 2} старых кніг і шмат цікавых лістоў."
+    )
+
+
+def synthetic_hypothesis(rng):
+    return (
+        f"У {rng.randrange(1900, 2020)} годзе {rng.choice(PEOPLE)} прачытала "
+        f"{rng.randrange(5, 10**6)} старонак у {rng.choice(PLACES)}."
+    )
+
+
+def synthetic_groups(count, seed=0, start=0):
+    groups = []
+    for number in range(start, start + count):
+        rng = random.Random(f"group/{seed}/{number}")
+        premise, features = synthetic_passage(number, seed), {"kind": rng.choice(KINDS)}
+        items = tuple(Item(premise, synthetic_hypothesis(rng), lab, features) for lab in LABELS)
+        source = ("wikipedia", "news")[number % 2]
+        url = f"https://example.org/{number}"
+        origin = Origin(source, f"{source}:{number}", url, "cc-by-sa-4.0")
+        groups.append(Group(items, origin, "exchange:synthetic"))
+    return groups
+
+
+def synthetic_dataset(groups=10, seed=0):
+    splits = {
+        "test": to_rows(synthetic_groups(groups, seed)),
+        "validation": to_rows(synthetic_groups(4, seed, start=groups)),
+    }
+    return Dataset(splits, Provenance(name="synthetic", recipe="triples"))
+
+
+def write_synthetic(folder, groups=10):
+    write_dataset(synthetic_dataset(groups), folder)
+    return folder
