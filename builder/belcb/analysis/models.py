@@ -1,0 +1,59 @@
+"""What the leaderboard says about a model besides its scores."""
+
+import re
+
+from belcb.dataset import Provenance
+from belcb.results import Result
+
+_PROVIDER = re.compile(r"^(openai|anthropic|gemini|mistral|exchange):")
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_FAMILIES = {
+    "claude": r"claude",
+    "gpt": r"^(chat)?gpt(?!-?(2|j|neo|neox)\b)|^o\d\b",
+    "gemini": r"gemini|gemma",
+    "mistral": r"mistral|mixtral|ministral|magistral",
+    "llama": r"(?<![a-z])llama",
+    "qwen": r"qwen",
+}
+
+
+def bare_name(model: str) -> str:
+    """Without provider or organisation: one model can be reached in several ways."""
+    return _PROVIDER.sub("", model.casefold()).rstrip("/").rpartition("/")[2]
+
+
+def family(model: str) -> str:
+    """A known maker's line of models, or else the first word of the name."""
+    name = bare_name(model)
+    known = (line for line, pattern in _FAMILIES.items() if re.search(pattern, name))
+    return next(known, "~" + (re.split(r"[\W\d_]", name)[0] or name))
+
+
+def involvement(model: str, provenance: Provenance) -> list[str]:
+    """How the model, or its family, took part in making the data."""
+    marks = []
+    for verb, noun, names in (
+        ("wrote", "writer", provenance.writers),
+        ("validated", "validator", provenance.validators),
+    ):
+        if bare_name(model) in map(bare_name, names):
+            marks.append(f"{verb} the data")
+        elif family(model) in map(family, names):
+            marks.append(f"{noun}'s family")
+    return marks
+
+
+def parameters(result: Result) -> int | None:
+    count = result.run.get("parameters")
+    return count if isinstance(count, int) and count > 0 else None
+
+
+def hub_url(result: Result) -> str | None:
+    """Only a model that came from the Hub has a revision; a folder may look like a Hub id."""
+    if result.run.get("revision") and _HUB_ID.fullmatch(result.model):
+        return f"https://huggingface.co/{result.model}"
+    return None
+
+
+def training(result: Result) -> str | None:
+    return str(result.run.get("trained_on") or "") or None
