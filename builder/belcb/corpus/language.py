@@ -1,0 +1,69 @@
+"""Is a text Belarusian, in the official spelling (narkamaŭka)?"""
+
+import re
+from functools import cache
+from typing import Any
+
+NOT_BELARUSIAN = "not Belarusian"
+CLASSICAL = "classical spelling"
+
+_NEIGHBOURS = ["be", "ru", "uk", "bg", "kk", "sr", "mk"]
+# How far another language must lead, in log-likelihood. Short sentences seldom get that far.
+_MARGIN = 12.0
+_FOREIGN_SHARE = 0.08
+
+_WORD = re.compile(r"[^\W\d_]+(?:['’ʼ][^\W\d_]+)*")
+_CYRILLIC = re.compile("[\u0400-\u052f]")
+_FOREIGN_LETTER = re.compile("(?![абвгдеёжзійклмнопрстуўфхцчшыьэюяґ])[\u0400-\u052f]")
+# Names and titles are quoted in their own language and spelling.
+_ASIDE = re.compile(r'\([^()]{0,120}\)|«[^«»]{0,60}»|"[^"]{0,60}"|[“„][^“”]{0,60}[”“]')
+
+_CLASSICAL = re.compile(
+    r"""
+      (?:[сзц]|дз)ь(?:[вмпбфлнсзц]|дз)[еёіюяь]      # softness is written: сьнег, зьмена
+    | ньн[еёіюя] | льл[еёіюя] | дзьдз | ґ           # пытаньне, вясельле
+    | \b(?:з|бяз|безь?|праз|раз|аб|ад|пад)ь(?:\b|[еёіюя])
+    | [аеоуыя]дзк(?:і|ая|ае|ага|ай|ую|ім|іх|ія)\b   # гарадзкі
+    | \b(?:ня|бяз|ёсьць|празь)\b
+    | \b(?:эўр[ао]п|эўра\b|менск|расе[ійяю]|ангельск|амэрык|нямеччын|сыстэм|сымбал|кляс|плян|фізы[кч])
+    | \b(?:мэт[аоы][длр]|мэды[цяй]|пэры[яё]д|сэзон|газэт|вэрсі|спэц|музэ)
+    | лёгі[яіюйч] | лягічн | лязоф | унівэрс | ўнівэрс | прафэс | лямэнт | кілямэт
+    """,
+    re.VERBOSE,
+)
+# Words that have such a soft sign, or such an ending, in the official spelling too.
+_OFFICIAL = re.compile(
+    r"пісьм|в[ао]сьм|в[ао]зьм|цьм|дзьм|[кд]узьм|касьм|цясьм|тасьм|(?:разь|кась|прось|ць)б"
+)
+
+
+def language_fault(text: str) -> str | None:
+    """Why `text` is not Belarusian in the official spelling, or None. One sentence is enough."""
+    whole = text.lower()
+    own = _ASIDE.sub(" ", whole)
+    words = _WORD.findall(own)
+    if len(words) < 3:
+        own, words = whole, _WORD.findall(whole)
+    cyrillic = [word for word in words if _CYRILLIC.search(word)]
+    if len(cyrillic) < max(1, len(words) / 3):
+        return NOT_BELARUSIAN
+    foreign = sum(bool(_FOREIGN_LETTER.search(word)) for word in cyrillic)
+    if foreign > _FOREIGN_SHARE * len(cyrillic) or _reads_as_another(" ".join(cyrillic)):
+        return NOT_BELARUSIAN
+    return CLASSICAL if _CLASSICAL.search(_OFFICIAL.sub("_", own)) else None
+
+
+def _reads_as_another(text: str) -> bool:
+    if "ў" in text:  # no neighbour has this letter, and the model takes a second to load
+        return False
+    scores = dict(_identifier().rank(text))
+    return bool(max(scores.values()) - scores["be"] > _MARGIN)
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    identifier.set_languages(_NEIGHBOURS)
+    return identifier
