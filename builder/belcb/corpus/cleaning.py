@@ -12,6 +12,7 @@ _BLOCK_TAG = re.compile(r"</?(?:p|div|br|h[1-6]|ul|ol)(?: [^<>]*)?/?>", re.IGNOR
 _INLINE_TAG = re.compile(r"</?(?:a|b|i|em|strong|span)(?: [^<>]*)?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w+;")
 _FOOTNOTE = re.compile(r" ?\[(?:\d{1,3}|[^\[\]]{1,30}\?|крыніца не [^\[\]]{1,40})\]")
+_WIKI_HEADING = re.compile(r"(?<!\S)(={2,6}) [^=\n]{1,150} \1(?!\S)")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _WRAP_WIDTHS = range(30, 133)
 
@@ -44,8 +45,8 @@ _GAP = re.compile(
     r"\(\s*[,;:—–]|[,;:—–(]\s*\)|«\s*»|\s[,;]|\s\.(?![.\w])|[,;:—–]\s*[,;]|[,;:—–]\.(?!\.)"
     r"|\\displaystyle|\[\[|\]\]|[\x00-\x1f\x7f-\x9f\ufffd\ud800-\udfff]"
     r"|\b(?:складае|складала|складаў|каля|да|за|на|вышын[іяё]й?|даўжын[яё]й?|плошч(?:а|ай))"
-    r"(?: —)? (?:км|м|га|чалавек|жыхароў)\b(?!-)|(?:^У|\b[уў]) годзе\b|— (?:км|м|га)\b(?!-)"
-    r"|\b(?:[уўзі]|на|да|ад|па|для|пры|каля|складае|складала|складаў|што|або)\.$"
+    r"(?: —)? (?:км|м|га|чалавек|жыхароў)\b(?!-)|(?:^У|(?<!раз)(?<!разы)(?<!разоў) [уў]) годзе\b|— (?:км|м|га)\b(?!-)"
+    r"| (?:[уўзі]|на|да|ад|па|для|пры|каля|складае|складала|складаў|што|або)\.$"
 )
 
 
@@ -53,7 +54,7 @@ def paragraphs(text: str) -> Iterator[str]:
     """An article's lines, normalised, without footnote marks, layout tags or hard wrapping."""
     text = _INLINE_TAG.sub("", _BLOCK_TAG.sub("\n\n", "\n".join(text.splitlines())))
     text = _FOOTNOTE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
-    for block in _BLANK_LINE.split(text):
+    for block in _BLANK_LINE.split(_WIKI_HEADING.sub(r"\n\n\g<0>\n\n", text)):
         lines = [line for line in map(normalise, block.split("\n")) if line]
         yield from [" ".join(lines)] if _is_wrapped(lines) else lines
 
@@ -88,7 +89,7 @@ def paragraph_fault(paragraph: str) -> str | None:
         return "too long"
     if _REFERENCE.search(paragraph):
         return "bibliography"
-    if _LIST_ITEM.match(paragraph) or paragraph.endswith(";") or paragraph[0].islower():
+    if _LIST_ITEM.match(paragraph) or paragraph.endswith(";"):
         return "list"
     return None
 

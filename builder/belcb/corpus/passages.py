@@ -9,6 +9,7 @@ from belcb.corpus.sentences import has_predicate, split_sentences
 from belcb.corpus.settings import SourceSettings
 from belcb.items import Article, Passage
 
+_LIST_ITEM_CHARACTERS = 120  # after a colon, shorter lines of one sentence are a list
 _SIZES = (3, 4, 2, 5)  # for a run too long to be one passage, best first
 
 
@@ -60,7 +61,7 @@ def _prose(text: str, drops: Counter[str]) -> Iterator[list[str]]:
             in_list = in_list and not is_section
         elif not (fault := "bibliography" if in_apparatus else cleaning.paragraph_fault(paragraph)):
             sentences = split_sentences(paragraph)
-            if in_list and len(sentences) == 1:
+            if in_list and len(sentences) == 1 and len(paragraph) < _LIST_ITEM_CHARACTERS:
                 fault, sentences = "list", []
             else:
                 in_list = False

@@ -84,17 +84,11 @@ def sample_passages(
         if not fetch and source.kind != "files":
             unfetched[source.name] = (source.articles or 0) - len(shares)
         elif not shares:
-            raise nothing_usable(f"Source {source.name}", sieve.drops - dropped_before)
+            raise _nothing_usable(f"Source {source.name}", sieve.drops - dropped_before)
     return Sample(passages, sieve.counts, unfetched)
 
 
-def every_passage(source: SourceSettings, sieve: Sieve) -> Iterator[Passage]:
-    """All usable passages of a file source, in the file's order."""
-    for article in files.read_articles(source):
-        yield from sieve.take(article, source, seed=None)
-
-
-def nothing_usable(what: str, drops: Counter[str]) -> UserError:
+def _nothing_usable(what: str, drops: Counter[str]) -> UserError:
     reasons = ", ".join(f"{reason}: {count}" for reason, count in drops.most_common(4))
     return UserError(
         f"{what} gave no passage ({reasons or 'no text'}). It needs paragraphs of two or more"

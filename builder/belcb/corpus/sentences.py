@@ -15,14 +15,16 @@ def _words(text: str) -> frozenset[str]:
 
 # These stand before a name or a number.
 _LEADING = _words("""
-    аг акад англ арх арыг б бел букв в вёс воз вул вып г гар ген гл гр грэч д дац дз дж зав завул зв
-    зн ім ісп італ каб кв кн лац літ м мал нам нар ням напр пам параўн пас пач пл польск пр прасп
-    праф р руск рэд рэж с св сп ст стар сяр т табл тэл укр ул фр франц ч чэшск
+    аг акад англ арх арыг б бел букв в вёс воз вул вып г гар ген гл гр грэч д дац дз дж др зав завул
+    зв зн ім ісп італ каб кв кн лац літ м мал нам нар ням напр пам параўн пас пач пл польск пр
+    прасп праф р руск рэд рэж с св сп ст стар сяр т табл тэл укр ул фр франц ч чэшск
 """)
 # These stand after a number or close a list, so they can also end a sentence.
 _TRAILING = _words("ас вобл гг дол інш кап млн млрд пад руб стст трлн тыс чал экз")
 _DATE = re.compile(r"(?:[\dIVXІХ](?:-\w{1,3})?\s?(?:гг?|стст|ст|в|вв)|\bн\.\s?э)$")
-_MEASURE = re.compile(r"\d\s?[мтс]$|\b[гт]\.\s?[дп]$")
+_IN_BRACKETS = re.compile(r"\([^()]*$")
+_SHORT_END = re.compile(r"\b\w{1,4}\.$")
+_MEASURE = re.compile(r"\d\s?(?:[мтс]|[смк]м)$|\b[гт]\.\s?[дп]$")
 _LAST_WORD = re.compile(r"(?<![\w’'-])[^\W\d_]+$")
 _INITIAL = re.compile(r"\s*(?:[А-ЯЁІЎA-Z]|Д[жз]|Ул)\.")
 _OPENER = re.compile(
@@ -31,16 +33,16 @@ _OPENER = re.compile(
 )
 # A word that can be a finite verb or a short participle, or a dash that stands for one.
 _PREDICATE = re.compile(
-    r"(?:[аяеэыіу](?:ў|л[аоі])(?:ся)?|цца|[аяе]е|[ую]ць|[ыі]ць|[аяе]н[аыі]я?|[ыіу]т[аы]я?|мёр|шл[аоі]|шоў)"
-    r"(?<!пасля)(?<!калі)(?<!пачатку)(?<!палавіны)\b| [—–] (?![\dIVX])"
+    r"(?:[аяеэыіу](?:ў|л[аоі])(?:ся)?|цца|[аяе]е|[ую]ць|[ыі]ць|[аяе]н[аыі]я?|[ыіу]т[аы]я?"
+    r"|мёр|шоў|шл[аоі])(?<!калі)(?<!палавіны)(?<!сярэдзіны)\b| [—–] (?![\dIVX])"
 )
 
 
 def _belarusian(split: SentSplit) -> str | None:
-    if split.delimiter == ";" or split.buffer.count("(") > split.buffer.count(")") + (
-        split.delimiter == ")"
-    ):
-        return JOIN if ")" in split.right or split.delimiter == ";" else None
+    if split.delimiter == ";" or _IN_BRACKETS.search(split.buffer[-200:] + split.delimiter):
+        return JOIN
+    if split.delimiter == ")" and not _OPENER.match(split.right) and _SHORT_END.search(split.left):
+        return JOIN
     if split.delimiter != "." or not split.right_space_prefix or not split.right_token:
         return None
     capital = split.right.lstrip(' «"“„')[:1].isupper()
