@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,9 +51,18 @@ class Journal:
         with self._lock:
             return {key: json.loads(value) for key, value in self._db.execute(query, (kind,))}
 
+    def fields(self, kind: str, names: Sequence[str]) -> list[tuple[Any, ...]]:
+        """Some scalar fields of every entry of a kind, without loading the rest."""
+        columns = ", ".join("json_extract(value, ?)" for _ in names)
+        query = f"SELECT {columns} FROM entries WHERE kind = ?"
+        with self._lock:
+            return self._db.execute(query, (*(f"$.{name}" for name in names), kind)).fetchall()
+
     def put(self, kind: str, entries: Mapping[str, Any]) -> None:
         """Add or replace entries: all of them, or none."""
-        rows = [(kind, key, json.dumps(value, ensure_ascii=False)) for key, value in entries.items()]
+        rows = [
+            (kind, key, json.dumps(value, ensure_ascii=False)) for key, value in entries.items()
+        ]
         with self._lock, self._db:
             self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
 

@@ -1,0 +1,117 @@
+"""The `exchange` provider: requests go to files, and any model or person writes the replies."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from belcb.errors import Pending, UserError
+from belcb.files import json_lines, write_text
+from belcb.providers.journal import Journal
+from belcb.providers.requests import REPLIES, Reply, Request
+from belcb.providers.settings import ModelSettings
+from belcb.tables import decode
+
+_ISSUED = "exchange-id"
+_SHAPE = '{"id": "...", "reply": ...}'
+
+
+def folder_name(stage: str, reader: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", f"{stage}-{reader}").strip("-.")
+
+
+def exchange(
+    folder: Path, journal: Journal, settings: ModelSettings, requests: Mapping[str, Request]
+) -> None:
+    """Journal the replies found in `folder`. If some are missing, write them out and wait."""
+    keys = {_short_id(key): key for key in requests}
+    found, strangers, faults = _read_replies(folder, set(keys))
+    entries = {
+        keys[id_]: Reply(text, model=settings.name, cost_usd=0.0).to_entry(settings.model)
+        for id_, text in found.items()
+    }
+    journal.put(REPLIES, entries)
+    waiting = {id_: requests[key] for id_, key in keys.items() if id_ not in found}
+    files = _write_requests(folder, waiting)
+    journal.put(_ISSUED, dict.fromkeys(keys, True))
+    if not waiting:
+        return
+    if faults:
+        more = f" ({len(faults) - 1} more lines have faults)" if len(faults) > 1 else ""
+        raise UserError(f"{faults[0]}{more}. Mend it and run again; the other replies are kept.")
+    unknown = sorted(strangers - set(journal.get(_ISSUED, strangers)))
+    raise Pending(
+        f"{len(waiting):,} requests wait for {settings.name} in {folder}. Answer each line of "
+        f"{', '.join(file.name for file in files)} with a line {_SHAPE} in replies.jsonl there, "
+        "then run the same command again."
+        + (f" Ids that match no request: {len(unknown)}, such as {unknown[0]}." if unknown else ""),
+        requests=len(waiting),
+        files=tuple(str(file) for file in files),
+    )
+
+
+def _short_id(key: str) -> str:
+    return f"r{key[:13]}"
+
+
+def _write_requests(folder: Path, waiting: Mapping[str, Request]) -> list[Path]:
+    """The request files always hold exactly what is still open."""
+    lanes = defaultdict(list)
+    for id_, request in waiting.items():
+        path = folder / f"requests-{request.lane + 1}.jsonl"
+        lanes[path].append({"id": id_, "prompt": request.prompt})
+    for path in folder.glob("requests-*.jsonl"):
+        if path not in lanes and re.fullmatch(r"requests-\d+", path.stem):
+            path.unlink()
+    for path, lines in lanes.items():
+        write_text(path, json_lines(lines))
+    return sorted(lanes)
+
+
+def _read_replies(folder: Path, wanted: set[str]) -> tuple[dict[str, str], set[str], list[str]]:
+    """The replies to `wanted`, the other ids seen, and what is wrong with the remaining lines."""
+    replies: dict[str, dict[str, str]] = defaultdict(dict)
+    strangers, faults = set(), []
+    for place, line in _lines(folder):
+        try:
+            id_, text = _parse(line)
+        except ValueError as error:
+            faults.append(f"{place} {error}")
+            continue
+        if id_ not in wanted:
+            strangers.add(id_)
+        elif text is not None:
+            replies[id_].setdefault(text, place)
+    found = {}
+    for id_, places in replies.items():
+        if len(places) == 1:
+            [found[id_]] = places
+        else:
+            faults.append(f"{' and '.join(places.values())} give different replies to {id_}")
+    return found, strangers, faults
+
+
+def _lines(folder: Path) -> Iterator[tuple[str, str]]:
+    for path in sorted(folder.glob("replies*.jsonl")):
+        # Not splitlines(): a JSON string may hold U+2028 as it is.
+        lines = re.split(r"\r\n?|\n", decode(path.read_bytes(), str(path)))
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                yield f"{path} line {number}", line
+
+
+def _parse(line: str) -> tuple[str, str | None]:
+    """A null reply is one not given yet. Any other value that is no string stands as its JSON."""
+    try:
+        record = json.loads(line.strip().lstrip("\ufeff"), strict=False)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"is not one JSON object of the form {_SHAPE}") from error
+    if isinstance(record, dict):
+        record = {name.strip().lower(): value for name, value in record.items()}
+    if not isinstance(record, dict) or not {"id", "reply"} <= record.keys():
+        raise ValueError(f"does not have the form {_SHAPE}")
+    reply = record["reply"]
+    if reply is not None and not isinstance(reply, str):
+        reply = json.dumps(reply, ensure_ascii=False)
+    return str(record["id"]).strip().lower(), reply
