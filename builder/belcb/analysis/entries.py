@@ -20,7 +20,7 @@ ALL_ORDERS = "also in six orders"
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """`setup` is what sets the run apart from a plain one. `marks` is the model's part in the data."""
+    """`setup` sets the run apart from a plain one. `marks` is the model's part in the data."""
 
     name: str
     method: str

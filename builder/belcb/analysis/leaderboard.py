@@ -42,6 +42,11 @@ class Board:
         return len(self.rows) < len(self.dataset.test)
 
     @property
+    def title(self) -> str:
+        extent = f", partial runs on {len(self.rows)} items" if self.partial else ""
+        return f"{self.dataset.name}{extent}"
+
+    @property
     def models(self) -> list[Entry]:
         return [entry for entry in self.runs if not entry.baseline]
 

@@ -57,3 +57,19 @@ def hub_url(result: Result) -> str | None:
 
 def training(result: Result) -> str | None:
     return str(result.run.get("trained_on") or "") or None
+
+
+def base_model(result: Result) -> str | None:
+    return None
+
+
+def is_classic(result: Result) -> bool:
+    """An encoder or a seq2seq model."""
+    return False
+
+
+def is_hosted(model: str) -> bool:
+    """Served by its maker. `openai:` also reaches local servers, so there the name must fit."""
+    if model.startswith("openai:"):
+        return family(model) == "gpt" and "gpt-oss" not in model
+    return model.startswith(("anthropic:", "gemini:", "mistral:"))

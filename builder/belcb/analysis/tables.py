@@ -6,7 +6,7 @@ from belcb.analysis import models
 from belcb.analysis.entries import CHANCE, Entry
 from belcb.analysis.intervals import Estimate
 from belcb.analysis.leaderboard import Board, boards
-from belcb.analysis.wording import NONE, escape, markdown_table, size
+from belcb.analysis.wording import NONE, escape, interval, markdown_table, percent, size
 from belcb.dataset import Dataset
 from belcb.results import Result
 
@@ -47,6 +47,16 @@ def board_table(board: Board) -> str:
     if any(entry.marks for entry in entries):
         notes.append(f"{DAGGER} {INVOLVEMENT}")
     return "\n\n".join([table, *notes])
+
+
+def plain_table(board: Board) -> str:
+    """For a terminal: each run's accuracy and its interval."""
+    lines = [caption(board), f"{'Accuracy':>8}  {'95% interval':<13}  Model"]
+    for entry in (*board.models, *board.baselines):
+        score, marks = entry.scores.accuracy, f" ({', '.join(entry.marks)})" if entry.marks else ""
+        name = "".join(letter if letter.isprintable() else " " for letter in entry.title)
+        lines.append(f"{percent(score.value):>8}  {interval(score):<13}  {name}{marks}")
+    return "\n".join([*lines, f"{percent(CHANCE):>8}  {'':<13}  Chance"])
 
 
 def caption(board: Board) -> str:
