@@ -42,14 +42,14 @@ app.add_typer(push.app)
 app.add_typer(edition.app, name="edition")
 
 
-def main() -> None:
+def main(command: typer.Typer = app, name: str = "belcb") -> None:
     from belcb.errors import Pending, UserError
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")
     try:
-        app(prog_name="belcb")
+        command(prog_name=name)
     except Pending as pending:
         waiting = {"status": "pending", "requests": pending.requests, "files": pending.files}
         emit({**waiting, "message": str(pending)}, str(pending), as_json="--json" in sys.argv)
