@@ -1,4 +1,4 @@
-"""Belarusian CB for lighteval: does a Belarusian text entail a hypothesis, contradict it, or neither?
+"""Belarusian CB for lighteval: does a text entail a hypothesis, contradict it, or neither?
 
 The model reads prompts/evaluation.txt, and its answer is the likeliest of the letters A, B and C.
 The metrics are accuracy and macro precision, recall and F1 over the three labels, each with a

@@ -1,0 +1,3 @@
+from belcb.launch import main
+
+main()
