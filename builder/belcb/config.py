@@ -102,7 +102,7 @@ def load_config(path: Path) -> Config:
 
 def read_toml(path: Path, model: type[Model]) -> Model:
     try:
-        return model.model_validate(tomllib.loads(decode(path.read_bytes())))
+        return model.model_validate(tomllib.loads(decode(path.read_bytes(), str(path))))
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {error}. Mend that line.") from error
     except ValidationError as error:

@@ -67,6 +67,18 @@ class Funnel(BaseModel):
     reserve: int = 0
     selected: dict[str, int] = {}
 
+    def steps(self) -> list[tuple[str, int]]:
+        """The counts in the order of the build, each with its words."""
+        steps = [
+            *((f"sampling: {name}", count) for name, count in self.sampling.items()),
+            ("groups never written: no usable reply", self.unanswered),
+            ("items written", self.written),
+            *((f"dropped: {reason}", count) for reason, count in self.dropped.items()),
+            ("in reserve", self.reserve),
+            *((f"in the {split} split", count) for split, count in self.selected.items()),
+        ]
+        return [(words, count) for words, count in steps if count]
+
 
 class Provenance(BaseModel):
     """Stored beside the rows as `provenance.json`. The card is drawn from the two."""
@@ -77,6 +89,7 @@ class Provenance(BaseModel):
     description: str = ""
     attribution: list[str] = []
     limits: list[str] = []
+    warnings: list[str] = []
     writers: list[str] = []
     validators: list[str] = []
     funnel: Funnel = Funnel()

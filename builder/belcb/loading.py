@@ -21,7 +21,7 @@ from belcb.dataset import (
 )
 from belcb.errors import UserError, explain
 from belcb.items import LETTERS, Item, parse_label
-from belcb.resources import edition_names
+from belcb.resources import edition_names, find_edition
 from belcb.workspace import Workspace
 
 DATASET_VARIABLE = "BELCB_DATASET"
@@ -36,10 +36,10 @@ _ROW = TypeAdapter(Row)
 
 def load_dataset(spec: str) -> Dataset:
     """An edition's name wins over a folder of that name: write `./open` for the folder."""
-    if spec in edition_names():
+    if edition := find_edition(spec):
         from belcb.construction.editions import edition_dataset
 
-        return edition_dataset(spec)
+        return edition_dataset(edition)
     path = Path(spec).expanduser()
     if path.is_dir():
         inner = Workspace(path).dataset

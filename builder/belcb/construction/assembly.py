@@ -34,13 +34,13 @@ def assemble(material: Material, rulings: Rulings | None = None) -> Dataset:
             f"The sources ran out: {_lacks(lacking)} ({drops(material)}). No dataset was written. "
             "Add articles, or lower per_label; what was paid for is kept."
         )
-    limits = list(plan.limits)
+    warnings = []
     if rulings:
         splits = select(candidates, rules, rulings)
         if not splits["test"]:
             raise UserError("Reviewers rejected every test group. Raise per_label to write more.")
         if lacking := shortfall(splits, rules):
-            limits.append(f"Review removed more than the reserve held: {_lacks(lacking)}.")
+            warnings.append(f"Review removed more than the reserve held: {_lacks(lacking)}.")
 
     validators = sorted({verdict.reader for c in candidates for verdict in c.verdicts})
     rows = {
@@ -58,7 +58,8 @@ def assemble(material: Material, rulings: Rulings | None = None) -> Dataset:
         recipe=plan.recipe,
         description=plan.description,
         attribution=plan.attribution,
-        limits=limits,
+        limits=plan.limits,
+        warnings=warnings,
         writers=sorted({c.group.writer for c in candidates}),
         validators=validators,
         funnel=funnel(material),
@@ -70,7 +71,7 @@ def assemble(material: Material, rulings: Rulings | None = None) -> Dataset:
 
 def funnel(material: Material) -> Funnel:
     """Count items by the fates that the last selection gave."""
-    fates = _count((c.fate for c in material.candidates for _ in c.group.items))
+    fates = _count(c.fate for c in material.candidates for _ in c.group.items)
     kept = (Fate.TEST, Fate.VALIDATION, *_RESERVES)
     lost = (c.group for c in material.candidates if c.fate not in kept)
     return Funnel(

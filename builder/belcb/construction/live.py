@@ -47,15 +47,16 @@ class LiveBuild:
             self.sampling, self.unfetched = sample.counts, sample.unfetched
         else:
             self.jobs = {"discourse": commitment_jobs(config.seed)}
-        self.candidates: list[Candidate] = []
+        self.round: list[Job] = []
+        self._candidates: list[Candidate] = []
         self._tried: Counter[str] = Counter()
         self._hypotheses: set[str] = set()
 
     def run(self) -> Material:
-        self.check_supply()
-        while jobs := self.next_round():
-            before = self._missing()
-            written = self.add(jobs, self.generator.ask([[job.unit for job in jobs]])[0])
+        self._check_supply()
+        while jobs := self._next_round():
+            self.round, before = jobs, self._missing()
+            written = self._add(jobs, self.generator.ask([[job.unit for job in jobs]])[0])
             self._judge(written)
             if len(jobs) >= _HOPELESS_ROUND and self._missing() == before:
                 raise UserError(
@@ -66,10 +67,10 @@ class LiveBuild:
 
     @property
     def material(self) -> Material:
-        unanswered = self._tried.total() - len(self.candidates)
-        return Material(self.rules, self.candidates, self.sampling, unanswered)
+        unanswered = self._tried.total() - len(self._candidates)
+        return Material(self.rules, self._candidates, self.sampling, unanswered)
 
-    def check_supply(self) -> None:
+    def _check_supply(self) -> None:
         """Refuse a goal that even a perfect yield could not reach."""
         needed = self._goal * len(LABELS) // self.recipe.size
         found = sum(map(len, self.jobs.values()))
@@ -80,7 +81,7 @@ class LiveBuild:
                 f"{needed} that this build needs at the least. {remedy}."
             )
 
-    def next_round(self) -> list[Job]:
+    def _next_round(self) -> list[Job]:
         """From each source, enough for the label that it lacks most, with a margin."""
         supply, missing = self._supply(), self._missing()
         chance = self.recipe.size / len(LABELS)
@@ -96,7 +97,7 @@ class LiveBuild:
             jobs += queue[tried : tried + math.ceil(wanted * self.config.oversample)]
         return jobs
 
-    def add(self, jobs: Sequence[Job], answers: Sequence[Any]) -> list[Candidate]:
+    def _add(self, jobs: Sequence[Job], answers: Sequence[Any]) -> list[Candidate]:
         """Record what the generator wrote, and return what passes the checks in code."""
         self._tried.update(job.origin.source for job in jobs)
         groups = [
@@ -107,7 +108,7 @@ class LiveBuild:
             if answer
         ]
         written = [Candidate(group, self.recipe.fault(group, self._hypotheses)) for group in groups]
-        self.candidates += written
+        self._candidates += written
         return [candidate for candidate in written if not candidate.fault]
 
     def _judge(self, standing: list[Candidate]) -> None:
@@ -127,9 +128,9 @@ class LiveBuild:
         return self.config.per_label + self.config.validation_per_label
 
     def _supply(self) -> Counter[tuple[str, Label]]:
-        select(self.candidates, self.rules)
+        select(self._candidates, self.rules)
         usable = (Fate.TEST, Fate.VALIDATION, Fate.RESERVE)
-        groups = (c.group for c in self.candidates if c.fate in usable)
+        groups = (c.group for c in self._candidates if c.fate in usable)
         return Counter((group.origin.source, label) for group in groups for label in group.labels)
 
     def _missing(self) -> Counter[tuple[str, Label]]:

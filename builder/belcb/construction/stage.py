@@ -52,7 +52,9 @@ class Stage(Generic[A]):
         self, step: Step[A], settings: StageSettings, broker: Broker, journal: Journal
     ) -> None:
         self.step, self.settings, self.broker, self.journal = step, settings, broker, journal
-        self._own_text = settings.prompt and decode(settings.prompt.read_bytes()).strip()
+        self._own_text = (
+            settings.prompt and decode(settings.prompt.read_bytes(), str(settings.prompt)).strip()
+        )
         self.prompt = self._prompt()
 
     def ask(self, lanes: Sequence[Sequence[Unit]]) -> list[list[A | None]]:

@@ -1,0 +1,64 @@
+"""`belcb build`: an edition or a config in, a workspace with its dataset out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from belcb.audit import Audit, audit
+from belcb.config import Config, load_config
+from belcb.construction.assembly import Material, assemble
+from belcb.construction.candidates import write_candidates
+from belcb.construction.editions import read_edition
+from belcb.construction.live import LiveBuild
+from belcb.dataset import Dataset
+from belcb.errors import UserError
+from belcb.providers.broker import Broker
+from belcb.providers.journal import Journal
+from belcb.publishing.card import card
+from belcb.publishing.folder import write_dataset
+from belcb.resources import EditionFolder, edition_names, find_edition
+from belcb.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Built:
+    """`requests` were sent by this run, while `spent_usd` covers the whole journal."""
+
+    dataset: Dataset
+    audit: Audit
+    requests: int
+    spent_usd: float
+
+
+def resolve(spec: str) -> EditionFolder | Config:
+    if edition := find_edition(spec):
+        return edition
+    if Path(spec).is_file():
+        return load_config(Path(spec))
+    raise UserError(
+        f"'{spec}' is neither an edition ({', '.join(edition_names())}) nor a config file."
+    )
+
+
+def build(spec: str, workspace: Workspace, *, wait: bool = True) -> Built:
+    """Build or resume. With `wait=False`, a batch that is still running raises Pending."""
+    source = resolve(spec)
+    cap = source.max_cost_usd if isinstance(source, Config) else None
+    with Journal(workspace.journal) as journal:
+        broker = Broker(workspace, journal, max_cost_usd=cap, wait=wait)
+        if isinstance(source, Config):
+            material = _run_live(source, broker, journal)
+        else:
+            material = read_edition(source)
+        dataset = assemble(material)
+    report = audit(dataset)
+    write_dataset(dataset, workspace.dataset, card(dataset, report))
+    write_candidates(material.candidates, workspace.candidates)
+    return Built(dataset, report, broker.sent, broker.spent_usd)
+
+
+def _run_live(config: Config, broker: Broker, journal: Journal) -> Material:
+    # A new build checks every key before it pays anyone. A finished one needs no key at all.
+    if not broker.spent_usd:
+        for stage in config.stages:
+            broker.preflight(stage)
+    return LiveBuild(config, broker, journal).run()

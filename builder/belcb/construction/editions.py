@@ -1,0 +1,140 @@
+"""An edition: stored candidates and verdicts, which pass the same checks as a live build."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from belcb.config import Plan, read_toml
+from belcb.construction.assembly import Material, assemble
+from belcb.construction.candidates import Candidate, Fate
+from belcb.construction.pinned import PinnedSource, read_articles
+from belcb.construction.recipes import OWN_LICENCE, RECIPES
+from belcb.construction.selection import Rules
+from belcb.corpus.normalise import normalise
+from belcb.dataset import Dataset, Reading
+from belcb.errors import UserError, explain
+from belcb.items import Article, Group, Item, Label, Origin, Verdict, digest
+from belcb.resources import EditionFolder
+
+T = TypeVar("T")
+
+
+class EditionPlan(Plan):
+    """`readers` must all agree on an item. Guessed groups are kept, and chosen last."""
+
+    writer: str
+    readers: int = 1
+    licence: str = OWN_LICENCE
+    sources: list[PinnedSource] = []
+
+
+class Pointer(BaseModel):
+    """Offsets into an article, and the hash of the normalised text between them."""
+
+    start: int
+    end: int
+    sha256: str
+
+
+class StoredItem(BaseModel):
+    """What an item leaves out, it shares with its group."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    label: Label
+    premise: str = ""
+    hypothesis: str = ""
+    features: dict[str, str] = {}
+
+
+class StoredGroup(BaseModel):
+    """A later line with the same `key` is a rewrite, and replaces this one."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    key: str
+    source: str
+    article_id: str
+    url: str = ""
+    licence: str = ""
+    pointer: Pointer | None = None
+    premise: str = ""
+    hypothesis: str = ""
+    features: dict[str, str] = {}
+    items: list[StoredItem]
+
+
+def edition_dataset(folder: EditionFolder) -> Dataset:
+    return assemble(read_edition(folder))
+
+
+def read_edition(folder: EditionFolder) -> Material:
+    plan = read_toml(folder.plan, EditionPlan)
+    plan.name = plan.name or folder.root.resolve().name
+    articles = read_articles(plan.sources)
+    files = sorted(folder.candidates.glob("*.jsonl"))
+    stored = [record for path in files for record in _lines(path, StoredGroup)]
+    latest = {record.key: record for record in stored}
+    verdicts, guesses = _by_item(folder.verdicts), _by_item(folder.guesses)
+
+    candidates = []
+    hypotheses: set[str] = set()
+    for record in sorted(stored, key=lambda record: digest(plan.seed, record.key)):
+        group = _group(record, plan, articles)
+        current = latest[record.key] is record
+        candidates.append(
+            Candidate(
+                group,
+                RECIPES[plan.recipe].fault(group, hypotheses) if current else Fate.REWRITTEN,
+                [verdict for item in group.items for verdict in verdicts[item.id]],
+                [guess for item in group.items for guess in guesses[item.id]],
+            )
+        )
+    files = sorted(folder.readings.glob("*.json"))
+    readings = [Reading.model_validate_json(path.read_bytes()) for path in files]
+    return Material(Rules(plan, plan.readers, drop_guessed=False), candidates, readings=readings)
+
+
+def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Article]) -> Group:
+    premise = record.premise
+    origin = Origin(record.source, record.article_id, record.url, record.licence or plan.licence)
+    if pointer := record.pointer:
+        article = articles.get(record.article_id)
+        premise = normalise(article.text[pointer.start : pointer.end]) if article else ""
+        if not article or hashlib.sha256(premise.encode()).hexdigest() != pointer.sha256:
+            raise UserError(
+                f"The premise of {record.key} is not at its place in {record.article_id}. "
+                "Restore the edition's files."
+            )
+        origin = article.origin
+    items = (
+        Item(
+            item.premise or premise,
+            item.hypothesis or record.hypothesis,
+            item.label,
+            {**record.features, **item.features},
+        )
+        for item in record.items
+    )
+    return Group(tuple(items), origin, plan.writer)
+
+
+def _by_item(path: Path) -> dict[str, list[Verdict]]:
+    found = defaultdict(list)
+    for verdict in _lines(path, Verdict) if path.exists() else ():
+        found[verdict.item_id].append(verdict)
+    return found
+
+
+def _lines(path: Path, kind: type[T]) -> Iterator[T]:
+    adapter = TypeAdapter(kind)
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        try:
+            if line.strip():
+                yield adapter.validate_json(line)
+        except ValidationError as error:
+            raise UserError(f"{path}, line {number}: {explain(error)}. Mend it.") from error
