@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -32,13 +33,17 @@ def hold_open_batches(journal: Journal, budget: Budget) -> None:
             budget.hold(batch.name, batch.held_usd)
 
 
+def lock_path(root: Path, model: str) -> Path:
+    return root / f".batch-{digest(model)[:8]}.lock"
+
+
 def run_batches(job: Job, workspace: Workspace, *, wait: bool) -> None:
     """Collect this model's open batches, whatever the mode is now; in batch mode, send the rest."""
     model = job.settings.model
     if job.settings.mode != "batch" and all(b.closed for b in read_batches(job.journal, model)):
         return
     try:
-        with FileLock(workspace.root / f".batch-{digest(model)[:8]}.lock", timeout=0):
+        with FileLock(lock_path(workspace.root, model), timeout=0):
             for key in job.journal.get(REPLIES, job.open):
                 del job.open[key]
             _Batches(job, wait).run()

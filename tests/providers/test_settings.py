@@ -1,0 +1,102 @@
+import random
+import tomllib
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from pydantic import ValidationError
+
+from belcb.errors import UserError
+from belcb.providers import profiles
+from belcb.providers.faults import read_fault
+from belcb.providers.profiles import Profile, profile_of
+from belcb.providers.requests import Request, reply_key
+from belcb.providers.settings import ModelSettings
+from support.asking import CLAUDE, GPT
+
+LOCAL = "http://127.0.0.1:8000/v1"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model": "gpt-4o"}, "PROVIDER:NAME"),
+        ({"model": "openai:"}, "PROVIDER:NAME"),
+        ({"model": GPT, "base_url": "localhost:8000"}, "http"),
+        ({"model": GPT, "base_url": "http://localhost:port"}, "http"),
+        ({"model": GPT, "concurency": 4}, "concurency"),
+        ({"model": GPT, "input_price": 1}, "both"),
+        ({"model": GPT, "key_variable": "sk-abc123"}, "not hold the key"),
+        ({"model": CLAUDE, "temperature": 0}, "temperature"),
+        ({"model": "gemini:any", "mode": "batch"}, "batch"),
+    ],
+)
+def test_a_bad_setting_is_refused(settings, message):
+    with pytest.raises(ValidationError, match=message):
+        ModelSettings(**settings)
+
+
+def test_a_name_may_hold_colons():
+    settings = ModelSettings(model=" OpenAI: qwen2.5:7b ")
+    assert (settings.provider, settings.name) == ("openai", "qwen2.5:7b")
+
+
+def test_models_toml_holds_no_unknown_key():
+    table = tomllib.loads(Path(profiles.__file__).with_name("models.toml").read_text("utf-8"))
+    used = {key for entry in [table["compatible"], *table["models"]] for key in entry}
+    assert used <= {field.name for field in fields(Profile)} | {"match"}
+
+
+def test_a_price_never_spreads_to_a_models_relatives():
+    assert profile_of(ModelSettings(model="openai:gpt-4o")).input_price == 2.5
+    assert not profile_of(ModelSettings(model="openai:gpt-4o-mini")).priced
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini", "mistral"])
+def test_preflight_names_the_missing_key(broker, provider):
+    with pytest.raises(UserError, match=f"Set {provider.upper()}_API_KEY"):
+        broker().preflight(ModelSettings(model=f"{provider}:any"))
+
+
+def test_only_a_model_of_your_own_server_needs_no_key(broker, monkeypatch):
+    assert profile_of(ModelSettings(model="openai:my-llama", base_url=LOCAL)).key() == ""
+    with pytest.raises(UserError, match="needs a key"):
+        broker().preflight(ModelSettings(model=GPT, base_url=LOCAL))
+    monkeypatch.setenv("OTHER_KEY", "ключ")
+    with pytest.raises(UserError, match="OTHER_KEY holds"):
+        broker().preflight(ModelSettings(model=GPT, key_variable="OTHER_KEY"))
+
+
+def test_the_journal_key_follows_only_what_changes_a_reply():
+    def key(request=None, **settings):
+        return reply_key(ModelSettings(**{"model": GPT, **settings}), request or Request("тэкст"))
+
+    # Stored journals depend on this value.
+    assert key() == "ccab0121c7abccb84d505545b5755f40"
+    assert key(mode="batch", base_url=LOCAL, concurrency=1, input_price=1, output_price=1) == key()
+    assert key(Request("тэкст", lane=2)) == key()
+    changed = [
+        {"attempt": 1},
+        {"scope": "x"},
+        {"max_tokens": 9},
+        {"schema": {}},
+        {"logprobs": True},
+    ]
+    others = {key(Request("тэкст", **change)) for change in changed}
+    others |= {key(), key(model=CLAUDE), key(temperature=1), key(reasoning_effort="low")}
+    assert len(others) == 9
+
+
+def test_any_error_body_gives_one_line_without_the_key():
+    rng, key = random.Random(0), "hunter2hunter2"
+
+    def value(depth):
+        leaves = [None, 7, "", f"bad\nkey {key}", "Incorrect key: sk-proj-ab****wxyz."]
+        names = rng.sample(["error", "message", "detail", "code", "type"], rng.randrange(3))
+        nested = [{name: value(depth - 1) for name in names}, [value(depth - 1)]] if depth else []
+        return rng.choice(leaves + nested * 4)
+
+    for _ in range(300):
+        fault = read_fault(400, value(3), key)
+        assert fault.message
+        assert not any(part in fault.message for part in (key, "wxyz", "\n"))
