@@ -6,9 +6,16 @@ import random
 from belcb.analysis.metrics import headline
 from belcb.dataset import Dataset, Provenance, option_labels
 from belcb.items import LABELS, Group, Item, Label, Origin
+from belcb.publishing.folder import write_dataset
 from belcb.publishing.rows import to_rows
 from belcb.results import DatasetRef, Prediction, Result
-from support.data import synthetic_hypothesis, synthetic_passage
+from belcb.workspace import Workspace
+from support.data import synthetic_dataset, synthetic_hypothesis, synthetic_passage
+
+HOSTILE = (
+    "=</script><script>window.hacked=1</script><img src=x onerror='window.hacked=1'><!-- \"> "
+    "{{label}} {{ 7*7 }} | [link](x) ![image](x) **bold**\n\n# heading \u2028 " + "ў" * 90
+)
 
 
 def result_of(dataset, model, labels, *, confidence=None, **fields):
@@ -64,3 +71,22 @@ def commitment_dataset(groups=8):
         made.append(Group(items, Origin("written", f"written:{number}"), "exchange:synthetic"))
     provenance = Provenance(name="synthetic-commitment", recipe="commitment")
     return Dataset({"test": to_rows(made)}, provenance)
+
+
+def hostile_workspace(root):
+    """Markup in every text that a dataset or a result can carry."""
+    dataset, workspace = synthetic_dataset(4), Workspace(root)
+    for row in dataset.test[:3]:
+        row.update(dict.fromkeys(("premise", "source", "kind", "licence", "review"), HOSTILE))
+        row.update(hypothesis=f"{HOSTILE} {row['index']}", url="javascript:window.hacked=1")
+    lists = dict.fromkeys(("limits", "attribution", "writers", "validators"), (HOSTILE,))
+    dataset = Dataset(dataset.splits, Provenance(name=HOSTILE, description=HOSTILE, **lists))
+    write_dataset(dataset, workspace.dataset)
+    run = {"warnings": [HOSTILE], "trained_on": HOSTILE, "revision": "abc"}
+    fields = {"method": HOSTILE, "prompt_version": HOSTILE}
+    result_of(dataset, HOSTILE, [None] * 12, run=run, **fields).save(workspace.results)
+    result_of(dataset, "plain", [None] * 3 + truth(dataset)[3:], **fields).save(workspace.results)
+    damaged = result_of(dataset, f"{HOSTILE} 2", truth(dataset))
+    damaged.predictions.clear()
+    damaged.save(workspace.results)
+    return workspace

@@ -95,11 +95,14 @@ def mismatch(result: Result, dataset: Dataset) -> str | None:
 def from_result(result: Result, dataset: Dataset) -> Entry:
     by_index = {prediction.index: prediction for prediction in result.predictions}
     answers = [Answer(r, by_index[r["index"]]) for r in dataset.test if r["index"] in by_index]
-    trained_on = models.training(result)
+    trained_on, base = models.training(result), models.base_model(result)
+    unnamed = base and models.bare_name(base) not in result.model.casefold()
     setup = {
         "premise-blind": result.setup.without_premise,
         f"{result.setup.shots}-shot": result.setup.shots,
         ALL_ORDERS: result.setup.all_orders,
+        "quantised": result.run.get("quantized"),
+        f"based on {base}": unnamed,
         f"fine-tuned on {trained_on}": trained_on,
         _extent(len(answers), dataset): len(answers) < len(dataset.test),
     }

@@ -5,6 +5,7 @@ import re
 from belcb.dataset import Provenance
 from belcb.results import Result
 
+ENCODER, SEQ2SEQ = "inference-head", "decoder-letter-likelihood"
 _PROVIDER = re.compile(r"^(openai|anthropic|gemini|mistral|exchange):")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FAMILIES = {
@@ -18,8 +19,9 @@ _FAMILIES = {
 
 
 def bare_name(model: str) -> str:
-    """Without provider or organisation: one model can be reached in several ways."""
-    return _PROVIDER.sub("", model.casefold()).rstrip("/").rpartition("/")[2]
+    """Without provider, organisation or revision: one model can be reached in several ways."""
+    name = _PROVIDER.sub("", model.casefold()).partition("@")[0]
+    return name.rstrip("/").rpartition("/")[2]
 
 
 def family(model: str) -> str:
@@ -50,8 +52,9 @@ def parameters(result: Result) -> int | None:
 
 def hub_url(result: Result) -> str | None:
     """Only a model that came from the Hub has a revision; a folder may look like a Hub id."""
-    if result.run.get("revision") and _HUB_ID.fullmatch(result.model):
-        return f"https://huggingface.co/{result.model}"
+    repository = result.model.partition("@")[0]
+    if result.run.get("revision") and _HUB_ID.fullmatch(repository):
+        return f"https://huggingface.co/{repository}"
     return None
 
 
@@ -60,12 +63,16 @@ def training(result: Result) -> str | None:
 
 
 def base_model(result: Result) -> str | None:
-    return None
+    """What `belcb finetune` started from."""
+    record = result.run.get("training")
+    return (
+        str(record["base_model"]) if isinstance(record, dict) and "base_model" in record else None
+    )
 
 
 def is_classic(result: Result) -> bool:
     """An encoder or a seq2seq model."""
-    return False
+    return result.method in (ENCODER, SEQ2SEQ)
 
 
 def is_hosted(model: str) -> bool:

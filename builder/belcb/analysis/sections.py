@@ -7,6 +7,7 @@ from belcb.analysis.entries import Entry
 from belcb.analysis.intervals import Estimate
 from belcb.analysis.leaderboard import Board, Gap
 from belcb.analysis.metrics import MEASURES
+from belcb.analysis.models import ENCODER
 from belcb.analysis.wording import NONE, percent
 from belcb.items import LABELS, LETTERS
 
@@ -80,11 +81,14 @@ def _per_label(entry: Entry) -> Table:
 
 def _letters(entry: Entry) -> Table:
     uses = diagnostics.letter_bias(entry.answers)
+    note = "A model with no favourite letter chooses each about as often as it is due."
+    if entry.method == ENCODER:
+        note = "An inference head is shown no letters, so any skew here is chance."
     return Table(
         "Letter bias",
         ["Letter", "Chosen", "Due", "Right when due"],
         [[letter, use.chosen, percent(use.due), use.accuracy] for letter, use in uses.items()],
-        "A model with no favourite letter chooses each about as often as it is due.",
+        note,
     )
 
 

@@ -25,8 +25,8 @@ _COLUMNS = {
 }
 DAGGER = "†"
 INVOLVEMENT = (
-    "This model, or its family, wrote or validated the items, which favours it. Only items that "
-    "the validator agreed with were kept, so given the premise it scores near 100% by construction."
+    "This model or its family wrote or validated the items, which favours it. Given the premise, "
+    "a model like the validator scores near 100% by construction."
 )
 
 

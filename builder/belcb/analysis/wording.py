@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from belcb.analysis.intervals import Estimate
 
 NONE = "–"
-_MARKUP = re.compile(r"[\\`*_\[\]|~$@{}]|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
-_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_MARKUP = re.compile(r"[`*_\[\]|~$@{}]|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
+# Some renderers take even an escaped backslash at the end of a cell to escape the bar after it.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#92;"})
 
 
 def percent(value: float | None) -> str:
@@ -30,7 +31,7 @@ def size(parameters: int | None) -> str:
 
 def escape(text: str) -> str:
     """One line of Markdown that shows as the text itself, after any other text on its line."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split())).translate(_ENTITIES)
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()).translate(_ENTITIES))
 
 
 def markdown_table(
