@@ -203,5 +203,5 @@ def _by_length(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
     for third in np.unique(thirds):
         held = np.flatnonzero(thirds == third)
         span = "–".join(map(str, sorted({lengths[held].min(), lengths[held].max()})))
-        slices[f"{span} characters"] = [answers[at] for at in held]
+        slices[f"{span} characters"] = [answers[at] for at in held.tolist()]
     return slices

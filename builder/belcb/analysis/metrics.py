@@ -81,8 +81,9 @@ def _counts(
         raise ValueError("scoring needs one label, one answer and one cluster for each item")
     codes = cluster_codes(clusters)
     counts = np.zeros((codes.max() + 1, len(LABELS), len(ANSWERS)))
-    truths = [LABELS.index(label) for label in gold]
-    np.add.at(counts, (codes, truths, [ANSWERS.index(answer) for answer in predicted]), 1)
+    truths = np.array([LABELS.index(label) for label in gold])
+    answers = np.array([ANSWERS.index(answer) for answer in predicted])
+    np.add.at(counts, (codes, truths, answers), 1)
     return counts
 
 

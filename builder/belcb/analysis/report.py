@@ -43,7 +43,7 @@ def report_on(
     workspace = _workspace_of(folder)
     results = read_results(workspace.results if workspace else folder)
     known = [*map(load_dataset, datasets), *(_own_dataset(workspace) if workspace else [])]
-    unrelated = []
+    unrelated: list[Result] = []
     if submitted:
         ours = {result.dataset.fingerprint for result in results}
         for theirs in read_results(SUBMITTED_RESULTS):
