@@ -32,7 +32,7 @@ _DISAMBIGUATION = re.compile(
 )
 _LIST_ITEM = re.compile(
     r"(?:[*•·▪●◦]|[-–] (?=[^.!?]*.$)|\d{1,3}(?:\.\d+)*[.)] |[а-яa-z]\) "
-    r"|\d{1,4}(?:[-–—]\d{1,4})?(?: \w+\.?)?(?::| [-–—]) (?!\d))"
+    r"|(?:№ ?)?\d{1,4}(?:[-–—]\d{1,4})?(?: \w+\.?)?(?::| [-–—]) (?!\d))"
 )
 _REFERENCE = re.compile(
     r"\bISBN|\bISSN| // |(?<!\d) / [А-ЯЁІA-Z\[]|\. [-–—] (?:\d{4}|[СТ]\. ?\d|№|\d+ с\.)"
@@ -45,14 +45,15 @@ _GAP = re.compile(
     r"\(\s*[,;:—–]|[,;:—–(]\s*\)|«\s*»|\s[,;]|\s\.(?![.\w])|[,;:—–]\s*[,;]|[,;:—–]\.(?!\.)"
     r"|\\displaystyle|\[\[|\]\]|[\x00-\x1f\x7f-\x9f\ufffd\ud800-\udfff]"
     r"|\b(?:складае|складала|складаў|каля|да|за|на|вышын[іяё]й?|даўжын[яё]й?|плошч(?:а|ай))"
-    r"(?: —)? (?:км|м|га|чалавек|жыхароў)\b(?!-)|(?:^У|(?<!раз)(?<!разы)(?<!разоў) [уў]) годзе\b|— (?:км|м|га)\b(?!-)"
+    r"(?: —)? (?:км|м|га|чалавек|жыхароў)\b(?!-)"
+    r"|(?:^У|(?<!раз)(?<!разы)(?<!разоў) [уў]) годзе\b|— (?:км|м|га)\b(?!-)"
     r"| (?:[уўзі]|на|да|ад|па|для|пры|каля|складае|складала|складаў|што|або)\.$"
 )
 
 
 def paragraphs(text: str) -> Iterator[str]:
     """An article's lines, normalised, without footnote marks, layout tags or hard wrapping."""
-    text = _INLINE_TAG.sub("", _BLOCK_TAG.sub("\n\n", "\n".join(text.splitlines())))
+    text = _INLINE_TAG.sub("", _BLOCK_TAG.sub("\n\n", "\n".join(text.strip("\0").splitlines())))
     text = _FOOTNOTE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
     for block in _BLANK_LINE.split(_WIKI_HEADING.sub(r"\n\n\g<0>\n\n", text)):
         lines = [line for line in map(normalise, block.split("\n")) if line]

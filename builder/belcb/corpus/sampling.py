@@ -2,14 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import partial
+from itertools import islice, zip_longest
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
 
 from belcb.corpus.passages import cut_passages
 from belcb.corpus.settings import SourceSettings
 from belcb.corpus.sources import files
 from belcb.corpus.sources.draw import rank, shuffled
+from belcb.corpus.sources.live import LiveSource
 from belcb.errors import UserError
 from belcb.items import Article, Passage
 from belcb.providers.journal import Journal
@@ -79,10 +85,15 @@ def sample_passages(
     passages, unfetched = {}, {}
     for source in sources:
         dropped_before = sieve.drops.copy()
-        shares = _shares(_articles(source, seed, journal, sieve.drops, fetch), source, seed, sieve)
+        live = None if source.kind == "files" else LiveSource(source, seed, journal)
+        if live:
+            articles = live.articles(sieve.drops, fetch=fetch)
+        else:
+            articles = shuffled(partial(files.read_articles, source), seed, source.articles)
+        shares = _shares(articles, source, seed, sieve)
         passages[source.name] = [p for turn in zip_longest(*shares) for p in turn if p]
-        if not fetch and source.kind != "files":
-            unfetched[source.name] = (source.articles or 0) - len(shares)
+        if live and not fetch:
+            unfetched[source.name] = 0 if live.ended else (source.articles or 0) - len(shares)
         elif not shares:
             raise _nothing_usable(f"Source {source.name}", sieve.drops - dropped_before)
     return Sample(passages, sieve.counts, unfetched)
@@ -96,19 +107,19 @@ def _nothing_usable(what: str, drops: Counter[str]) -> UserError:
     )
 
 
-def _articles(
-    source: SourceSettings, seed: int, journal: Journal, drops: Counter[str], fetch: bool
-) -> Iterator[Article]:
-    return shuffled(lambda: files.read_articles(source), seed, source.articles)
-
-
 def _shares(
     articles: Iterable[Article], source: SourceSettings, seed: int, sieve: Sieve
 ) -> list[list[Passage]]:
-    shares = []
-    for article in articles:
-        if share := sieve.take(article, source, seed):
-            shares.append(share)
-            if len(shares) == source.articles:
-                break
-    return shares
+    """The passages of each usable article. No article is read once there are enough."""
+    usable = filter(None, (sieve.take(article, source, seed) for article in articles))
+    console = Console(stderr=True)
+    return list(
+        track(
+            islice(usable, source.articles),
+            escape(f"Sampling {source.name}"),
+            total=source.articles,
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+    )

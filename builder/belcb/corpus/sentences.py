@@ -22,6 +22,7 @@ _LEADING = _words("""
 # These stand after a number or close a list, so they can also end a sentence.
 _TRAILING = _words("ас вобл гг дол інш кап млн млрд пад руб стст трлн тыс чал экз")
 _DATE = re.compile(r"(?:[\dIVXІХ](?:-\w{1,3})?\s?(?:гг?|стст|ст|в|вв)|\bн\.\s?э)$")
+_NUMBERED = re.compile(r"№ ?\d+ г$")  # школа № 19 г. Мінска
 _IN_BRACKETS = re.compile(r"\([^()]*$")
 _SHORT_END = re.compile(r"\b\w{1,4}\.$")
 _MEASURE = re.compile(r"\d\s?(?:[мтс]|[смк]м)$|\b[гт]\.\s?[дп]$")
@@ -47,7 +48,7 @@ def _belarusian(split: SentSplit) -> str | None:
         return None
     capital = split.right.lstrip(' «"“„')[:1].isupper()
     opener = bool(_OPENER.match(split.right))
-    if _DATE.search(split.left):
+    if _DATE.search(split.left) and not _NUMBERED.search(split.left):
         complete = has_predicate(split.buffer) and not _INITIAL.match(split.right)
         return SPLIT if opener or (capital and complete) else JOIN
     word = match[0] if (match := _LAST_WORD.search(split.left)) else ""

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 CONTACT_VARIABLE = "BELCB_CONTACT"
 LIVE_ARTICLES = 400
+WIKIPEDIA_LICENCE = "cc-by-sa-4.0"
 
 _COLUMN_KEYS = {"text_column", "id_column"}
 _OWN_KEYS = {
@@ -52,7 +53,7 @@ class SourceSettings(BaseModel):
     def _web_addresses(cls, value: str | list[str]) -> str | list[str]:
         for address in [value] if isinstance(value, str) else value:
             parts = urlsplit(address)
-            if parts.scheme not in ("http", "https") or not parts.hostname:
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError(f"{address!r} must start with http:// or https://")
         return value
 
@@ -63,8 +64,12 @@ class SourceSettings(BaseModel):
                 raise ValueError(f"`{key}` does not apply to a source of kind {self.kind}")
         if (needed := _NEEDED_KEY.get(self.kind)) and not getattr(self, needed):
             raise ValueError(f"a source of kind {self.kind} needs `{needed}`")
-        if self.kind == "feed" and not self.licence:
-            raise ValueError("a feed needs `licence`: the terms on which you may reuse its text")
+        if self.kind == "wikipedia" or self.dataset == "wikimedia/wikipedia":
+            self.licence = self.licence or WIKIPEDIA_LICENCE
+        if self.kind != "files" and not self.licence:
+            raise ValueError(
+                f"a {self.kind} source needs `licence`: the terms for reusing its text"
+            )
         if self.min_characters > self.max_characters:
             raise ValueError("`min_characters` is above `max_characters`")
         if self.articles is None and self.kind != "files":

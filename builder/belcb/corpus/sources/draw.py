@@ -39,7 +39,7 @@ def _ranked(
     last = (b"", 0)
     for _ in range(_MAX_PASSES):
         keyed = (((rank(seed, row.origin.article_id), n), row) for n, row in enumerate(read()))
-        later = (pair for pair in keyed if pair[0] > last)  # noqa: B023 - used up in this pass
+        later = (pair for pair in keyed if pair[0] > last)
         key = itemgetter(0)
         drawn = heapq.nsmallest(size, later, key=key) if size else sorted(later, key=key)
         yield from (row for _, row in drawn)

@@ -20,15 +20,22 @@ _OTHER_COLUMNS = {
     "licence": ("licence", "license", "ліцэнзія"),
     "revision": ("revision", "revid"),
 }
-_FLOAT_ID = re.compile(r"(\d+)\.0+")
+_FLOAT_ID = re.compile(r"^(\d+)\.0$")  # as pandas writes a column of ids that has gaps
 
 
 def columns(source: SourceSettings) -> tuple[tables.Columns, tables.Columns]:
     """The required and the optional columns of a table of articles."""
-    required = {"text": (source.text_column,) if source.text_column else _TEXT}
+    required: dict[str, tuple[str, ...]]
+    required = {source.text_column: ()} if source.text_column else {"text": _TEXT}
     if source.id_column:
-        return required | {"id": (source.id_column,)}, _OTHER_COLUMNS
-    return required, {"id": _ID} | _OTHER_COLUMNS
+        return {**required, source.id_column: ()}, _OTHER_COLUMNS
+    return required, {"id": _ID, **_OTHER_COLUMNS}
+
+
+def article_in_row(source: SourceSettings, cells: Mapping[str, str]) -> Article:
+    """`cells` are those that `columns` asks for."""
+    named = {"text": cells[source.text_column or "text"], "id": cells[source.id_column or "id"]}
+    return article_from(source, {**cells, **named})
 
 
 def article_from(source: SourceSettings, cells: Mapping[str, str]) -> Article:
@@ -48,7 +55,7 @@ def read_articles(source: SourceSettings) -> Iterator[Article]:
             yield article_from(source, {"text": _read_text(path), "id": name[: -len(".txt")]})
         else:
             for row in tables.read_table(path, *columns(source)):
-                yield article_from(source, row.cells)
+                yield article_in_row(source, row.cells)
 
 
 def _text_id(text: str) -> str:

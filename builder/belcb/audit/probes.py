@@ -1,0 +1,134 @@
+"""Classifiers that see only part of an item, each scored on items that it was not trained on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import RidgeClassifier
+from sklearn.preprocessing import StandardScaler
+
+from belcb.audit.features import overlap_features, words
+from belcb.audit.findings import SURFACE_TARGET, Check, share_check
+from belcb.dataset import Row
+from belcb.items import LABELS, digest
+
+CONTEXT_TARGET = 0.60
+FOLDS = 5
+MAX_ROWS = 6000  # whole articles, up to this many rows: enough for ±1.2 points
+
+# From the rows and each one's fold: the predicted labels, and how sure each prediction is.
+_Probe = Callable[[Sequence[Row], Any], tuple[Sequence[str], Sequence[float]]]
+
+
+@dataclass(frozen=True)
+class _Linear:
+    """A ridge classifier: it has one solution, so no seed or stopping rule moves a score."""
+
+    features: Callable[[Sequence[Row]], Any]
+
+    def __call__(self, rows: Sequence[Row], folds: Any) -> tuple[Sequence[str], Sequence[float]]:
+        matrix, labels = self.features(rows), np.array([row["label"] for row in rows])
+        predicted, margins = np.empty_like(labels), np.zeros(len(rows))
+        for fold in np.unique(folds):
+            held = folds == fold
+            model = RidgeClassifier(class_weight="balanced").fit(matrix[~held], labels[~held])
+            scores = np.sort(model.decision_function(matrix[held]))
+            predicted[held] = model.predict(matrix[held])
+            margins[held] = scores[:, -1] - scores[:, -2]
+        return predicted.tolist(), margins.tolist()
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    """The commonest label among the training rows with the same key."""
+
+    key: Callable[[Row], Hashable]
+
+    def __call__(self, rows: Sequence[Row], folds: Any) -> tuple[Sequence[str], Sequence[float]]:
+        seen: dict[Hashable, Counter[tuple[int, str]]] = defaultdict(Counter)
+        for row, fold in zip(rows, folds.tolist(), strict=True):
+            seen[self.key(row)][fold, row["label"]] += 1
+        predicted, margins = [], []
+        for row, own in zip(rows, folds.tolist(), strict=True):
+            counts = seen[self.key(row)]
+            votes = [sum(counts[f, label] for f in range(FOLDS) if f != own) for label in LABELS]
+            predicted.append(LABELS[votes.index(max(votes))].value)
+            margins.append((max(votes) - sorted(votes)[-2]) / (sum(votes) + 1))
+        return predicted, margins
+
+
+def _word_grams(texts: Sequence[str]) -> Any:
+    # The mark of the start keeps the vocabulary from being empty, and tells a first word apart.
+    return TfidfVectorizer(
+        tokenizer=lambda text: ["^", *words(text)], token_pattern=None, ngram_range=(1, 2)
+    ).fit_transform(texts)
+
+
+def _character_grams(texts: Sequence[str]) -> Any:
+    vectoriser = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
+    return vectoriser.fit_transform([f"^ {text}" for text in texts])
+
+
+def _hypotheses(rows: Sequence[Row]) -> list[str]:
+    return [row["hypothesis"] for row in rows]
+
+
+def _premise_grams(rows: Sequence[Row]) -> Any:
+    premises = [row["premise"] for row in rows]
+    return sparse.hstack([_word_grams(premises), _character_grams(premises)], format="csr")
+
+
+def _overlaps(rows: Sequence[Row]) -> Any:
+    return StandardScaler().fit_transform(np.array(list(map(overlap_features, rows)), dtype=float))
+
+
+def checks(rows: Sequence[Row], *, commitment: bool) -> list[Check]:
+    """In a commitment set only the premise varies, so whatever sees it has the looser target."""
+    with_premise = CONTEXT_TARGET if commitment else SURFACE_TARGET
+    by_words = _Linear(lambda rows: _word_grams(_hypotheses(rows)))
+    by_characters = _Linear(lambda rows: _character_grams(_hypotheses(rows)))
+    probes: list[tuple[str, str, _Probe, float]] = [
+        ("hypothesis_words", "Hypothesis-only classifier, words", by_words, SURFACE_TARGET),
+        (
+            "hypothesis_characters",
+            "Hypothesis-only classifier, characters",
+            by_characters,
+            SURFACE_TARGET,
+        ),
+        ("overlap_only", "Overlap-and-length classifier", _Linear(_overlaps), with_premise),
+        ("source_only", "Source lookup", _Lookup(lambda row: row["source"]), SURFACE_TARGET),
+    ]
+    if commitment:
+        lookup = _Lookup(lambda row: (row["predicate"], row["operator"]))
+        probes += [
+            ("predicate_lookup", "Predicate-and-operator lookup", lookup, CONTEXT_TARGET),
+            ("premise_only", "Premise-only classifier", _Linear(_premise_grams), CONTEXT_TARGET),
+        ]
+    sample, folds = _folds(rows, [r["group_id"] if commitment else r["article_id"] for r in rows])
+    trained_on = [
+        {r["label"] for r, f in zip(sample, folds, strict=True) if f != k} for k in set(folds)
+    ]
+    if any(len(labels) < len(LABELS) for labels in trained_on):
+        return [Check(key, title, "too few articles to measure") for key, title, *_ in probes]
+    return [_score(*probe, sample, np.array(folds)) for probe in probes]
+
+
+def _folds(rows: Sequence[Row], clusters: Sequence[str]) -> tuple[list[Row], list[int]]:
+    """The rows to use and each one's fold. A cluster stays whole, and row order plays no part."""
+    order = {name: at for at, name in enumerate(sorted(set(clusters), key=digest))}
+    placed = zip(map(order.__getitem__, clusters), rows, strict=True)
+    kept = sorted(placed, key=lambda pair: (pair[0], pair[1]["id"]))[:MAX_ROWS]
+    return [row for _, row in kept], [at % FOLDS for at, _ in kept]
+
+
+def _score(
+    key: str, title: str, probe: _Probe, target: float, rows: Sequence[Row], folds: Any
+) -> Check:
+    outcomes = zip(rows, *probe(rows, folds), strict=True)
+    right = [(row["id"], margin) for row, label, margin in outcomes if label == row["label"]]
+    blame = {item_id: margin for item_id, margin in right if margin > 0}
+    return share_check(key, title, len(right), len(rows), target, blame)

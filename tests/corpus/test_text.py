@@ -1,0 +1,102 @@
+"""Normalising, sentence boundaries and the language filter."""
+
+import random
+import unicodedata
+
+import pytest
+
+from belcb.corpus.language import CLASSICAL, NOT_BELARUSIAN, language_fault
+from belcb.corpus.normalise import normalise
+from belcb.corpus.sentences import split_sentences
+
+
+def test_t1_a_latin_letter_in_a_cyrillic_word():
+    assert normalise("Мiнск, Wi-Fi і XIX") == "М\u0456нск, W\u0069-F\u0069 і X\u0049X"
+
+
+def test_t2_one_apostrophe():
+    assert {normalise(word) for word in ("сям'я", "сям’я", "сямʼя")} == {"сям’я"}
+
+
+def test_t3_invisible_marks():
+    text = unicodedata.normalize("NFD", "Дра\u0301ўля\u00adны\u00a0край")
+    assert normalise(text) == "Драўляны край"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "У 1517 г. Ф. Скарына выдаў кнігу.",
+        "У 1517 г. Скарына выдаў кнігу.",
+        "У пачатку XVI ст. Полацк атрымаў грамату.",
+        "Кнігу знайшлі ў в. Заполле на р. Шчара.",
+        "Кнігу знайшлі на вул. Савецкай у г. Пінску.",
+        "Кнігу прывезлі на ст. Асіповічы.",
+        "Кніга каштавала 5 тыс. рублёў.",
+        "Кніга каштавала 5 тыс.",
+        "Кніга выйшла ў сталіцы, г. зн. Вільні.",
+        "Кніга выйшла ў 1517 г.",
+        "Кніга выйшла ў XVI ст.",
+        "Карту склалі ў 300 г. да н. э.",
+        "Кнігу чыталі купцы, святары і г. д.",
+        "Кнігу чыталі купцы, святары і інш.",
+        "Кнігу выдаў Жыгімонт I.",
+        "Кніга мае даўжыню 30 см.",
+        "Кнігу перадалі ў школу № 19 г. Мінска.",
+        "Кнігу апісаў праф. Дж. Сміт (нар. 1901, в. Лугі, Слонімскі павет, цяпер Беларусь).",
+        "Кнігу ўбачылі ўсе; Скарына быў рады.",
+        "Ён спытаў: «Дзе кніга?»",
+    ],
+)
+def test_t4_abbreviations(first):
+    assert split_sentences(f"{first} Яна захавалася.") == [first, "Яна захавалася."]
+
+
+def test_a_year_ends_a_sentence_that_is_complete():
+    assert len(split_sentences("Замак збудавалі ў 1520 г. Сцены стаяць дагэтуль.")) == 2
+
+
+def test_splitting_loses_nothing():
+    rng = random.Random(0)
+    parts = ["г.", "1517", "Ф.", "Ён", "быў", ".", "(", ")", "«", "»", "?", "…", "тыс.", "—", ";"]
+    for _ in range(500):
+        text = " ".join(rng.choices(parts, k=rng.randrange(15)))
+        assert "".join(split_sentences(text)).replace(" ", "") == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Мост стары.",
+        "Музей стаяў на плошчы.",
+        "Яна там не была.",
+        "У 1965 годзе музей працаваў у будынку ратушы.",
+        "Пісьменнік калісьці прасіў: вазьмі восьмы том.",
+        "У барацьбе і просьбе прайшло шэсцьдзясят гадоў.",
+        "Нехта штосьці кінуў на супрацьлеглы бераг.",
+        "Гульня Minecraft выйшла раней за Terraria.",
+        "Ён пісаў для газеты «Советская Белоруссия» два гады.",
+        "Лугі (руск.: Луги) — вёска каля ракі.",
+    ],
+)
+def test_short_belarusian_sentences_pass(text):
+    assert language_fault(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("Музей работал в здании ратуши.", NOT_BELARUSIAN),
+        ("Этот город был основан очень давно, когда здесь ещё не было дорог.", NOT_BELARUSIAN),
+        ("Музей працював у будівлі колишньої аптеки.", NOT_BELARUSIAN),
+        ("The museum moved to the town hall.", NOT_BELARUSIAN),
+        ("Muziej pracavaŭ u ratušy.", NOT_BELARUSIAN),
+        ("1965.", NOT_BELARUSIAN),
+        ("", NOT_BELARUSIAN),
+        ("Учора выпаў першы сьнег.", CLASSICAL),
+        ("Гэта цяжкае пытаньне.", CLASSICAL),
+        ("Ён ня ведаў адказу.", CLASSICAL),
+    ],
+)
+def test_other_languages_and_spellings(text, fault):
+    assert language_fault(text) == fault

@@ -1,0 +1,135 @@
+import csv
+import io
+import json
+import random
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from belcb.errors import UserError
+from belcb.tables import decode, read_table
+
+ROWS = [
+    {"id": "1", "text": 'Мост, стары; яго завуць "Гарбаты".\nЁн стаіць у сям’і млынароў.'},
+    {"id": "2", "text": "=Музей адкрыўся ў 1962 годзе."},
+]
+
+
+def cells(path):
+    return [row.cells for row in read_table(path, ["text"], ["id"])]
+
+
+def delimited(rows, separator=","):
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=separator).writerows([rows[0], *(row.values() for row in rows)])
+    return stream.getvalue()
+
+
+def saved(tmp_path, name, text, encoding="utf-8"):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    return tmp_path / name
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
+def test_separators_and_encodings(tmp_path, separator, encoding):
+    assert cells(saved(tmp_path, "a.CSV", delimited(ROWS, separator), encoding)) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+@pytest.mark.parametrize("text", ["", "так", "Ў", "id;Метка\ni1;Супярэчнасць", "{}[]<>==§§ ўі"])
+def test_decode(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
+def test_title_empty_rows_and_headings_in_another_case(tmp_path):
+    path = saved(tmp_path, "a.csv", "sep=;\nАртыкулы, 2020\n\n ID ;Text;\n;;\n7;Так.;\nID;Text;\n")
+    assert [(row.number, row.cells) for row in read_table(path, ["text"], ["id", "url"])] == [
+        (6, {"text": "Так.", "id": "7", "url": ""})
+    ]
+
+
+def test_other_headings_for_a_column(tmp_path):
+    path = saved(tmp_path, "a.csv", "label,Метка\nа,б\n")
+    assert next(read_table(path, {"label": ["метка"]}))["label"] == "б"
+
+
+def test_a_lone_column_keeps_its_commas(tmp_path):
+    assert cells(saved(tmp_path, "a.csv", "text\nТак, не; мо.\n"))[0]["text"] == "Так, не; мо."
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
+def test_a_file_longer_than_the_encoding_probe(tmp_path, monkeypatch, encoding):
+    for size in range(200, 204):
+        monkeypatch.setattr("belcb.tables.text._PROBE_BYTES", size)
+        assert cells(saved(tmp_path, "a.csv", delimited(ROWS * 9), encoding)) == ROWS * 9
+
+
+LINES = "\n\n".join(json.dumps(row) for row in ROWS)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", json.dumps(ROWS, ensure_ascii=False, indent=1)),
+        ("a.json", json.dumps({"meta": {"id": 1}, "articles": ROWS})),
+        ("a.json", LINES),
+        ("a.jsonl", LINES),
+    ],
+    ids=["list", "wrapped", "lines-as-json", "lines"],
+)
+def test_json_shapes(tmp_path, name, text, encoding):
+    assert cells(saved(tmp_path, name, text, encoding)) == ROWS
+
+
+def test_parquet_with_float_ids(tmp_path):
+    table = pyarrow.table({"ID": [1.0, 2.0], "x": [[1], [2]], "text": [r["text"] for r in ROWS]})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    assert cells(tmp_path / "a.parquet") == ROWS
+
+
+def test_every_sheet_with_the_columns_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Як запаўняць"])
+    for row in ROWS:
+        sheet = book.create_sheet(f"Ліст {row['id']}")
+        for line in (["Назва"], [], [None, "id", "text"], [None, int(row["id"]), row["text"]]):
+            sheet.append(line)
+        sheet["C4"].data_type = "s"
+    book.save(tmp_path / "a.xlsx")
+    assert cells(tmp_path / "a.xlsx") == ROWS
+    assert next(read_table(tmp_path / "a.xlsx", ["text"])).where.endswith("sheet Ліст 1, row 4")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "id;body\n1;x\n", r"no column `text` \(found: id, body\)"),
+        ("a.csv", "", "no column `text`"),
+        ("a.csv", "id,text\n1,так\n2,так, але не\n", "row 3 has more cells"),
+        ("a.csv", 'id,text\n1,"так\n2,не\n', "line 3.*quotes"),
+        ("a.csv", "text,Text\nа,б\n", "two columns"),
+        ("a.jsonl", '{"text": "а"}\n{"text": \n', "line 2 is not JSON"),
+        ("a.jsonl", '{"body": "а"}\n', "no column `text`"),
+        ("a.json", '[{"text": "а"}, 3]', "record 2 is not a JSON object"),
+        ("a.json", '{"text": ["а", "б"]}', "holds a list"),
+        ("a.json", '[{"text": "а"}', "not valid JSON"),
+        ("a.xlsx", "id,text", "not an xlsx"),
+        ("a.parquet", "id,text", "not a whole parquet"),
+        ("a.xls", "id,text", "Save it as one of"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, name, text, message):
+    with pytest.raises(UserError, match=message):
+        cells(saved(tmp_path, name, text))
+
+
+def test_any_text_survives_a_round_trip(tmp_path):
+    rng = random.Random(0)
+    for _ in range(40):
+        texts = ["".join(rng.choices("аўі ,;|\t\n\"'=\\", k=rng.randrange(30))) for _ in range(4)]
+        rows = [{"id": str(at), "text": f"Ён{text}ён"} for at, text in enumerate(texts)]
+        assert cells(saved(tmp_path, "a.csv", delimited(rows, rng.choice(",;\t")))) == rows
