@@ -69,6 +69,10 @@ def evaluate(
     base_url: Annotated[
         str | None, Option(help="An API model's address, such as a vLLM server.", metavar="URL")
     ] = None,
+    api_settings: Annotated[
+        list[str] | None,
+        Option("--set", help="An API model's setting, e.g. concurrency=4.", metavar="KEY=VALUE"),
+    ] = None,
     max_cost_usd: Annotated[
         float | None, Option(help="Stop before an API model costs more.", metavar="USD")
     ] = None,
@@ -95,6 +99,7 @@ def evaluate(
         max_length=max_length,
         labels=labels,
         base_url=base_url,
+        api_settings=api_settings or (),
         max_cost_usd=max_cost_usd,
     )
     rows, workspace = load_dataset(dataset), Workspace(out)

@@ -18,7 +18,6 @@ class Entry:
     status: Status
     id: str | None = None
     successor: str | None = None
-    billions: float | None = None
     note: str = ""
 
     @property

@@ -27,6 +27,7 @@ class Question:
     labels: tuple[Label, ...]
     premise: str
     hypothesis: str
+    group: str = ""
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,8 @@ def processes() -> Any:
 def _question(doc: Doc) -> Question:
     row = doc.specific
     labels = tuple(option_labels(row["options"]))
-    return Question(row["id"], doc.query, labels, row["premise"], row["hypothesis"])
+    group = row.get("group_id") or row["id"]
+    return Question(row["id"], doc.query, labels, row["premise"], row["hypothesis"], group)
 
 
 def _response(answer: Answer) -> ModelResponse:

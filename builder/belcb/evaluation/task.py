@@ -17,7 +17,7 @@ from belcb.items import LETTERS, Label
 
 def details(row: Mapping[str, Any]) -> dict[str, Any]:
     """What scorers and metrics need of a row, beside its prompt."""
-    keys = ("index", "id", "options", "premise", "hypothesis", "article_id")
+    keys = ("index", "id", "options", "premise", "hypothesis", "article_id", "group_id")
     return {key: row[key] for key in keys if key in row}
 
 

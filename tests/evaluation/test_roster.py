@@ -1,0 +1,101 @@
+import json
+from collections import Counter
+from datetime import date
+from typing import get_args
+
+import pytest
+from huggingface_hub.errors import GatedRepoError
+from transformers import AutoConfig
+from typer.testing import CliRunner
+
+from belcb.cli import app
+from belcb.errors import UserError
+from belcb.evaluation import checkpoints, roster, roster_run
+from belcb.evaluation.options import Options
+from belcb.evaluation.roster import Entry, Status, load_roster
+from belcb.evaluation.roster_run import run_roster
+from belcb.workspace import Workspace
+from support import tiny_models
+from support.data import synthetic_dataset, write_synthetic
+from support.services import OpenAIServer
+
+DATASET = synthetic_dataset(2)
+
+
+def run(entries, tmp_path, dataset=DATASET, **options):
+    return list(run_roster(entries, dataset, Workspace(tmp_path / "out"), Options(**options)))
+
+
+def test_the_roster_holds_the_23_models():
+    entries = load_roster()
+    assert Counter(entry.tier for entry in entries) == {1: 5, 2: 7, 3: 7, 4: 4}
+    assert all(entry.status in get_args(Status) for entry in entries)
+    assert all((entry.id is None) == (entry.status == "never-existed") for entry in entries)
+    assert [e.name for e in entries if not e.runs_as] == ["mDeBERTa-v3-large", "XLM-R-base"]
+
+
+def test_a_successor_takes_over_on_the_shutdown_day():
+    assert load_roster(date(2027, 1, 13))[0].runs_as == "openai:gpt-4o-2024-11-20"
+    assert load_roster(date(2027, 1, 14))[0].runs_as == "openai:gpt-6-luna"
+
+
+def test_a_run_goes_on_past_what_cannot_run_and_skips_what_is_done(tmp_path, monkeypatch):
+    small, large = tmp_path / "small", tmp_path / "large"
+    tiny_models.causal(small)
+    tiny_models.causal(large)
+    config = json.loads((large / "config.json").read_text())
+    (large / "config.json").write_text(json.dumps({**config, "intermediate_size": 10**11}))
+
+    def gated(name, real=AutoConfig.from_pretrained, **settings):
+        if name == "maker/gated":
+            raise OSError("No access.") from GatedRepoError.__new__(GatedRepoError)
+        return real(name, **settings)
+
+    monkeypatch.setattr(checkpoints.AutoConfig, "from_pretrained", gated)
+    entries = [
+        Entry("Keyless", 1, "available", "anthropic:claude-sonnet-5-6"),
+        Entry("Gated", 2, "gated", "maker/gated"),
+        Entry("Large", 2, "available", str(large)),
+        Entry("Raw", 3, "needs-tuning", "maker/raw"),
+        Entry("Imagined", 3, "never-existed"),
+        Entry("Old", 1, "retired", "openai:gpt-4", "openai:gpt-6-luna"),
+        Entry("Small", 4, "available", str(small)),
+    ]
+    with OpenAIServer() as server:
+        server.use(monkeypatch)
+        first, second = run(entries, tmp_path), run(entries, tmp_path)
+    assert [outcome.state for outcome in first] == ["skipped"] * 5 + ["scored"] * 2
+    causes = ["ANTHROPIC_API_KEY", "is gated", "too large", "belcb finetune", "never existed"]
+    for cause, outcome in zip(causes, first, strict=False):
+        assert cause in outcome.reason
+    assert (first[5].model, first[5].accuracy) == ("openai:gpt-6-luna", pytest.approx(1 / 3))
+    assert [(o.state, o.accuracy) for o in second[5:]] == [("done", o.accuracy) for o in first[5:]]
+
+
+def test_only_the_same_run_counts_as_done(tmp_path, monkeypatch):
+    entries = [Entry("Served", 1, "available", "openai:gpt-4o")]
+    runs = [{"limit": 3}, {}, {"shots": 1}, {"dataset": synthetic_dataset(3)}, {"limit": 99}]
+    with OpenAIServer() as server:
+        server.use(monkeypatch)
+        states = [run(entries, tmp_path, **options)[0].state for options in runs]
+    assert states == ["scored"] * 4 + ["done"]
+    with pytest.raises(UserError, match="shots"):
+        run(entries, tmp_path, shots=99)
+
+
+def test_the_command_lists_a_tier():
+    listed = json.loads(CliRunner().invoke(app, ["roster", "--tier", "4", "--json"]).stdout)
+    assert [entry["name"] for entry in listed][:2] == ["Phi-3-mini", "TinyLlama-1.1B"]
+    assert "Qwen2.5-1.5B-Instruct (successor)" in CliRunner().invoke(app, ["roster"]).stdout
+
+
+def test_a_crash_ends_one_model_and_sets_the_exit_status(tmp_path, monkeypatch):
+    entries = [
+        Entry(name, tier, "available", name) for name, tier in (("a", 2), ("b", 2), ("c", 4))
+    ]
+    monkeypatch.setattr(roster, "load_roster", lambda: entries)
+    monkeypatch.setattr(roster_run, "evaluate", lambda *_: 1 / 0)
+    paths = ["--dataset", str(write_synthetic(tmp_path / "data", 2)), "--out", str(tmp_path)]
+    done = CliRunner().invoke(app, ["roster", "--run", "--tier", "2", "--json", *paths])
+    outcomes = [(outcome["name"], outcome["state"]) for outcome in json.loads(done.stdout)]
+    assert (outcomes, done.exit_code) == ([("a", "failed"), ("b", "failed")], 1)
