@@ -75,7 +75,8 @@ def _dry_run(spec: str, workspace: Workspace) -> tuple[object, str]:
     found = estimate(config, workspace) if isinstance(config, Config) else []
     stages = [{"stage": s.stage, "model": s.model, **asdict(s.estimate)} for s in found]
     total = {
-        key: sum(s[key] for s in stages) for key in ("requests", "input_tokens", "output_tokens")
+        key: sum(getattr(s.estimate, key) for s in found)
+        for key in ("requests", "input_tokens", "output_tokens")
     }
     costs = [s.estimate.cost_usd for s in found]
     cost = None if None in costs else sum(filter(None, costs))

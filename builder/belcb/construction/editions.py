@@ -29,7 +29,7 @@ class EditionPlan(Plan):
     writer: str
     readers: int = 1
     licence: str = OWN_LICENCE
-    sources: list[PinnedSource] = []
+    sources: tuple[PinnedSource, ...] = ()
 
 
 class Pointer(BaseModel):

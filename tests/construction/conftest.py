@@ -1,0 +1,29 @@
+import pytest
+
+from belcb.construction.build import build
+from belcb.workspace import Workspace
+from support import writers
+from support.services import AnthropicServer, OpenAIServer
+
+
+@pytest.fixture
+def gpt(monkeypatch):
+    with OpenAIServer(writers.write) as server:
+        yield server.use(monkeypatch)
+
+
+@pytest.fixture
+def claude(monkeypatch):
+    with AnthropicServer(writers.read) as server:
+        yield server.use(monkeypatch)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "out")
+
+
+@pytest.fixture
+def run(tmp_path, workspace, gpt, claude):
+    """Build a synthetic config against the loopback services."""
+    return lambda **keys: build(str(writers.write_config(tmp_path, **keys)), workspace)
