@@ -158,7 +158,13 @@ def test_the_majority_baseline_follows_unbalanced_labels(dataset):
 )
 def test_makers_of_the_data_and_their_families_are_marked(model, marks):
     made = Provenance(name="d", writers=["openai:gpt-6-luna"], validators=["exchange:claude-agent"])
-    assert involvement(model, made) == marks
+    assert involvement([model], made) == marks
+
+
+def test_a_chosen_name_does_not_hide_the_family(dataset):
+    dataset.provenance.writers = ["exchange:claude-agent"]
+    result = result_of(dataset, "mine", truth(dataset), run={"served_by": ["claude-opus-5-6"]})
+    assert boards(dataset, [result])[0].runs[0].marks == ("writer's family",)
 
 
 @pytest.mark.parametrize(

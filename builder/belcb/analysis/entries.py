@@ -113,7 +113,7 @@ def from_result(result: Result, dataset: Dataset) -> Entry:
         dataset,
         baseline=result.setup.without_premise,
         setup=tuple(tag for tag, applies in setup.items() if applies),
-        marks=tuple(models.involvement(result.model, dataset.provenance)),
+        marks=tuple(models.involvement(models.aliases(result), dataset.provenance)),
         result=result,
     )
 
@@ -139,7 +139,7 @@ def _from_reading(reading: Reading, rows: Sequence[Row], dataset: Dataset) -> En
         dataset,
         baseline=True,
         setup=("premise-blind", *extent),
-        marks=tuple(models.involvement(reading.reader, dataset.provenance)),
+        marks=tuple(models.involvement([reading.reader], dataset.provenance)),
     )
 
 

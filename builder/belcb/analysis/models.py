@@ -1,6 +1,7 @@
 """What the leaderboard says about a model besides its scores."""
 
 import re
+from collections.abc import Sequence
 
 from belcb.dataset import Provenance
 from belcb.results import Result
@@ -31,16 +32,22 @@ def family(model: str) -> str:
     return next(known, "~" + (re.split(r"[\W\d_]", name)[0] or name))
 
 
-def involvement(model: str, provenance: Provenance) -> list[str]:
-    """How the model, or its family, took part in making the data."""
+def aliases(result: Result) -> list[str]:
+    """The result's name, which the user may have chosen, and the names that an API answered to."""
+    served = result.run.get("served_by")
+    return [result.model, *(map(str, served) if isinstance(served, list | dict) else ())]
+
+
+def involvement(known_as: Sequence[str], provenance: Provenance) -> list[str]:
+    """How a model, or its family, took part in making the data."""
     marks = []
     for verb, noun, names in (
         ("wrote", "writer", provenance.writers),
         ("validated", "validator", provenance.validators),
     ):
-        if bare_name(model) in map(bare_name, names):
+        if set(map(bare_name, known_as)) & set(map(bare_name, names)):
             marks.append(f"{verb} the data")
-        elif family(model) in map(family, names):
+        elif set(map(family, known_as)) & set(map(family, names)):
             marks.append(f"{noun}'s family")
     return marks
 
