@@ -1,12 +1,12 @@
 """One reader for each format. Each yields a row's number, its place, and its raw values."""
 
-import codecs
 import csv
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import ijson
@@ -35,8 +35,10 @@ def _grid(place: str, rows: Iterable[Sequence[object]], header: Header, *, ragge
         where = f"{place}, row {number}"
         if not ragged and any(row[len(headings) :]):
             raise UserError(f"{where} has more cells than the header. Put its text in quotes.")
-        if any(row[at : at + 1] != headings[at : at + 1] for at in places.values()):
-            yield number, where, header.pick(places, row)
+        values = header.pick(places, row)
+        # Files joined end to end repeat the header.
+        if any(str(values[c]).strip() != str(headings[at]).strip() for c, at in places.items()):
+            yield number, where, values
 
 
 def _opening(stream: TextIO, separator: str) -> list[list[str]]:
@@ -126,24 +128,29 @@ def _json_lines(path: Path, header: Header) -> _Rows:
         yield from _records(path, "line", records, header)
 
 
+def _as_utf8(stream: TextIO) -> SimpleNamespace:
+    return SimpleNamespace(read=lambda size: stream.read(size).encode())
+
+
 def _json(path: Path, header: Header) -> _Rows:
     """The rows are the first objects that have the columns, at whatever depth."""
     encoding = file_encoding(path)
     keys: dict[str, dict[str, None]] = {}
     try:
-        with codecs.EncodedFile(path.open("rb"), "utf_8", encoding) as stream:
-            for prefix, event, key in islice(ijson.parse(stream, multiple_values=True), 10_000):
+        with path.open(encoding=encoding) as stream:
+            events = ijson.parse(_as_utf8(stream), multiple_values=True)
+            for prefix, event, key in islice(events, 10_000):
                 if event == "map_key":
                     keys.setdefault(prefix, {})[key] = None
                     if header.fits(keys[prefix]):
                         break
             else:
                 raise header.missing(path, map(list, keys.values()))
-        with codecs.EncodedFile(path.open("rb"), "utf_8", encoding) as stream:
-            records = ijson.items(stream, prefix, multiple_values=True, use_float=True)
+            stream.seek(0)
+            records = ijson.items(_as_utf8(stream), prefix, multiple_values=True, use_float=True)
             yield from _records(path, "record", enumerate(records, 1), header)
     except ijson.JSONError as error:
-        cause = str(error).splitlines()[0].rstrip(". ")
+        cause = str(error).removeprefix("b'").splitlines()[0].split(".")[0]
         raise UserError(f"{path} is not valid JSON ({cause}). Export it again.") from error
 
 
