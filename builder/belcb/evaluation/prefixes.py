@@ -41,7 +41,7 @@ class PrefixRunner:
 
     def run(self, queries: Sequence[Query]) -> None:
         ordered = sorted(queries, key=lambda query: query.tokens)
-        if self._can_share(max(len(query.tokens) for query in queries)):
+        if self._can_share(ordered):
             ordered = self._run_branches(ordered, 0, None)
         self._run_leaves(ordered, 0, None)
 
@@ -54,8 +54,7 @@ class PrefixRunner:
         shared = min(common, len(first) - 1)  # Each query keeps a token to be scored on.
         extend = (shared - cached) * (len(queries) - 1) >= WORTH_A_PASS
         if extend:
-            output = self._forward([first[cached:shared]], cached, cache, keep=1, use_cache=True)
-            cached, cache = shared, _cache_of(output)
+            cached, cache = shared, self._extended(first[cached:shared], cached, cache)
         leaves = [
             leaf
             for _, branch in groupby(queries, key=lambda query: query.tokens[common : common + 1])
@@ -68,49 +67,74 @@ class PrefixRunner:
 
     def _run_leaves(self, queries: list[Query], cached: int, cache: Any) -> None:
         for batch in self.batches(queries, lambda query: len(query.tokens)):
-            tails = [query.tokens[cached:] for query in batch]
-            ends = sorted({len(tail) - 1 for tail in tails})
-            logits = self._forward(tails, cached, cache, keep=ends, use_cache=cached > 0).logits
-            if "logits_to_keep" not in self._accepted:
-                logits = logits[:, ends]
-            for row, (query, tail) in enumerate(zip(batch, tails, strict=True)):
-                logprobs = logits[row, ends.index(len(tail) - 1)].float().log_softmax(-1)
-                query.logprobs = dict(
-                    zip(query.wanted, logprobs[query.wanted].tolist(), strict=True)
-                )
+            rows = self._logprobs([query.tokens[cached:] for query in batch], cached, cache)
+            for query, row in zip(batch, rows, strict=True):
+                query.logprobs = dict(zip(query.wanted, row[query.wanted].tolist(), strict=True))
             self.progress(len(batch))
 
+    def _extended(self, tokens: Any, cached: int, cache: Any) -> Any:
+        output = self._forward([tokens], cached, copy.deepcopy(cache), keep=[0], use_cache=True)
+        return output["cache"] if "cache" in output else output.get("past_key_values")
+
+    def _logprobs(self, tails: list[Any], cached: int, cache: Any) -> Any:
+        """For each tail, the float32 log-probabilities of the token after it."""
+        ends = sorted({len(tail) - 1 for tail in tails})
+        lent = _LentCache(cache) if cached else None
+        logits = self._forward(tails, cached, lent, keep=ends, use_cache=cached > 0).logits
+        if "logits_to_keep" not in self._accepted:
+            logits = logits[:, ends]
+        last = [ends.index(len(tail) - 1) for tail in tails]
+        return logits[range(len(tails)), last].float().log_softmax(-1)
+
     def _forward(
-        self, tails: list[Any], cached: int, cache: Any, *, keep: int | list[int], use_cache: bool
+        self, tails: list[Any], cached: int, cache: Any, *, keep: list[int], use_cache: bool
     ) -> Any:
         tokens = padded(tails, tails[0][-1], self.model.device)
         mask = tokens.new_ones(len(tails), cached + tokens.shape[1])
         arguments = {"input_ids": tokens, "attention_mask": mask, "use_cache": use_cache}
         if cache is not None:
-            arguments[self._cache_argument] = fork = copy.deepcopy(cache)
-            if len(tails) > 1:
-                fork.batch_repeat_interleave(len(tails))
+            arguments[self._cache_argument] = cache
         if "logits_to_keep" in self._accepted:
             # Left on the CPU, an index suits whichever device holds the last layer.
-            arguments["logits_to_keep"] = keep if isinstance(keep, int) else torch.tensor(keep)
+            arguments["logits_to_keep"] = torch.tensor(keep)
         return self.model(**arguments)
 
-    def _can_share(self, longest: int) -> bool:
-        """Only plain key-value caches can be forked. Other models get whole sequences."""
-        if self._cache_argument not in self._accepted or _rescales(self.model.config, longest):
+    def _can_share(self, queries: list[Query]) -> bool:
+        """Only a plain key-value cache is shared, and only if it gives a whole pass's scores."""
+        longest = max((query.tokens for query in queries), key=len)
+        if self._cache_argument not in self._accepted or len(longest) < WORTH_A_PASS:
             return False
-        cache = _cache_of(self._forward([[1, 1]], 0, None, keep=1, use_cache=True))
+        if _rescales(self.model.config, len(longest)):
+            return False
+        cache = self._extended(longest[:4], 0, None)
         plain = (DynamicLayer, DynamicSlidingWindowLayer)
-        return type(cache) is DynamicCache and all(type(layer) in plain for layer in cache.layers)
+        if type(cache) is not DynamicCache or any(type(one) not in plain for one in cache.layers):
+            return False
+        whole = self._logprobs([longest[:8], longest[:6]], 0, None)
+        try:
+            shared = self._logprobs([longest[4:8], longest[4:6]], 4, cache)
+        except (RuntimeError, AttributeError):  # The model reaches into its cache.
+            return False
+        tolerance = 0.001 if self.model.dtype == torch.float32 else 0.2
+        return bool((shared - whole).abs().nanmean() < tolerance)
+
+
+class _LentCache(DynamicCache):
+    """Shows one prefix to a whole batch and keeps nothing, so that it is never copied."""
+
+    def __init__(self, cache: Any) -> None:
+        vars(self).update(vars(cache))
+
+    def update(self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any) -> Any:
+        layer = copy.copy(self.layers[layer_idx])
+        layer.keys = layer.keys.expand(len(key_states), -1, -1, -1)
+        layer.values = layer.values.expand(len(key_states), -1, -1, -1)
+        return layer.update(key_states, value_states, *args, **kwargs)
 
 
 def common_length(one: Sequence[int], other: Sequence[int]) -> int:
     differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))
-
-
-def _cache_of(output: Any) -> Any:
-    return output["cache"] if "cache" in output else output.get("past_key_values")
 
 
 def _rescales(config: Any, longest: int) -> bool:

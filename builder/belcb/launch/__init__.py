@@ -1,4 +1,4 @@
-"""`accelerate launch -m belcb.launch`: lighteval's command line, in its old and current spelling."""
+"""`accelerate launch -m belcb.launch`: lighteval's arguments, in old and current spelling."""
 
 from pathlib import Path
 from typing import Annotated
