@@ -166,7 +166,7 @@ def test_other_sources_make_up_for_a_small_one(run):
 
 def test_a_build_that_yields_nothing_stops_after_one_round(run, gpt, claude):
     claude.answer = partial(writers.read, doubt=1)
-    with pytest.raises(UserError, match="added nothing.*validator disagreed"):
+    with pytest.raises(UserError, match=r"added nothing.*validator disagreed"):
         run(per_label=20, articles=(200, 200))
     assert gpt.calls == 6
 

@@ -1,14 +1,10 @@
 """From selected groups to rows in OZ Eval's style."""
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle
 
 from belcb.dataset import CANARY, Row
 from belcb.items import BELARUSIAN, LABELS, LETTERS, Group, Label, digest
 from belcb.templates import fill, template
-
-# The six orders, as two runs of three rotations: any stretch of them is near even in its letters.
-_ORDERS = [(*way[turn:], *way[:turn]) for way in (LABELS, LABELS[::-1]) for turn in range(3)]
 
 
 def to_rows(
@@ -58,6 +54,14 @@ def to_rows(
 
 
 def _deal_orders(groups: Sequence[Group]) -> dict[str, tuple[Label, ...]]:
-    """Deal the orders round each label and source in turn, so that all get them evenly."""
+    """Deal the six orders round each label and source in turn, so that all get them evenly.
+
+    They come as two runs of three rotations, which put the group's first label at A, B and C.
+    """
     dealt = sorted(groups, key=lambda g: (g.labels, g.origin.source, digest("order", g.id)))
-    return {group.id: order for group, order in zip(dealt, cycle(_ORDERS))}
+    orders = {}
+    for turn, group in enumerate(dealt):
+        way = LABELS[::-1] if turn // 3 % 2 else LABELS
+        start = (way.index(group.labels[0]) - turn) % 3
+        orders[group.id] = (*way[start:], *way[:start])
+    return orders
