@@ -16,6 +16,7 @@ from belcb.providers.journal import Journal
 from belcb.publishing.card import card
 from belcb.publishing.folder import write_dataset
 from belcb.resources import EditionFolder, edition_names, find_edition
+from belcb.review.summary import rulings
 from belcb.workspace import Workspace
 
 
@@ -49,7 +50,7 @@ def build(spec: str, workspace: Workspace, *, wait: bool = True) -> Built:
             material = _run_live(source, broker, journal)
         else:
             material = read_edition(source)
-        dataset = assemble(material)
+        dataset = assemble(material, rulings(material, journal))
     report = audit(dataset)
     write_dataset(dataset, workspace.dataset, card(dataset, report))
     write_candidates(material.candidates, workspace.candidates)

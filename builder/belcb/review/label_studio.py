@@ -1,0 +1,129 @@
+"""Label Studio's files: tasks and a labelling config out, its JSON export in."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
+
+from belcb.errors import UserError, explain
+from belcb.items import digest
+from belcb.review import form
+from belcb.review.records import Entry
+from belcb.tables import decode
+
+MAX_TASKS, MAX_BYTES = 250_000, 50_000_000
+
+
+class _Value(BaseModel):
+    choices: list[str] = []
+    text: list[str] | str = []
+
+
+class _Result(BaseModel):
+    from_name: str = ""
+    value: _Value = _Value()
+
+
+class _Annotation(BaseModel):
+    completed_by: dict[str, Any] | int | str | None = None
+    was_cancelled: bool | None = False
+    updated_at: str | None = None
+    result: list[_Result] | None = None
+
+
+class _Task(BaseModel):
+    id: int | str | None = None
+    data: dict[str, Any]
+    annotations: list[_Annotation] = Field(
+        [], validation_alias=AliasChoices("annotations", "completions")
+    )
+
+
+def to_tasks(entries: Sequence[Entry]) -> bytes:
+    tasks = [
+        {"data": {"id": e.id, "premise": e.premise, "hypothesis": e.hypothesis}} for e in entries
+    ]
+    data = json.dumps(tasks, ensure_ascii=False, indent=1).encode()
+    if len(tasks) > MAX_TASKS or len(data) > MAX_BYTES:
+        raise UserError(
+            f"Label Studio takes {MAX_TASKS:,} tasks or {MAX_BYTES // 10**6} MB in a file. "
+            "Use --sample, or split the items with --reviewers."
+        )
+    return data
+
+
+def labelling_config(recipe: str) -> bytes:
+    view = ElementTree.Element("View")
+
+    def add(heading: str, tag: str, name: str, **more: str) -> ElementTree.Element:
+        ElementTree.SubElement(view, "Header", value=heading)
+        return ElementTree.SubElement(view, tag, {"name": name, **more})
+
+    for name in ("premise", "hypothesis"):
+        add(form.HEADINGS[name], "Text", name, value=f"${name}")
+    single = {"toName": "hypothesis", "choice": "single-radio", "showInline": "true"}
+    label = add(form.question(recipe), "Choices", "label", required="true", **single)
+    natural = add("Ці натуральна гэта гучыць па-беларуску?", "Choices", "natural", **single)
+    for control, choices in ((label, form.LABEL_CHOICES), (natural, form.NATURAL_CHOICES)):
+        for choice in choices:
+            ElementTree.SubElement(control, "Choice", value=choice)
+    add(form.HEADINGS["comment"], "TextArea", "comment", toName="hypothesis", maxSubmissions="1")
+    ElementTree.indent(view)
+    return (ElementTree.tostring(view, encoding="unicode") + "\n").encode()
+
+
+def read_export(path: Path) -> tuple[list[form.Returned], int]:
+    """Each annotator's latest answer to each task, and how many annotations were skips."""
+    returned, skipped = [], 0
+    for number, task in enumerate(_tasks(path), 1):
+        where = f"{path}, task {number if task.id is None else task.id}"
+        shown = {key: str(task.data.get(key) or "") for key in ("id", "premise", "hypothesis")}
+        latest: dict[str, form.Returned] = {}
+        for annotation in sorted(task.annotations, key=lambda a: a.updated_at or ""):
+            annotator = _annotator(annotation.completed_by)
+            row = form.Returned(where, **shown, **_cells(annotation), annotator=annotator)
+            skipped += not row.filled
+            if row.filled or annotator not in latest:
+                latest[annotator] = row
+        returned += latest.values() or [form.Returned(where, **shown)]
+    return returned, skipped
+
+
+def _tasks(path: Path) -> list[_Task]:
+    try:
+        found = json.loads(decode(path.read_bytes(), str(path)))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not valid JSON ({error}). Export it again.") from error
+    tasks = []
+    for number, task in enumerate(found if isinstance(found, list) else [found], 1):
+        if not isinstance(task, dict) or "data" not in task:
+            raise UserError(
+                f"{path} is not Label Studio's full export: entry {number} has no `data`, as in "
+                "JSON_MIN. Export the project in the format named JSON."
+            )
+        try:
+            tasks.append(_Task.model_validate(task))
+        except ValidationError as error:
+            raise UserError(
+                f"{path}, entry {number}: {explain(error)}. Export it again."
+            ) from error
+    return tasks
+
+
+def _cells(annotation: _Annotation) -> dict[str, str]:
+    words = {}
+    for result in [] if annotation.was_cancelled else annotation.result or []:
+        text = result.value.text
+        values = [*result.value.choices, *([text] if isinstance(text, str) else text)]
+        words[result.from_name] = "; ".join(values).strip()
+    names = ("label", "natural", "comment")
+    return {name: words.get(name) or words.get(form.HEADINGS[name], "") for name in names}
+
+
+def _annotator(account: dict[str, Any] | int | str | None) -> str:
+    """The account's number. Its name and e-mail address are not kept, even in the journal."""
+    key = account.get("id", account.get("email")) if isinstance(account, dict) else account
+    return str(key) if str(key).isdecimal() else digest(key)[:8]

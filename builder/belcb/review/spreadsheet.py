@@ -1,0 +1,112 @@
+"""A review sheet as xlsx or CSV."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from openpyxl import Workbook
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.worksheet import Worksheet
+
+from belcb.errors import UserError
+from belcb.review import form
+from belcb.review.records import Entry
+from belcb.tables import read_table
+
+_WIDTHS = {"A": 16, "B": 64, "C": 36, "D": 16, "E": 14, "F": 28}
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_WRAPPED = Alignment(wrap_text=True, vertical="top")
+_BORDER = Border(*[Side(style="thin", color="BFBFBF")] * 4)
+_HEADING_FILL = PatternFill("solid", fgColor="DDE5F0")
+_ANSWER_FILL = PatternFill("solid", fgColor="FFFBE6")
+
+
+def to_csv(entries: Sequence[Entry]) -> bytes:
+    text = io.StringIO()
+    rows = ([e.id, _guarded(e.premise), _guarded(e.hypothesis), "", "", ""] for e in entries)
+    csv.writer(text).writerows([form.HEADINGS.values(), *rows])
+    return text.getvalue().encode("utf-8-sig")
+
+
+def to_xlsx(entries: Sequence[Entry], recipe: str) -> bytes:
+    book = Workbook()
+    _fill_items(book.worksheets[0], entries, recipe)
+    _fill_instructions(book.create_sheet("Інструкцыя"), recipe)
+    for sheet in book.worksheets:
+        sheet.sheet_properties.pageSetUpPr.fitToPage = True
+        sheet.page_setup.fitToHeight = 0
+    data = io.BytesIO()
+    book.save(data)
+    return data.getvalue()
+
+
+def read_sheet(path: Path) -> list[form.Returned]:
+    """Columns are found by their Belarusian or English headings."""
+    optional = {name: [heading] for name, heading in form.HEADINGS.items()}
+    optional["premise"].append("text")
+    required = {heading: [heading, name] for name, heading in form.HEADINGS.items()}
+    required = {heading: required[heading] for heading in ("id", form.HEADINGS["label"])}
+    returned = []
+    for row in read_table(path, required, {**optional, "annotation_id": []}):
+        if row["annotation_id"]:
+            raise UserError(f"{path} is Label Studio's flattened table. Export as JSON instead.")
+        returned.append(form.Returned(row.where, **{name: row[name] for name in form.HEADINGS}))
+    return returned
+
+
+def _guarded(text: str) -> str:
+    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def _fill_items(sheet: Worksheet, entries: Sequence[Entry], recipe: str) -> None:
+    sheet.title = "Заданні"
+    rows = [form.HEADINGS.values(), *((e.id, e.premise, e.hypothesis, "", "", "") for e in entries)]
+    bold, faint = Font(name="Calibri", bold=True), Font(name="Calibri", size=8, color="707070")
+    for number, texts in enumerate(rows, 1):
+        for column, text in enumerate(texts, 1):
+            cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub(" ", text) or None)
+            cell.alignment, cell.border = _WRAPPED, _BORDER
+            if text:
+                # The type keeps it text in the file, and the prefix when someone edits the cell.
+                cell.data_type, cell.quotePrefix = "s", _guarded(text) != text
+            else:
+                cell.fill, cell.number_format = _ANSWER_FILL, "@"
+            if number == 1:
+                cell.font, cell.fill = bold, _HEADING_FILL
+            elif column == 1:
+                cell.font = faint
+    for letter, width in _WIDTHS.items():
+        sheet.column_dimensions[letter].width = width
+    sheet.freeze_panes = "A2"
+    sheet.print_title_rows = "1:1"
+    sheet.page_setup.orientation = "landscape"
+    hint = f"{form.question(recipe)} Прыклады — на аркушы «Інструкцыя»."
+    _drop_down(sheet, f"D2:D{len(rows)}", form.LABEL_CHOICES, hint)
+    _drop_down(sheet, f"E2:E{len(rows)}", form.NATURAL_CHOICES)
+
+
+def _drop_down(sheet: Worksheet, cells: str, choices: Sequence[str], hint: str = "") -> None:
+    rule = DataValidation(
+        type="list",
+        formula1=f'"{",".join(choices)}"',
+        allow_blank=True,
+        showErrorMessage=True,
+        error=f"Выберыце са спіса: {', '.join(choices)}.",
+        showInputMessage=bool(hint),
+        prompt=hint or None,
+    )
+    rule.add(cells)
+    sheet.add_data_validation(rule)
+
+
+def _fill_instructions(sheet: Worksheet, recipe: str) -> None:
+    sheet.column_dimensions["A"].width = 110
+    sheet.sheet_view.showGridLines = False
+    for number, line in enumerate(form.instructions(recipe).splitlines(), 1):
+        cell = sheet.cell(number, 1, line.removeprefix("# ") or None)
+        cell.alignment = _WRAPPED
+        if line.startswith("# "):
+            cell.font = Font(name="Calibri", size=13, bold=True)
