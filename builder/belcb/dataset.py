@@ -99,15 +99,16 @@ class Provenance(BaseModel):
 
 @dataclass(frozen=True)
 class Dataset:
-    """`revision` is the commit of a dataset that came from the Hub."""
+    """A dataset that came from the Hub has its commit as `revision`, and goes by its `address`."""
 
     splits: dict[str, list[Row]]
     provenance: Provenance
     revision: str | None = None
+    address: str = ""
 
     @property
     def name(self) -> str:
-        return self.provenance.name
+        return self.address or self.provenance.name
 
     @property
     def test(self) -> list[Row]:

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
+import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from belcb.dataset import (
@@ -30,12 +31,16 @@ DEFAULT_DATASET = "starter"
 _HUB_ID = re.compile(
     r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<config>[\w.-]+))?(?:@(?P<revision>.+))?"
 )
+_FRONT_MATTER = re.compile(r"\s*---\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _REQUIRED = ("index", "questions", "options", "answer_index", "premise", "hypothesis")
 _ROW = TypeAdapter(Row)
 
 
-def load_dataset(spec: str) -> Dataset:
-    """An edition's name wins over a folder of that name: write `./open` for the folder."""
+def load_dataset(spec: str, *, extra_columns: bool = False) -> Dataset:
+    """An edition's name wins over a folder of that name: write `./open` for the folder.
+
+    With `extra_columns`, rows keep the columns that `Row` does not have.
+    """
     if edition := find_edition(spec):
         from belcb.construction.editions import edition_dataset
 
@@ -43,18 +48,25 @@ def load_dataset(spec: str) -> Dataset:
     path = Path(spec).expanduser()
     if path.is_dir():
         inner = Workspace(path).dataset
-        return read_folder(inner if inner.is_dir() else path)
+        return read_folder(inner if inner.is_dir() else path, extra_columns=extra_columns)
     if not path.exists() and (hub := _HUB_ID.fullmatch(spec)):
-        return _read_hub(hub["repo"], hub["config"], hub["revision"])
+        return _read_hub(hub["repo"], hub["config"], hub["revision"], extra_columns)
     raise UserError(
         f"No dataset '{spec}'. Give an edition ({', '.join(edition_names())}), a workspace, "
         "a dataset folder or a Hub id such as org/name."
     )
 
 
-def read_folder(folder: Path, config: str = DEFAULT_CONFIG) -> Dataset:
+def is_hub_id(spec: str) -> bool:
+    return bool(_HUB_ID.fullmatch(spec))
+
+
+def read_folder(folder: Path, config: str | None = None, *, extra_columns: bool = False) -> Dataset:
     """Read and check every row. A folder made by hand needs only the columns that are scored."""
-    found = {split: _read_split(_files(folder, split, config)) for split in SPLITS}
+    if config is None:
+        plain = _files(folder, "test", DEFAULT_CONFIG)
+        config = DEFAULT_CONFIG if plain else config_names(folder)[0]
+    found = {split: _read_split(_files(folder, split, config), extra_columns) for split in SPLITS}
     if not found["test"]:
         raise UserError(
             f"{folder} holds no test rows (data/test-*.parquet or test.jsonl). "
@@ -64,31 +76,40 @@ def read_folder(folder: Path, config: str = DEFAULT_CONFIG) -> Dataset:
     return Dataset(splits, _read_provenance(folder / provenance_path(config), folder))
 
 
-def _read_hub(repo: str, config: str | None, revision: str | None) -> Dataset:
-    from huggingface_hub import DatasetCard, snapshot_download
-    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-
-    wanted = ["README.md", "data/*", "provenance*", *(f"{split}.*" for split in SPLITS)]
-    try:
-        folder = Path(
-            snapshot_download(repo, repo_type="dataset", revision=revision, allow_patterns=wanted)
-        )
-    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
-        raise UserError(
-            f"'{repo}' is no folder here, and the Hub did not give it ({type(error).__name__}). "
-            "Check the name and the connection, and set HF_TOKEN for a private dataset."
-        ) from error
+def config_names(folder: Path) -> list[str]:
+    """The configs that the folder's card lists, the default one first."""
     card = folder / "README.md"
-    configs = (DatasetCard.load(card).data.get("configs") if card.exists() else None) or []
-    names = [c["config_name"] for c in sorted(configs, key=lambda c: not c.get("default"))]
-    if config is None:
-        config = names[0] if names and DEFAULT_CONFIG not in names else DEFAULT_CONFIG
-    elif config not in names:
+    text = card.read_text(encoding="utf-8-sig", errors="replace") if card.is_file() else ""
+    try:
+        metadata = yaml.safe_load(found[1]) if (found := _FRONT_MATTER.match(text)) else None
+        configs = sorted((metadata or {}).get("configs") or (), key=lambda c: not _is_default(c))
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError) as error:
+        raise UserError(f"The metadata at the top of {card} is damaged. Mend it.") from error
+    return [str(config["config_name"]) for config in configs] or [DEFAULT_CONFIG]
+
+
+def _is_default(config: dict[str, Any]) -> bool:
+    return config["config_name"] == DEFAULT_CONFIG or bool(config.get("default"))
+
+
+def _read_hub(repo: str, config: str | None, revision: str | None, extra_columns: bool) -> Dataset:
+    from belcb.publishing import hub
+
+    try:
+        with hub.explained(repo):
+            folder = hub.download(repo, revision, hub.DATASET_FILES)
+    except UserError as error:
+        raise UserError(f"'{repo}' is no folder here. {error}") from error
+    names, address = config_names(folder), f"{repo}:{config}" if config else repo
+    if config and config not in names:
         raise UserError(f"{repo} has no config '{config}'. Choose from: {', '.join(names)}.")
-    dataset = read_folder(folder, config)
+    config = config or names[0]
+    if not _files(folder, "test", config):
+        raise UserError(f"{address} has no test rows of this benchmark. Check the name.")
+    dataset = read_folder(folder, config, extra_columns=extra_columns)
     if not (folder / provenance_path(config)).exists():
-        dataset.provenance.name = repo
-    return Dataset(dataset.splits, dataset.provenance, revision=folder.name)
+        dataset.provenance.name = repo.partition("/")[2] if config == DEFAULT_CONFIG else config
+    return Dataset(dataset.splits, dataset.provenance, revision=folder.name, address=address)
 
 
 def _files(folder: Path, split: str, config: str) -> list[Path]:
@@ -100,7 +121,7 @@ def _files(folder: Path, split: str, config: str) -> list[Path]:
     return []
 
 
-def _read_split(files: list[Path]) -> list[Row]:
+def _read_split(files: list[Path], extra_columns: bool) -> list[Row]:
     rows: dict[int, Row] = {}
     for path in files:
         try:
@@ -110,7 +131,7 @@ def _read_split(files: list[Path]) -> list[Row]:
             raise UserError(f"{path} cannot be read ({error}). Build it again.") from error
         for number, record in enumerate(records, 1):
             try:
-                row = _complete(record)
+                row = cast(Row, record | _complete(record)) if extra_columns else _complete(record)
                 if rows.setdefault(row["index"], row) is not row:
                     raise ValueError(f"index {row['index']} is used twice")
             except (TypeError, ValueError) as error:

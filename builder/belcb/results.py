@@ -73,14 +73,17 @@ class Result(BaseModel):
         stem = re.sub(r"[^A-Za-z0-9._]+", "-", f"{self.dataset.name[-30:]}_{self.model[-60:]}")
         return f"{stem.strip('-.')}_{identity[:8]}.json"
 
-    def save(self, folder: Path) -> Path:
-        """Write the file with one prediction a line, so that it reads well in a diff."""
+    def text(self) -> str:
+        """The file's content, with one prediction a line, so that it reads well in a diff."""
         head = json.dumps(
             self.model_dump(mode="json", exclude={"predictions"}), ensure_ascii=False, indent=1
         )
         lines = ",\n".join(f"  {p.model_dump_json(exclude_defaults=True)}" for p in self.predictions)
+        return f'{head[:-2]},\n "predictions": [\n{lines}\n ]\n}}\n'
+
+    def save(self, folder: Path) -> Path:
         path = folder / self.file_name
-        write_text(path, f'{head[:-2]},\n "predictions": [\n{lines}\n ]\n}}\n')
+        write_text(path, self.text())
         return path
 
 

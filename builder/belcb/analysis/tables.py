@@ -24,6 +24,7 @@ _COLUMNS = {
     "Method": "---",
 }
 DAGGER = "†"
+NO_RESULTS = "No model has been scored on these items yet."
 INVOLVEMENT = (
     "This model or its family wrote or validated the items, which favours it. Given the premise, "
     "a model like the validator scores near 100% by construction."
@@ -33,7 +34,7 @@ INVOLVEMENT = (
 def results_table(dataset: Dataset, results: Sequence[Result]) -> str:
     """One table for each prompt version. Partial runs and other datasets' results are left out."""
     full = [board for board in boards(dataset, results) if not board.partial]
-    return "\n\n".join(map(board_table, full)) or "No model has been scored on these items yet."
+    return "\n\n".join(map(board_table, full)) or NO_RESULTS
 
 
 def board_table(board: Board) -> str:

@@ -1,5 +1,7 @@
 """The YAML at the top of a card, which tells `datasets` and the Hub what the files hold."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,14 @@ import pyarrow.parquet as pq
 import yaml
 
 from belcb.dataset import DEFAULT_CONFIG, Dataset
+from belcb.publishing.licences import overall_licence
 
 _SIZES = {1_000: "n<1K", 10_000: "1K<n<10K", 100_000: "10K<n<100K"}
+
+
+def config_name(dataset: Dataset) -> str:
+    """An edition's name as a config of a Hub repository, and as a folder of results."""
+    return re.sub(r"[^\w.-]+", "-", dataset.provenance.name).strip("-.") or DEFAULT_CONFIG
 
 
 def data_path(split: str, config: str = DEFAULT_CONFIG) -> str:
@@ -17,38 +25,42 @@ def data_path(split: str, config: str = DEFAULT_CONFIG) -> str:
     return f"{folder}/{split}-00000-of-00001.parquet"
 
 
-def describe(dataset: Dataset, folder: Path, config: str = DEFAULT_CONFIG) -> dict[str, Any]:
-    """Metadata for one config. Counts and columns come from the files, so they cannot go stale."""
-    files = {split: folder / data_path(split, config) for split in dataset.splits}
-    tables = {split: pq.read_table(path) for split, path in files.items()}
-    licences = {row["licence"] for rows in dataset.splits.values() for row in rows}
-    rows = sum(map(len, tables.values()))
+def describe(datasets: Mapping[str, Dataset], folder: Path) -> dict[str, Any]:
+    """`datasets` are by config, the default first. Counts and columns come from the files."""
+    rows = [row for d in datasets.values() for split in d.splits.values() for row in split]
+    files = {c: {split: data_path(split, c) for split in d.splits} for c, d in datasets.items()}
+    names = ", ".join(dataset.provenance.name for dataset in datasets.values())
+    configs: list[dict[str, Any]] = [
+        {"config_name": config, "data_files": [{"split": s, "path": p} for s, p in paths.items()]}
+        for config, paths in files.items()
+    ]
+    if configs[0]["config_name"] != DEFAULT_CONFIG:
+        configs[0]["default"] = True
+    size = next((name for top, name in _SIZES.items() if len(rows) < top), "100K<n<1M")
     return {
         "language": ["be"],
-        "license": (licences.pop() or "unknown") if len(licences) == 1 else "other",
-        "pretty_name": f"Belarusian CB: {dataset.name}",
+        "license": overall_licence({row["licence"] for row in rows}),
+        "pretty_name": " ".join(f"Belarusian CB: {names}".split()),
         "task_categories": ["text-classification"],
         "task_ids": ["natural-language-inference"],
         "annotations_creators": ["machine-generated"],
-        "size_categories": [next((n for top, n in _SIZES.items() if rows < top), "100K<n<1M")],
-        "dataset_info": [
-            {
-                "config_name": config,
-                "features": [_feature(column) for column in tables["test"].schema],
-                "splits": [
-                    {"name": split, "num_bytes": table.nbytes, "num_examples": len(table)}
-                    for split, table in tables.items()
-                ],
-                "download_size": sum(path.stat().st_size for path in files.values()),
-                "dataset_size": sum(table.nbytes for table in tables.values()),
-            }
+        "size_categories": [size],
+        "dataset_info": [_info(config, paths, folder) for config, paths in files.items()],
+        "configs": configs,
+    }
+
+
+def _info(config: str, paths: Mapping[str, str], folder: Path) -> dict[str, Any]:
+    tables = {split: pq.read_table(folder / path) for split, path in paths.items()}
+    return {
+        "config_name": config,
+        "features": [_feature(column) for column in tables["test"].schema],
+        "splits": [
+            {"name": split, "num_bytes": table.nbytes, "num_examples": len(table)}
+            for split, table in tables.items()
         ],
-        "configs": [
-            {
-                "config_name": config,
-                "data_files": [{"split": s, "path": data_path(s, config)} for s in files],
-            }
-        ],
+        "download_size": sum((folder / path).stat().st_size for path in paths.values()),
+        "dataset_size": sum(table.nbytes for table in tables.values()),
     }
 
 

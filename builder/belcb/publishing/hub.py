@@ -1,0 +1,161 @@
+"""A dataset repository on the Hub: reading it at one commit, and changing it in one commit."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+from huggingface_hub import (
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    constants,
+    get_token,
+)
+from huggingface_hub.errors import (
+    GatedRepoError,
+    HfHubHTTPError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
+from huggingface_hub.utils.tqdm import disable_progress_bars
+
+from belcb.dataset import SPLITS
+from belcb.errors import UserError
+
+# Only our splits, so that naming some other, huge dataset by mistake downloads little.
+DATASET_FILES = [
+    "README.md",
+    "provenance*",
+    *(f"{place}{split}[-.]*" for place in ("", "data/", "data/*/") for split in SPLITS),
+]
+_REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_TOKEN = "Set HF_TOKEN to a token that may write there, or run `hf auth login`."
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A repository as it stood at `commit`."""
+
+    repo: str
+    commit: str
+    private: bool
+    files: list[str]
+
+    def download(self, patterns: Sequence[str]) -> Path:
+        with explained(self.repo):
+            return download(self.repo, self.commit, patterns)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """`url` is the pull request's if one was opened. With no change, `commit` is the old head."""
+
+    commit: str
+    url: str
+    changed: bool
+
+
+def check_name(repo: str) -> None:
+    if not _REPO.fullmatch(repo):
+        raise UserError(f"'{repo}' is not a Hub repository. Write it as org/name.")
+
+
+def require_token() -> None:
+    if not get_token():
+        raise UserError(f"There is no Hub token. {_TOKEN} --dry-run needs none.")
+
+
+def dataset_url(repo: str) -> str:
+    return f"{constants.ENDPOINT}/datasets/{repo}"
+
+
+def look_up(repo: str, revision: str | None = None) -> Remote | None:
+    """None for a repository that does not exist, or that the token may not see."""
+    with explained(repo):
+        try:
+            info = HfApi().dataset_info(repo, revision=revision)
+        except GatedRepoError:
+            raise
+        except RepositoryNotFoundError:
+            return None
+    files = [sibling.rfilename for sibling in info.siblings or ()]
+    return Remote(repo, str(info.sha), bool(info.private), files)
+
+
+def download(repo: str, revision: str | None, patterns: Sequence[str]) -> Path:
+    """The folder is named after its commit. It lies in the Hub's cache: never write to it."""
+    with disable_progress_bars():
+        return Path(
+            HfApi().snapshot_download(
+                repo, repo_type="dataset", revision=revision, allow_patterns=list(patterns)
+            )
+        )
+
+
+def commit(
+    repo: str,
+    parent: str | None,
+    message: str,
+    files: Mapping[str, Path | bytes],
+    removed: Iterable[str] = (),
+    *,
+    pull_request: bool = False,
+) -> Sent:
+    """Fails, and changes nothing, if the repository has moved on from `parent`."""
+    operations = [
+        *(CommitOperationAdd(path, content) for path, content in files.items()),
+        *(CommitOperationDelete(path) for path in removed),
+    ]
+    with explained(repo), disable_progress_bars():
+        done = HfApi().create_commit(
+            repo,
+            operations,
+            commit_message=message,
+            repo_type="dataset",
+            parent_commit=parent,
+            create_pr=pull_request,
+        )
+    return Sent(done.oid, done.pr_url or dataset_url(repo), done.oid != parent)
+
+
+@contextmanager
+def explained(repo: str) -> Iterator[None]:
+    try:
+        yield
+    except HfHubHTTPError as error:
+        raise UserError(_refusal(error, repo)) from error
+    except (httpx2.HTTPError, ConnectionError, FileNotFoundError, RuntimeError) as error:
+        raise UserError(
+            f"The Hub at {constants.ENDPOINT} gave no usable answer on {repo} ({_line(error)}). "
+            "Check the connection and HF_HUB_OFFLINE, and run the command again."
+        ) from error
+    except ValueError as error:
+        raise UserError(f"The Hub does not accept this for {repo}: {_line(error)}.") from error
+
+
+def not_found(repo: str) -> str:
+    return f"The Hub has no dataset {repo}. Check the name, and set HF_TOKEN if it is private."
+
+
+def _refusal(error: HfHubHTTPError, repo: str) -> str:
+    status = error.response.status_code
+    said = f"{status}: {_line(error.server_message)}" if error.server_message else str(status)
+    if isinstance(error, GatedRepoError):
+        return f"{repo} is gated. Accept its terms on the Hub, then set HF_TOKEN."
+    if isinstance(error, RevisionNotFoundError):
+        return f"{repo} has no such branch, tag or commit. Check what follows the @."
+    if isinstance(error, RepositoryNotFoundError):
+        return not_found(repo)
+    if status in (401, 403):
+        return f"The Hub refused access to {repo} ({said}). {_TOKEN}"
+    if status == 412:
+        return f"{repo} changed in the meantime, so nothing was committed. Run the command again."
+    remedy = "Run the command again later." if status == 429 or status >= 500 else "Mend that."
+    return f"The Hub refused a request on {repo} ({said}). {remedy}"
+
+
+def _line(cause: object) -> str:
+    return " ".join(str(cause).split())[:200].rstrip(".")

@@ -1,0 +1,63 @@
+"""Which licences let a premise be published, and what licence the whole then has."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from belcb.dataset import Dataset
+from belcb.errors import UserError
+
+SHARE_ALIKE = "cc-by-sa-4.0"
+PERMISSION = "permission"
+
+# Text under these may be adapted under CC BY-SA 4.0.
+_FITTING = {
+    *(f"cc-{kind}-{v}" for kind in ("by", "by-sa") for v in ("2.0", "2.5", "3.0", "4.0")),
+    "cc0-1.0",
+    "public-domain",
+}
+_REDISTRIBUTABLE = {*_FITTING, "mit", "apache-2.0", PERMISSION}
+_NO_HUB_ID = {"cc-by-sa-2.0", "cc-by-sa-2.5", "public-domain", PERMISSION}
+_ALIASES = {"cc0": "cc0-1.0", "cc-0": "cc0-1.0", "cc-zero-1.0": "cc0-1.0"}
+_CC_URL = re.compile(r"https?://(?:www\.)?creativecommons\.org/\w+/([\w-]+)/([\d.]+)(?:/\S*)?")
+
+
+def licence_id(text: str) -> str:
+    """`CC BY-SA 4.0` and its URL are `cc-by-sa-4.0`, and `permission: …` is `permission`."""
+    text = text.strip().lower()
+    if url := _CC_URL.fullmatch(text):
+        text = f"cc-{url[1]}-{url[2]}"
+    if text.startswith(f"{PERMISSION}:"):
+        return PERMISSION
+    text = (
+        re.sub(r"[\s_‐‑–—-]+", "-", text).removesuffix("-international").removesuffix("-unported")
+    )
+    return _ALIASES.get(text, text)
+
+
+def overall_licence(licences: Iterable[str]) -> str:
+    """For the card's metadata, where the Hub accepts only the ids on its own list."""
+    found = set(map(licence_id, licences))
+    if len(found) == 1 and found <= _REDISTRIBUTABLE - _NO_HUB_ID:
+        return found.pop()
+    if found <= _FITTING:
+        return SHARE_ALIKE
+    return "unknown" if found == {""} else "other"
+
+
+def check_licences(dataset: Dataset) -> None:
+    rows = (row for rows in dataset.splits.values() for row in rows)
+    counts = Counter((row["source"], row["licence"].strip()) for row in rows)
+    faults = [
+        f"{count} rows{f' of source {source}' if source else ''} have "
+        + (f"the licence '{licence}'" if licence else "no licence")
+        for (source, licence), count in counts.most_common()
+        if licence_id(licence) not in _REDISTRIBUTABLE
+    ]
+    if faults:
+        more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
+        raise UserError(
+            f"{dataset.name} may not be published: {'; '.join(faults[:3])}{more}. Set the source's "
+            "`licence` to a CC0, CC BY or CC BY-SA licence with its version, or to `permission: …` "
+            "if you hold one, or drop the source; then build again."
+        )
