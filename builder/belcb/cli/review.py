@@ -127,10 +127,9 @@ def status(
 ) -> None:
     """Coverage, agreement with the labels, and agreement between reviewers."""
     from belcb.review.summary import status
-    from belcb.review.wording import findings
 
     found = status(Workspace(folder), with_answers=answers)
-    lines = findings(found)
+    lines = list(found["findings"])
     if answers:
         note("This list names reviewers. Keep it private.")
         lines += _remarks(found["details"])
@@ -151,10 +150,10 @@ def _remarks(details: list[dict[str, Any]]) -> list[str]:
             last = a["id"]
             said = [
                 a["label"],
-                a["natural"] is False and "unnatural",
-                a["set_aside"] and "set aside",
+                "unnatural" if a["natural"] is False else "",
+                "set aside" if a["set_aside"] else "",
+                a["comment"] and repr(a["comment"]),
             ]
-            said.append(a["comment"] and repr(a["comment"]))
             lines.append(f"  {a['reviewer']}: {', '.join(filter(None, said))}")
     return lines
 

@@ -72,7 +72,8 @@ def import_file(
             answer = Answer(reviewer, homes.get(row.id, ""), row.id, mark, edited)
             before = earlier.get(answer.key, replace(answer, mark=Mark(), edited=False))
             if add and before.mark.is_vote and not mark.is_vote:
-                answer = before
+                outcome.blank += not row.annotator
+                continue
             _count(outcome, row, answer, before, stale=row.id not in current)
             if answer != before:
                 changes.append(answer)
@@ -144,9 +145,9 @@ def _marks(
 
 
 def _count(outcome: Imported, row: Returned, answer: Answer, before: Answer, stale: bool) -> None:
-    if not answer.mark.is_vote or not (row.label or row.natural):
+    if not answer.mark.is_vote:
         outcome.blank += not row.annotator
-        outcome.withdrawn += before.mark.is_vote and not answer.mark.is_vote
+        outcome.withdrawn += before.mark.is_vote
     elif answer.edited:
         outcome.set_aside.append(f"{row.where}: the text in the file is not the item's")
     elif stale:

@@ -77,7 +77,8 @@ def labelling_config(recipe: str) -> bytes:
 
 def read_export(path: Path) -> tuple[list[form.Returned], int]:
     """Each annotator's latest answer to each task, and how many annotations were skips."""
-    returned, skipped = [], 0
+    returned: list[form.Returned] = []
+    skipped = 0
     for number, task in enumerate(_tasks(path), 1):
         where = f"{path}, task {number if task.id is None else task.id}"
         shown = {key: str(task.data.get(key) or "") for key in ("id", "premise", "hypothesis")}

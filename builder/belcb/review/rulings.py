@@ -41,7 +41,7 @@ def decide(candidates: Sequence[Candidate], reviews: Reviews) -> Decisions:
         for item, marks in votes_by_item(reviews.answers()).items()
         if item in current
     }
-    rejected, restored, kept = set(), set(), set()
+    rejected, restored, kept = set[str](), set[str](), set[str]()
     for candidate in candidates:
         found = {status[item.id] for item in candidate.group.items if item.id in status}
         if candidate.fault or not found:

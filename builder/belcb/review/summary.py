@@ -13,6 +13,7 @@ from belcb.review.agreement import between_reviewers, sample_agreement
 from belcb.review.drawing import entries
 from belcb.review.records import FORMAT_VERSION, Mark, Reviews, votes_by_item
 from belcb.review.rulings import Decisions, decide
+from belcb.review.wording import findings
 from belcb.workspace import Workspace
 
 
@@ -43,7 +44,7 @@ def summarise(
     votes = {item: marks for item, marks in votes_by_item(answers).items() if item in current}
     cast = {(answer.item_id, answer.reviewer) for answer in answers if answer.mark.is_vote}
     counted = sum(map(len, votes.values()))
-    return {
+    figures = {
         "format_version": FORMAT_VERSION,
         "imports": len(reviews.imports),
         "reviewers": len({reviewer for marks in votes.values() for reviewer in marks}),
@@ -57,10 +58,11 @@ def summarise(
         "agreement": sample_agreement(reviews, current, test),
         "alpha": between_reviewers(votes.values()),
     }
+    return {**figures, "findings": findings(figures)}
 
 
 def status(workspace: Workspace, *, with_answers: bool = False) -> dict[str, Any]:
-    """The summary for the last build's split. `applied` says whether that build had every answer."""
+    """The summary for the last build's split. `applied` says whether it had every answer."""
     candidates = read_candidates(workspace.candidates)
     built = read_folder(workspace.dataset).provenance.review
     with Journal(workspace.journal) as journal:
