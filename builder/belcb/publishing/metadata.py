@@ -43,7 +43,9 @@ def describe(datasets: Mapping[str, Dataset], folder: Path) -> dict[str, Any]:
         "pretty_name": " ".join(f"Belarusian CB: {names}".split()),
         "task_categories": ["text-classification"],
         "task_ids": ["natural-language-inference"],
-        "annotations_creators": ["machine-generated"],
+        "annotations_creators": [
+            "machine-generated" if any(r["writer"] for r in rows) else "other"
+        ],
         "size_categories": [size],
         "dataset_info": [_info(config, paths, folder) for config, paths in files.items()],
         "configs": configs,
