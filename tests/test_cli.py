@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from support import writers
+from belcb.loading import load_dataset
+from support import scored, writers
 
 
 def belcb(*arguments, cwd, flags=()):
@@ -16,6 +17,8 @@ def belcb(*arguments, cwd, flags=()):
 
 def test_the_light_commands_import_neither_torch_nor_lighteval(tmp_path):
     writers.write_config(tmp_path)
+    starter = load_dataset("starter")
+    scored.result_of(starter, "made-up", scored.truth(starter)).save(tmp_path / "out/results")
     for line in (
         "--help",
         "sample build.toml",
