@@ -38,7 +38,10 @@ def assemble(material: Material, rulings: Rulings | None = None) -> Dataset:
     if rulings:
         splits = select(candidates, rules, rulings)
         if not splits["test"]:
-            raise UserError("Reviewers rejected every test group. Raise per_label to write more.")
+            raise UserError(
+                "Reviewers rejected every test group, so no dataset was written. Check "
+                "`belcb review status --answers`, then withdraw a wrong import or add items."
+            )
         if lacking := shortfall(splits, rules):
             warnings.append(f"Review removed more than the reserve held: {_lacks(lacking)}.")
 

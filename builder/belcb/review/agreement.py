@@ -16,13 +16,13 @@ def sample_agreement(
     """Agreement on the random sample as it was drawn, or None without one.
 
     Items that were later rejected, relabelled or rewritten stay in, with their label of then:
-    leaving them out would remove the very disagreements that are being counted. Only a sheet
-    that has lost most of its items is dropped, since it describes another dataset.
+    leaving them out would remove the very disagreements that are being counted. A sample is
+    dropped only when most of the split that it came from is gone: it describes another dataset.
     """
     sheets = {
         key: sheet
         for key, sheet in reviews.sheets.items()
-        if sheet.drawn_from and 2 * sum(item in current for item in sheet.by_id) >= len(sheet.by_id)
+        if sheet.drawn_from and fmean(item in current for item in sheet.drawn_from) >= 0.5
     }
     answers = [a for a in reviews.answers() if a.sheet_id in sheets and a.mark.label]
     votes = votes_by_item(answers)

@@ -30,7 +30,10 @@ _OUTSIDE_CP1251 = re.compile(f"([^{_CP1251}]+)")
 
 @dataclass(frozen=True)
 class Returned:
-    """One row or annotation, still as text. `annotator` tells apart the people in one file."""
+    """One row or annotation, still as text. `annotator` tells apart the people in one file.
+
+    `fault` says why an answer that is there cannot be found.
+    """
 
     where: str
     id: str
@@ -40,13 +43,16 @@ class Returned:
     natural: str = ""
     comment: str = ""
     annotator: str = ""
+    fault: str = ""
 
     @property
     def filled(self) -> bool:
-        return bool(self.label or self.natural or self.comment)
+        return bool(self.label or self.natural or self.comment or self.fault)
 
     def mark(self) -> Mark:
         """Raises ValueError for a word that is not one of the choices: nothing is guessed."""
+        if self.fault:
+            raise ValueError(self.fault)
         word, natural = (items.bare(normalise(cell)) for cell in (self.label, self.natural))
         label = UNCLEAR if word in (UNCLEAR, items.UNCLEAR.casefold()) else items.parse_label(word)
         if self.label and not label:

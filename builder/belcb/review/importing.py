@@ -36,7 +36,7 @@ class Imported:
 
 def read_returned(path: Path) -> tuple[list[Returned], int]:
     """A file's rows, and how many Label Studio annotations were skips."""
-    if path.suffix.lower() == ".json" and path.is_file():
+    if _is_label_studio(path):
         return label_studio.read_export(path)
     return spreadsheet.read_sheet(path), 0
 
@@ -52,7 +52,9 @@ def import_file(
     outcome = Imported(skipped=skipped)
     with Journal(workspace.journal) as journal:
         reviews = Reviews(journal)
-        homes = _homes({row.id for row in rows}, reviews.sheets)
+        earlier = {answer.key: answer for answer in reviews.answers()}
+        theirs = [a for a in earlier.values() if _is_under(name, a) and a.mark.is_vote]
+        homes = _homes({row.id for row in rows}, reviews.sheets, theirs)
         known = current | {item: reviews.sheets[home].by_id[item] for item, home in homes.items()}
         if rows and not any(row.id in known for row in rows):
             raise UserError(
@@ -64,14 +66,15 @@ def import_file(
                 f"{path} holds no answers. Import the file that the reviewer filled in."
             )
 
-        earlier = {answer.key: answer for answer in reviews.answers()}
         changes = []
         for row, mark in _marks(rows, known, outcome):
             reviewer = f"{name}#{row.annotator}" if row.annotator else name
             edited = mark.is_vote and not row.shows(known[row.id])
             answer = Answer(reviewer, homes.get(row.id, ""), row.id, mark, edited)
             before = earlier.get(answer.key, replace(answer, mark=Mark(), edited=False))
-            if add and before.mark.is_vote and not mark.is_vote:
+            # A task that nobody has opened in Label Studio takes nothing back.
+            keep = add or (_is_label_studio(path) and not row.annotator)
+            if keep and before.mark.is_vote and not mark.is_vote:
                 outcome.blank += not row.annotator
                 continue
             _count(outcome, row, answer, before, stale=row.id not in current)
@@ -92,12 +95,21 @@ def withdraw(workspace: Workspace, name: str) -> int:
     read_candidates(workspace.candidates)
     with Journal(workspace.journal) as journal:
         reviews = Reviews(journal)
-        theirs = [a for a in reviews.answers() if name in (a.reviewer, a.reviewer.split("#")[0])]
+        theirs = [a for a in reviews.answers() if _is_under(name, a)]
         if not (standing := [answer for answer in theirs if answer.mark != Mark()]):
             raise UserError(f"No answers stand under '{name}'. See `review status --answers`.")
         blanks = [replace(answer, mark=Mark(), edited=False) for answer in standing]
         reviews.add_import(Import(name=name, answers=blanks))
     return sum(answer.mark.is_vote for answer in standing)
+
+
+def _is_label_studio(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and path.is_file()
+
+
+def _is_under(name: str, answer: Answer) -> bool:
+    """A Label Studio account is its own reviewer, NAME#ACCOUNT, under the file's name."""
+    return name in (answer.reviewer, answer.reviewer.rpartition("#")[0])
 
 
 def _name(typed: str) -> str:
@@ -107,11 +119,23 @@ def _name(typed: str) -> str:
     return name
 
 
-def _homes(ids: Collection[str], sheets: Mapping[str, Sheet]) -> dict[str, str]:
-    """The sheet that each row came from: of those that hold it, the one most like the file."""
+def _homes(
+    ids: Collection[str], sheets: Mapping[str, Sheet], earlier: Sequence[Answer]
+) -> dict[str, str]:
+    """The sheet that each row came from: of those that hold it, the one most like the file.
+
+    A few rows may fit several. They correct the sheet on which this reviewer answered them
+    before, or else belong to the smallest, and then the newest.
+    """
     shared = {key: sheet.by_id.keys() & ids for key, sheet in sheets.items()}
+    corrected = {answer.sheet_id for answer in earlier if answer.item_id in ids}
+
+    def distance(key: str) -> tuple[int, bool, bool, int]:
+        absent = len(sheets[key].entries) - len(shared[key])
+        return -len(shared[key]), absent > 0, key not in corrected, absent
+
     homes: dict[str, str] = {}
-    for key in sorted(sheets, key=lambda key: (-len(shared[key]), len(sheets[key].entries))):
+    for key in sorted(list(sheets)[::-1], key=distance):
         homes = dict.fromkeys(shared[key], key) | homes
     return homes
 
@@ -124,7 +148,7 @@ def _marks(
     for row in rows:
         if row.id in known:
             copies.setdefault((row.annotator, row.id), []).append(row)
-        elif row.label or row.natural:
+        elif row.label or row.natural or row.fault:
             cause = f"{row.id[:40]!r} is no item's id" if row.id else "the id is missing"
             outcome.unreadable.append(f"{row.where}: {cause}")
     marks = []
@@ -173,6 +197,14 @@ def _warnings(batch: Import, reviews: Reviews, outcome: Imported) -> list[str]:
         warnings.append(
             "The same file was imported under another name, so one person may count twice. "
             "`belcb review withdraw` takes a name's answers back."
+        )
+    people = {a.reviewer for a in (*reviews.answers(), *batch.answers) if a.mark.is_vote}
+    accounts = sorted(person for person in people if person.rpartition("#")[0] == batch.name)
+    if accounts and batch.name in people:
+        warnings.append(
+            "This name has answers from a spreadsheet and from Label Studio, which count as "
+            "different people. If they are one, withdraw the name and import both again, "
+            f"the sheet as '{accounts[0]}'."
         )
     if strays := sum(answer.mark.is_vote and not answer.sheet_id for answer in batch.answers):
         warnings.append(

@@ -121,7 +121,10 @@ def _cells(annotation: _Annotation) -> dict[str, str]:
         values = [*result.value.choices, *([text] if isinstance(text, str) else text)]
         words[result.from_name] = "; ".join(values).strip()
     names = ("label", "natural", "comment")
-    return {name: words.get(name) or words.get(form.HEADINGS[name], "") for name in names}
+    cells = {name: words.pop(name, "") or words.pop(form.HEADINGS[name], "") for name in names}
+    if not cells["label"] and (others := [name[:40] for name in words if words[name]]):
+        cells["fault"] = f"the answer's from_name is {others[0]!r}, and must be 'label'"
+    return cells
 
 
 def _annotator(account: dict[str, Any] | int | str | None) -> str:

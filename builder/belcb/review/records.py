@@ -73,6 +73,11 @@ class Sheet(BaseModel):
     def by_id(self) -> dict[str, Entry]:
         return {entry.id: entry for entry in self.entries}
 
+    @cached_property
+    def key(self) -> str:
+        """The same draw is one sheet, in whatever order or format it is exported."""
+        return digest(sorted((e.id, e.label) for e in self.entries), bool(self.drawn_from))[:16]
+
 
 class Import(BaseModel):
     """The answers that one import added, changed or withdrew. It is never rewritten."""
@@ -99,10 +104,7 @@ class Reviews:
         return _latest(answer for batch in self.imports for answer in batch.answers)
 
     def add_sheets(self, sheets: Sequence[Sheet]) -> None:
-        keyed = {
-            digest(sorted(sheet.by_id), bool(sheet.drawn_from))[:16]: sheet for sheet in sheets
-        }
-        new = {key: sheet for key, sheet in keyed.items() if key not in self.sheets}
+        new = {sheet.key: sheet for sheet in sheets if sheet.key not in self.sheets}
         self._journal.put(_SHEETS, {key: s.model_dump(mode="json") for key, s in new.items()})
         self.sheets |= new
 

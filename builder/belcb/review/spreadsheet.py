@@ -50,7 +50,9 @@ def read_sheet(path: Path) -> list[form.Returned]:
     required = {heading: [heading, name] for name, heading in form.HEADINGS.items()}
     required = {heading: required[heading] for heading in ("id", form.HEADINGS["label"])}
     returned = []
-    for row in read_table(path, required, {**optional, "annotation_id": []}):
+    for row in read_table(path, required, {**optional, "annotation_id": [], "answer_index": []}):
+        if row["answer_index"]:
+            raise UserError(f"{path} is the dataset with its own labels. Import a review sheet.")
         if row["annotation_id"]:
             raise UserError(f"{path} is Label Studio's flattened table. Export as JSON instead.")
         returned.append(form.Returned(row.where, **{name: row[name] for name in form.HEADINGS}))

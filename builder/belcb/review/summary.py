@@ -32,6 +32,8 @@ def rulings(material: Material, journal: Journal) -> Rulings | None:
     if any(c.fate in reserves and c.group.id in decided.kept for c in candidates):
         found = replace(found, confirmed=decided.restored | decided.kept)
         select(candidates, material.rules, found)
+    if not entries(candidates, Fate.TEST):
+        return found  # nothing to summarise: `assemble` refuses an empty split
     return replace(found, summary=summarise(candidates, reviews, decided))
 
 

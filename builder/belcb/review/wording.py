@@ -26,7 +26,7 @@ def findings(summary: Mapping[str, Any]) -> list[str]:
 
 def _agreement(found: Mapping[str, Any] | None, items: int) -> list[str]:
     if not found:
-        return ["Agreement with the labels: not measured, since no random sample has answers."]
+        return ["Agreement with the labels: not measured, for want of a labelled random sample."]
     low, high = found["ci95_low"], found["ci95_high"]
     interval = "no interval" if low is None else f"95% interval {percent(low)} to {percent(high)}"
     lines = [
