@@ -15,7 +15,10 @@ FORMAT_VERSION = 1
 
 
 class DatasetRef(BaseModel):
-    """`fingerprint` and `rows` describe the whole test split, also after `--limit`."""
+    """`fingerprint` and `rows` describe the whole test split, also after `--limit`.
+
+    A dataset from the Hub has its id as `name` and its commit as `revision`.
+    """
 
     name: str
     fingerprint: str
@@ -35,8 +38,8 @@ class Prediction(BaseModel):
     """`label` is None for no answer, which counts as wrong.
 
     `logprobs` follows the row's option order; None in it is a letter that an API did not list.
-    With `all_orders`, `orders` holds the label chosen under each of `itertools.permutations(LABELS)`,
-    while `label` and `logprobs` stay those of the row's own order.
+    With `all_orders`, `orders` holds the label chosen under each of `permutations(LABELS)`, while
+    `label` and `logprobs` stay those of the row's own order.
     """
 
     index: int
@@ -64,21 +67,42 @@ class Result(BaseModel):
         return len(self.predictions) < self.dataset.rows
 
     @property
+    def conditions(self) -> list[str]:
+        """How a local model ran, where that was not in float32 under its chat template."""
+        dtype = self.run.get("dtype")
+        tags = {
+            str(dtype): dtype not in (None, "float32"),
+            "quantised": self.run.get("quantized"),
+            "plain text": self.run.get("chat_template") is False,
+        }
+        return [tag for tag, applies in tags.items() if applies]
+
+    @property
     def file_name(self) -> str:
         """Valid on every system, and different for runs that must not replace each other."""
-        size = len(self.predictions) if self.partial else None
+        shown = {
+            f"{self.setup.shots}-shot": self.setup.shots,
+            "premise-blind": self.setup.without_premise,
+            "all-orders": self.setup.all_orders,
+            f"first-{len(self.predictions)}": self.partial,
+        }
+        tags = [*self.conditions, *(tag for tag, applies in shown.items() if applies)]
+        trained_on = self.run.get("trained_on")
         identity = digest(
-            self.model, self.dataset.fingerprint, self.prompt_version, self.setup.model_dump(), size
+            self.model, self.dataset.fingerprint, self.prompt_version, tags, trained_on
         )
-        stem = re.sub(r"[^A-Za-z0-9._]+", "-", f"{self.dataset.name[-30:]}_{self.model[-60:]}")
-        return f"{stem.strip('-.')}_{identity[:8]}.json"
+        parts = [self.dataset.name[-30:], self.model[-60:], *(tag[:20] for tag in tags)]
+        words = (re.sub(r"[^A-Za-z0-9.]+", "-", part).strip("-.") for part in parts)
+        return "_".join([*filter(None, words), identity[:8]]) + ".json"
 
     def text(self) -> str:
         """The file's content, with one prediction a line, so that it reads well in a diff."""
         head = json.dumps(
             self.model_dump(mode="json", exclude={"predictions"}), ensure_ascii=False, indent=1
         )
-        lines = ",\n".join(f"  {p.model_dump_json(exclude_defaults=True)}" for p in self.predictions)
+        lines = ",\n".join(
+            f"  {p.model_dump_json(exclude_defaults=True)}" for p in self.predictions
+        )
         return f'{head[:-2]},\n "predictions": [\n{lines}\n ]\n}}\n'
 
     def save(self, folder: Path) -> Path:

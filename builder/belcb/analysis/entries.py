@@ -101,7 +101,7 @@ def from_result(result: Result, dataset: Dataset) -> Entry:
         "premise-blind": result.setup.without_premise,
         f"{result.setup.shots}-shot": result.setup.shots,
         ALL_ORDERS: result.setup.all_orders,
-        "quantised": result.run.get("quantized"),
+        **dict.fromkeys(result.conditions, True),
         f"based on {base}": unnamed,
         f"fine-tuned on {trained_on}": trained_on,
         _extent(len(answers), dataset): len(answers) < len(dataset.test),

@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoTokenizer, BitsAndBytesConfig
 from transformers.utils import cached_file
 
 from belcb.errors import UserError
+from belcb.evaluation.onednn import use_onednn
 from belcb.evaluation.options import Options
 
 # The share of memory that weights may take. The rest is for activations and the KV cache.
@@ -93,6 +94,7 @@ def load_weights(checkpoint: Checkpoint, auto_class: Any, options: Options, devi
             f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}, which would "
             "be random. Name a whole checkpoint, or train a head with `belcb finetune`."
         )
+    use_onednn(model)
     return model.eval()
 
 

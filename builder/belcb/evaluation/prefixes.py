@@ -125,7 +125,9 @@ class _LentCache(DynamicCache):
     def __init__(self, cache: Any) -> None:
         vars(self).update(vars(cache))
 
-    def update(self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any) -> Any:
+    def update(
+        self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> Any:
         layer = copy.copy(self.layers[layer_idx])
         layer.keys = layer.keys.expand(len(key_states), -1, -1, -1)
         layer.values = layer.values.expand(len(key_states), -1, -1, -1)

@@ -49,6 +49,8 @@ def _same_run(result: Result, dataset: Dataset, options: Options) -> bool:
         result.dataset.fingerprint == dataset.fingerprint
         and result.prompt_version == prompt_version()
         and result.setup == options.setup
+        and options.dtype in ("auto", result.run.get("dtype", options.dtype))
+        and options.load_in_4bit == result.run.get("quantized", options.load_in_4bit)
         and len(result.predictions) == len(dataset.test[: options.limit])
     )
 

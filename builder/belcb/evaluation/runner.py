@@ -43,6 +43,8 @@ def run_task(
 
     run = TaskRun(task or task_table(TASK_MODULE)[TASK], rows, scorer, workspace.root)
     run.evaluate()
+    if options.shots:  # The fingerprint covers the test split alone.
+        scorer.run["examples"] = [example["id"] for example in rows[0]["examples"]]
     result = _result(scorer, dataset, run, _version_of(rows, run))
     if run.is_main_process():
         result.save(workspace.results)

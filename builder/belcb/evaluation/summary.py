@@ -14,7 +14,7 @@ NAMES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "
 def summary(result: Result, dataset: Dataset, path: Path) -> str:
     count = len(result.predictions)
     items = f"{count} of {result.dataset.rows}" if result.partial else str(count)
-    notes = [f"{items} items", result.method]
+    notes = [f"{items} items", result.method, *result.conditions]
     notes += [f"{result.setup.shots}-shot"] if result.setup.shots else []
     notes += ["without the premise"] if result.setup.without_premise else []
     lines = [f"{result.model} on {result.dataset.name} ({', '.join(notes)})"]
