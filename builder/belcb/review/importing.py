@@ -129,13 +129,14 @@ def _homes(
     """
     shared = {key: sheet.by_id.keys() & ids for key, sheet in sheets.items()}
     corrected = {answer.sheet_id for answer in earlier if answer.item_id in ids}
+    age = {key: n for n, key in enumerate(reversed(list(sheets)))}
 
-    def distance(key: str) -> tuple[int, bool, bool, int]:
+    def distance(key: str) -> tuple[int, bool, bool, int, int]:
         absent = len(sheets[key].entries) - len(shared[key])
-        return -len(shared[key]), absent > 0, key not in corrected, absent
+        return -len(shared[key]), absent > 0, key not in corrected, absent, age[key]
 
     homes: dict[str, str] = {}
-    for key in sorted(list(sheets)[::-1], key=distance):
+    for key in sorted(sheets, key=distance):
         homes = dict.fromkeys(shared[key], key) | homes
     return homes
 

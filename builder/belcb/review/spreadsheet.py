@@ -2,6 +2,7 @@
 
 import csv
 import io
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +17,14 @@ from belcb.review import form
 from belcb.review.records import Entry
 from belcb.tables import read_table
 
-_WIDTHS = {"A": 16, "B": 64, "C": 36, "D": 16, "E": 14, "F": 28}
+_WIDTHS = {"A": 16, "B": 70, "C": 36, "D": 17, "E": 14, "F": 28}
+_PAGE_WIDTH = 95
+# A width counts digits, and Cyrillic letters are wider. Heights are in points.
+_LETTERS_PER_DIGIT, _LINE_HEIGHT, _PADDING, _MAX_HEIGHT = 0.85, 15, 5, 409
+_PLAIN = Font(name="Calibri", size=11)
+_BOLD = Font(name="Calibri", size=11, bold=True)
+_FAINT = Font(name="Calibri", size=8, color="707070")
+_TITLE = Font(name="Calibri", size=13, bold=True)
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
 _BORDER = Border(*[Side(style="thin", color="BFBFBF")] * 4)
@@ -38,6 +46,7 @@ def to_xlsx(entries: Sequence[Entry], recipe: str) -> bytes:
     for sheet in book.worksheets:
         sheet.sheet_properties.pageSetUpPr.fitToPage = True
         sheet.page_setup.fitToHeight = 0
+        sheet.page_setup.orientation = "landscape"
     data = io.BytesIO()
     book.save(data)
     return data.getvalue()
@@ -65,26 +74,27 @@ def _guarded(text: str) -> str:
 
 def _fill_items(sheet: Worksheet, entries: Sequence[Entry], recipe: str) -> None:
     sheet.title = "Заданні"
-    rows = [form.HEADINGS.values(), *((e.id, e.premise, e.hypothesis, "", "", "") for e in entries)]
-    bold, faint = Font(name="Calibri", bold=True), Font(name="Calibri", size=8, color="707070")
+    rows = [list(form.HEADINGS.values())]
+    rows += ([e.id, e.premise, e.hypothesis, "", "", ""] for e in entries)
     for number, texts in enumerate(rows, 1):
+        heights = (_height(texts[1], _WIDTHS["B"]), _height(texts[2], _WIDTHS["C"]))
+        sheet.row_dimensions[number].height = max(heights)
         for column, text in enumerate(texts, 1):
             cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub(" ", text) or None)
-            cell.alignment, cell.border = _WRAPPED, _BORDER
+            cell.font, cell.alignment, cell.border = _PLAIN, _WRAPPED, _BORDER
             if text:
                 # The type keeps it text in the file, and the prefix when someone edits the cell.
                 cell.data_type, cell.quotePrefix = "s", _guarded(text) != text
             else:
                 cell.fill, cell.number_format = _ANSWER_FILL, "@"
             if number == 1:
-                cell.font, cell.fill = bold, _HEADING_FILL
+                cell.font, cell.fill = _BOLD, _HEADING_FILL
             elif column == 1:
-                cell.font = faint
+                cell.font = _FAINT
     for letter, width in _WIDTHS.items():
         sheet.column_dimensions[letter].width = width
     sheet.freeze_panes = "A2"
     sheet.print_title_rows = "1:1"
-    sheet.page_setup.orientation = "landscape"
     hint = f"{form.question(recipe)} Прыклады — на аркушы «Інструкцыя»."
     _drop_down(sheet, f"D2:D{len(rows)}", form.LABEL_CHOICES, hint)
     _drop_down(sheet, f"E2:E{len(rows)}", form.NATURAL_CHOICES)
@@ -105,10 +115,15 @@ def _drop_down(sheet: Worksheet, cells: str, choices: Sequence[str], hint: str =
 
 
 def _fill_instructions(sheet: Worksheet, recipe: str) -> None:
-    sheet.column_dimensions["A"].width = 110
+    sheet.column_dimensions["A"].width = _PAGE_WIDTH
     sheet.sheet_view.showGridLines = False
     for number, line in enumerate(form.instructions(recipe).splitlines(), 1):
         cell = sheet.cell(number, 1, line.removeprefix("# ") or None)
-        cell.alignment = _WRAPPED
-        if line.startswith("# "):
-            cell.font = Font(name="Calibri", size=13, bold=True)
+        cell.font, cell.alignment = _TITLE if line.startswith("# ") else _PLAIN, _WRAPPED
+        sheet.row_dimensions[number].height = _height(line, _PAGE_WIDTH)
+
+
+def _height(text: str, width: int) -> int:
+    """LibreOffice does not fit rows to their wrapped text on opening: it shows the first line."""
+    lines = len(textwrap.wrap(text, int(width * _LETTERS_PER_DIGIT)))
+    return min(max(lines, 1) * _LINE_HEIGHT + _PADDING, _MAX_HEIGHT)
