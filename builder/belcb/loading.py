@@ -128,7 +128,7 @@ def _read_split(files: list[Path], extra_columns: bool) -> list[Row]:
             read = pq.read_table if path.suffix == ".parquet" else pyarrow.json.read_json
             records = read(path).to_pylist()
         except pa.ArrowInvalid as error:
-            raise UserError(f"{path} cannot be read ({error}). Build it again.") from error
+            raise UserError(f"{path} cannot be read ({error}). Mend or rebuild it.") from error
         for number, record in enumerate(records, 1):
             try:
                 row = cast(Row, record | _complete(record)) if extra_columns else _complete(record)
@@ -145,8 +145,10 @@ def _complete(record: dict[str, Any]) -> Row:
     given = {name: value for name, value in record.items() if value not in (None, "")}
     if missing := [name for name in _REQUIRED if name not in given]:
         raise ValueError(f"no {', '.join(missing)}")
-    if (position := given["answer_index"]) not in range(len(LETTERS)):
-        raise ValueError(f"answer_index is {position!r}, not 0, 1 or 2")
+    positions = [str(number) for number in range(len(LETTERS))]
+    if (written := str(given["answer_index"]).removesuffix(".0")) not in positions:
+        raise ValueError(f"answer_index is {given['answer_index']!r}, not 0, 1 or 2")
+    position = given["answer_index"] = int(written)
     label, letter = option_labels(given["options"])[position], LETTERS[position]
     if (
         given.get("answer", letter) != letter

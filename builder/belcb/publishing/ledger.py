@@ -61,9 +61,12 @@ class Ledger:
 
     def read(self, path: Path) -> Accepted:
         """A stored file is held to the rules of a submission, and must lie where one would."""
-        accepted = self.accept(read_result(path), path)
+        try:
+            accepted = self.accept(read_result(path), path)
+        except UserError as error:
+            raise UserError(f"{error} To withdraw this result, delete its file.") from error
         remedy = "Move it out of the folder and add it with `belcb submit`."
-        whole = json.loads(path.read_bytes())
+        whole = json.loads(_utf8(path).removeprefix("\ufeff"))
         if without_paths(whole) != whole or quotes_premise(whole, accepted.dataset):
             raise UserError(f"{path}: it holds a local path or a premise. {remedy}")
         if path != self.folder / accepted.path:
@@ -71,7 +74,7 @@ class Ledger:
         return accepted
 
     def text(self) -> str:
-        return self.readme.read_bytes().decode() if self.readme.is_file() else ""
+        return _utf8(self.readme) if self.readme.is_file() else ""
 
     def tables(self) -> dict[str, str]:
         """The edition of each table in the README, by the name in its markers."""
@@ -111,6 +114,13 @@ def inspect(ledger: Ledger) -> Inspection:
             e for e in found.tables if ledger.text_with(found.results, [e]) != ledger.text()
         ]
     return found
+
+
+def _utf8(path: Path) -> str:
+    try:
+        return path.read_bytes().decode()
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not in UTF-8. Save it as UTF-8.") from error
 
 
 def _table(entries: Sequence[Accepted]) -> str:
