@@ -111,6 +111,12 @@ class Result(BaseModel):
         return path
 
 
+def is_lightevals(path: Path) -> bool:
+    """A launch leaves lighteval's own summary among the results. It has no predictions."""
+    with path.open("rb") as file:
+        return b'"config_general"' in file.read(200)
+
+
 def read_result(path: Path) -> Result:
     try:
         result = Result.model_validate_json(path.read_bytes().decode("utf-8-sig", "replace"))

@@ -11,7 +11,7 @@ from belcb.analysis.entries import ALL_ORDERS, Entry, baselines, from_result, mi
 from belcb.analysis.intervals import ALPHA, Difference, holm, paired
 from belcb.dataset import Dataset, Row
 from belcb.errors import UserError
-from belcb.results import Result, read_result
+from belcb.results import Result, is_lightevals, read_result
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ def read_results(folder: Path) -> list[Result]:
         read_result(path)
         for path in paths
         if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not is_lightevals(path)
     ]
 
 

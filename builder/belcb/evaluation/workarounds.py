@@ -126,6 +126,7 @@ class TaskRun(Pipeline):
     def save_scores(self, folder_name: str) -> Path:
         """Write lighteval's own results file, and return the path for its details."""
         tracker, moment = self.evaluation_tracker, datetime.now().isoformat().replace(":", "-")
+        tracker.general_config_logger.max_samples = self.model.options.limit
         results = tracker.results
         tracker.general_config_logger.model_name = folder_name
         tracker.save_results(moment, results)

@@ -11,7 +11,7 @@ from belcb.dataset import Dataset
 from belcb.errors import UserError
 from belcb.evaluation.options import Options
 from belcb.evaluation.runner import run_task
-from belcb.evaluation.workarounds import TaskRun, task_table
+from belcb.evaluation.workarounds import TaskConfig, TaskRun, task_table
 from belcb.loading import load_dataset
 from belcb.results import Result
 from belcb.workspace import Workspace
@@ -47,6 +47,11 @@ def _find_tasks(tasks: list[tuple[str, int]], task_file: str) -> list[Any]:
     for name, _ in tasks:
         if name not in table:
             raise UserError(f"No task '{name}'. Choose from: {', '.join(table)}.")
+        if not isinstance(table[name], TaskConfig):
+            raise UserError(
+                f"'{name}' is not a task of this benchmark. Make it with `task` from "
+                "belarusian_evals, or run it with lighteval's own command."
+            )
     return [replace(table[name], num_fewshots=shots) for name, shots in tasks]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from belcb.errors import UserError
 from belcb.publishing.ledger import Accepted, Ledger
 from belcb.publishing.privacy import last_part
-from belcb.results import Result, read_result
+from belcb.results import Result, is_lightevals, read_result
 from belcb.workspace import Workspace
 
 
@@ -27,7 +27,7 @@ def find_results(paths: Sequence[Path], note: Callable[[str], None]) -> dict[Pat
             raise UserError(f"No file or folder {path}. Name a result file or a workspace.")
         if path.is_dir():
             found |= _in_folder(path, note)
-        elif _is_lightevals(path):
+        elif is_lightevals(path):
             raise UserError(
                 f"{path} is lighteval's summary, which has no predictions. "
                 "Name the launch's --output_dir instead."
@@ -78,7 +78,7 @@ def prepare(
 def _in_folder(folder: Path, note: Callable[[str], None]) -> dict[Path, Result]:
     inner = Workspace(folder).results
     files = sorted((inner if inner.is_dir() else folder).glob("[!.]*.[jJ][sS][oO][nN]"))
-    found = {path: read_result(path) for path in files if not _is_lightevals(path)}
+    found = {path: read_result(path) for path in files if not is_lightevals(path)}
     if not found:
         raise UserError(
             f"{folder} holds no result with predictions. Run `belcb eval MODEL --out {folder}`, "
@@ -88,11 +88,6 @@ def _in_folder(folder: Path, note: Callable[[str], None]) -> dict[Path, Result]:
     for path in sorted(found.keys() - full.keys()) if full else ():
         note(f"Skipped {path}: it is a partial run.")
     return full or found
-
-
-def _is_lightevals(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b'"config_general"' in file.read(200)
 
 
 def _name(result: Result) -> str:
