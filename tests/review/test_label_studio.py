@@ -71,7 +71,7 @@ def test_each_account_is_a_reviewer_whose_latest_annotation_counts(desk):
     task = annotated(
         desk.tasks()[0],
         annotation("Нейтральна", by=1, at="2026-12-05"),
-        annotation("Энтэймент", by={"id": 1}, at="2026-12-04"),
+        annotation("Энтэймент", by={"id": 1.0}, at="2026-12-04"),
         annotation("Супярэчнасць", by=2, natural="Не"),
     )
     assert desk.take_json([task]).new == 2

@@ -130,4 +130,5 @@ def _cells(annotation: _Annotation) -> dict[str, str]:
 def _annotator(account: dict[str, Any] | int | str | None) -> str:
     """The account's number. Its name and e-mail address are not kept, even in the journal."""
     key = account.get("id", account.get("email")) if isinstance(account, dict) else account
-    return str(key) if str(key).isdecimal() else digest(key)[:8]
+    number = str(key).removesuffix(".0")
+    return number if number.isdecimal() else digest(key)[:8]
