@@ -52,7 +52,7 @@ def build(spec: str, workspace: Workspace, *, wait: bool = True) -> Built:
             material = read_edition(source)
         dataset = assemble(material, rulings(material, journal))
     report = audit(dataset)
-    write_dataset(dataset, workspace.dataset, card(dataset, report))
+    write_dataset(dataset, workspace.dataset, card(dataset, report, spec))
     write_candidates(material.candidates, workspace.candidates)
     return Built(dataset, report, broker.sent, broker.spent_usd)
 

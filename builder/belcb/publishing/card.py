@@ -32,13 +32,12 @@ _TEMPLATES.filters["line"] = lambda text: re.sub(
 )
 
 
-def card(dataset: Dataset, audit: Audit, results: Sequence[Result] | None = None) -> str:
-    """The card of a workspace's dataset. `results` default to the submitted ones."""
-    if results is None:
-        results = read_results(SUBMITTED_RESULTS)
+def card(dataset: Dataset, audit: Audit, spec: str = "") -> str:
+    """The card of a workspace's dataset, with the submitted results. `spec` is what was built."""
     # Reviews change an edition's rows, and its name then stands for other items.
-    shipped = dataset.name in edition_names() and not dataset.provenance.review
-    return _part(dataset, audit, results, dataset.name if shipped else "PATH_OR_HUB_ID", [dataset])
+    shipped = spec in edition_names() and not dataset.provenance.review
+    results = read_results(SUBMITTED_RESULTS)
+    return _part(dataset, audit, results, spec if shipped else "PATH_OR_HUB_ID", [dataset])
 
 
 def repository_card(
