@@ -8,7 +8,6 @@ import pytest
 
 from belcb.analysis.report import report_on
 from belcb.cli import main
-from belcb.files import write_text
 from support.reviewing import annotated, annotation, ids, read_csv, write_csv
 from support.scored import answers_of, result_of
 
@@ -66,7 +65,7 @@ def test_names_addresses_and_comments_reach_nothing_public(desk, belcb):
     desk.take_json([annotated(task, *(annotation(word, by=who) for who in people))], "secret team")
     assert desk.build().provenance.review["reviewers"] == 4
     result = result_of(desk.dataset, "made-up", answers_of(desk.dataset, skill=0.5))
-    write_text(desk.workspace.results / "made-up.json", result.model_dump_json())
+    result.save(desk.workspace.results)
     report_on(desk.workspace.root)
 
     public = [belcb("review status out --json")[1], belcb("review status out")[1]]
