@@ -17,7 +17,7 @@ def push(
         list[str],
         typer.Argument(
             metavar="DIR...",
-            help="Workspaces, dataset folders, editions or Hub ids. The first is the default config.",
+            help="Workspaces, dataset folders, editions or Hub ids. The first is the default.",
         ),
     ],
     repo: Annotated[str, typer.Argument(metavar="REPO", help="The Hub dataset, as org/name.")],
