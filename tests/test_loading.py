@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 from huggingface_hub import constants
@@ -57,6 +58,12 @@ def test_a_file_made_by_hand_needs_only_the_scored_columns(dataset, number):
         assert [row[name] for row in loaded.test] == [row[name] for row in dataset.test]
     assert loaded.name == "hand"
     assert len({row["article_id"] for row in loaded.test}) == 10
+
+
+def test_options_in_decomposed_letters_are_read(dataset):
+    records = [r | {"options": [normalize("NFD", o) for o in r["options"]]} for r in dataset.test]
+    loaded = load_dataset(by_hand(records))
+    assert [row["label"] for row in loaded.test] == [row["label"] for row in dataset.test]
 
 
 @pytest.mark.parametrize(

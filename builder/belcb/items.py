@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -33,7 +34,7 @@ def bare(word: str) -> str:
 
 def parse_label(word: str) -> Label | None:
     """Read a label in Belarusian or English. Anything else is None, never a guess."""
-    return _BY_WORD.get(bare(word))
+    return _BY_WORD.get(bare(unicodedata.normalize("NFC", word)))
 
 
 def digest(*parts: object) -> str:

@@ -105,7 +105,7 @@ def commit(
     pull_request: bool = False,
 ) -> Sent:
     """Fails, and changes nothing, if the repository has moved on from `parent`."""
-    operations = [
+    operations: list[CommitOperationAdd | CommitOperationDelete] = [
         *(CommitOperationAdd(path, content) for path, content in files.items()),
         *(CommitOperationDelete(path) for path in removed),
     ]

@@ -71,9 +71,8 @@ def _consistent(prediction: Prediction, row: Row) -> bool:
         return False
     given = zip(labels, prediction.logprobs or (), strict=False)
     listed = {label: value for label, value in given if value is not None}
-    return not listed or prediction.label in (
-        k for k, v in listed.items() if v == max(listed.values())
-    )
+    likeliest = [label for label, value in listed.items() if value == max(listed.values())]
+    return not listed or prediction.label in likeliest
 
 
 def _compare(stated: dict[str, float | None], found: dict[str, float | None]) -> None:
