@@ -11,7 +11,7 @@ from typing import Any, Self
 import psutil
 import torch
 from huggingface_hub.errors import GatedRepoError
-from transformers import AutoConfig, AutoTokenizer, BitsAndBytesConfig
+from transformers import AutoConfig, AutoTokenizer, BitsAndBytesConfig, modeling_utils
 from transformers.utils import cached_file
 
 from belcb.errors import UserError
@@ -88,7 +88,8 @@ def load_weights(checkpoint: Checkpoint, auto_class: Any, options: Options, devi
         settings["quantization_config"] = BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
         )
-    model, report = checkpoint.load(auto_class, output_loading_info=True, **settings)
+    with _read_tensor_by_tensor():
+        model, report = checkpoint.load(auto_class, output_loading_info=True, **settings)
     if missing := sorted(report["missing_keys"]):
         raise UserError(
             f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}, which would "
@@ -130,6 +131,19 @@ def free_memory(device: Any, options: Options) -> float:
     gpus = sum(torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count()))
     # Counting main memory under `auto` would choose float32 there over bfloat16 on the GPUs.
     return float(gpus if options.dtype == "auto" else gpus + main)
+
+
+@contextmanager
+def _read_tensor_by_tensor() -> Iterator[None]:
+    """As transformers does on Windows. A mapped file stays resident beside its float32 copy."""
+    mapped = modeling_utils.safe_open
+    modeling_utils.safe_open = lambda *args, **kwargs: mapped(
+        *args, **kwargs | {"backend": "pread"}
+    )
+    try:
+        yield
+    finally:
+        modeling_utils.safe_open = mapped
 
 
 @contextmanager
