@@ -82,3 +82,14 @@ def test_names_addresses_and_comments_reach_nothing_public(desk, belcb):
     assert "secret@example.org" in out
     assert "Пішыце Secretary" in out
     assert "Keep it private" in err
+
+
+def test_saving_a_reviewed_build_says_where_the_reviews_stay(desk, belcb):
+    assert "reviews" not in belcb("edition save out before")[2]
+    rows = desk.sheet(sample=6)
+    desk.answer(rows, wrong=ids(rows)[:1])
+    rejected = desk.group_of[ids(rows)[0]].id
+    desk.build()
+    assert "build the edition with --out out" in belcb("edition save out after")[2]
+    desk.spec = desk.folder / "after"
+    assert rejected not in {row["group_id"] for row in desk.build().test}

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from belcb.cli.common import AsJson, Out, emit
+from belcb.cli.common import AsJson, Out, emit, note
 from belcb.resources import EditionFolder, find_edition
 from belcb.workspace import DEFAULT_OUT, Workspace
 
@@ -28,8 +28,15 @@ def save(
 ) -> None:
     """Store a build as an edition, which then builds with no key and no journal."""
     from belcb.construction.upkeep import save_edition
+    from belcb.loading import read_folder
 
-    count = save_edition(Workspace(workspace), EditionFolder(folder))
+    source = Workspace(workspace)
+    count = save_edition(source, EditionFolder(folder))
+    if read_folder(source.dataset).provenance.review:
+        note(
+            f"The reviews stay in {source.journal}. To apply them, build the edition with "
+            f"--out {workspace}: anywhere else, the groups that reviewers rejected come back."
+        )
     text = f"Stored {count} candidates. Next: belcb build {folder}"
     emit({"edition": folder, "candidates": count}, text, as_json=as_json)
 
