@@ -11,6 +11,7 @@ from typing import Any, Self
 import psutil
 import torch
 from huggingface_hub.errors import GatedRepoError
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer, BitsAndBytesConfig, modeling_utils
 from transformers.utils import cached_file
 
@@ -68,10 +69,14 @@ class Checkpoint:
             raise UserError(f"{self.source} has no tokenizer files. Save them beside the weights.")
         return tokenizer
 
-    def pair_limit(self, tokenizer: Any) -> int | None:
-        """The most tokens that a classifier reads. RoBERTa's config counts two positions more."""
-        positions = getattr(self.config, "max_position_embeddings", None)
-        return min(positions, tokenizer.model_max_length) if positions else None
+
+def pair_limit(model: Any, tokenizer: Any) -> int | None:
+    """The most tokens that a classifier reads. RoBERTa's positions start after its padding id."""
+    if not (positions := getattr(model.config, "max_position_embeddings", None)):
+        return None
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return min(positions - (0 if padding is None else padding + 1), tokenizer.model_max_length)
 
 
 def load_weights(checkpoint: Checkpoint, auto_class: Any, options: Options, device: Any) -> Any:
@@ -137,9 +142,11 @@ def free_memory(device: Any, options: Options) -> float:
 def _read_tensor_by_tensor() -> Iterator[None]:
     """As transformers does on Windows. A mapped file stays resident beside its float32 copy."""
     mapped = modeling_utils.safe_open
-    modeling_utils.safe_open = lambda *args, **kwargs: mapped(
-        *args, **kwargs | {"backend": "pread"}
-    )
+
+    def unmapped(*arguments: Any, **settings: Any) -> Any:
+        return mapped(*arguments, **settings | {"backend": "pread"})
+
+    modeling_utils.safe_open = unmapped
     try:
         yield
     finally:
@@ -150,7 +157,7 @@ def _read_tensor_by_tensor() -> Iterator[None]:
 def _explained(model: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, ImportError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         if isinstance(error.__cause__, GatedRepoError):
             raise UserError(
                 f"{model} is gated. Accept its licence on the Hub, then set HF_TOKEN."

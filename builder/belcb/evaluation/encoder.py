@@ -6,6 +6,7 @@ from typing import Any
 from transformers import AutoModelForSequenceClassification
 
 from belcb.errors import UserError
+from belcb.evaluation.checkpoints import pair_limit
 from belcb.evaluation.local import LocalScorer
 from belcb.evaluation.scorer import Question
 from belcb.items import LABELS, Label, parse_label
@@ -25,7 +26,7 @@ class EncoderScorer(LocalScorer):
         self.inputs: dict[Pair, Any] = {}
 
     def context_length(self) -> int | None:
-        return self.checkpoint.pair_limit(self.tokenizer)
+        return pair_limit(self.model, self.tokenizer)
 
     def encode(self, question: Question) -> Sequence[int]:
         pair = (question.premise, question.hypothesis)

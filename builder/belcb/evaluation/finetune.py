@@ -19,7 +19,7 @@ from transformers import (
 )
 
 from belcb.errors import UserError
-from belcb.evaluation.checkpoints import Checkpoint
+from belcb.evaluation.checkpoints import Checkpoint, pair_limit
 from belcb.evaluation.training_data import TrainingSet
 from belcb.evaluation.training_record import (
     CONFIG_KEY,
@@ -63,15 +63,14 @@ def finetune(model: str, sets: Sequence[TrainingSet], folder: Path, training: Tr
     items = [item for found in drawn for item in found.items]
     set_seed(training.seed)
     tokenizer = checkpoint.tokenizer()
-    examples = _Examples(
-        items, tokenizer, min(checkpoint.pair_limit(tokenizer) or MAX_TOKENS, MAX_TOKENS)
-    )
+    network = _with_head(checkpoint, tokenizer)
+    limit = min(pair_limit(network, tokenizer) or MAX_TOKENS, MAX_TOKENS)
 
     with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         trainer = Trainer(
-            model=_with_head(checkpoint, tokenizer),
+            model=network,
             args=_arguments(training, scratch),
-            train_dataset=examples,
+            train_dataset=_Examples(items, tokenizer, limit),
             data_collator=DataCollatorWithPadding(tokenizer),
             processing_class=tokenizer,
         )

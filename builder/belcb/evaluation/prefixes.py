@@ -40,6 +40,11 @@ class PrefixRunner:
         self._cache_argument = "cache" if "cache" in self._accepted else "past_key_values"
 
     def run(self, queries: Sequence[Query]) -> None:
+        if _rescales(self.model.config, max(len(query.tokens) for query in queries)):
+            # Padding would change the scores, and so would a longer sequence run earlier.
+            for query in sorted(queries, key=lambda query: len(query.tokens)):
+                self._run_leaves([query], 0, None)
+            return
         ordered = sorted(queries, key=lambda query: query.tokens)
         if self._can_share(ordered):
             ordered = self._run_branches(ordered, 0, None)
@@ -103,8 +108,6 @@ class PrefixRunner:
         """Only a plain key-value cache is shared, and only if it gives a whole pass's scores."""
         longest = max((query.tokens for query in queries), key=len)
         if self._cache_argument not in self._accepted or len(longest) < WORTH_A_PASS:
-            return False
-        if _rescales(self.model.config, len(longest)):
             return False
         cache = self._extended(longest[:4], 0, None)
         plain = (DynamicLayer, DynamicSlidingWindowLayer)
