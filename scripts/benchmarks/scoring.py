@@ -57,6 +57,14 @@ def ours(arguments, rows, work):
     return lambda: [response.logprobs for response in scorer.loglikelihood(docs)]
 
 
+def ours_without_onednn(arguments, rows, work):
+    """Shows what sharing gains alone. The peers multiply with torch's default library too."""
+    import torch
+
+    torch.backends.mkldnn.enabled = False
+    return ours(arguments, rows, work)
+
+
 def plain_loop(arguments, rows, work):
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -93,7 +101,9 @@ def harness(arguments, rows, work):
     from lm_eval.api.instance import Instance
     from lm_eval.models.huggingface import HFLM
 
-    model = HFLM(arguments.model, dtype="float32", device="cpu", batch_size=arguments.peer_batch_size)
+    model = HFLM(
+        arguments.model, dtype="float32", device="cpu", batch_size=arguments.peer_batch_size
+    )
 
     def score():
         pairs = [(text, letter) for text in chat_texts(model.tokenizer, rows) for letter in LETTERS]
@@ -104,7 +114,13 @@ def harness(arguments, rows, work):
     return score
 
 
-CONTENDERS = {"belcb": ours, "plain": plain_loop, "lm_eval": harness, "lighteval": stock_lighteval}
+CONTENDERS = {
+    "belcb": ours,
+    "belcb-no-onednn": ours_without_onednn,
+    "plain": plain_loop,
+    "lm_eval": harness,
+    "lighteval": stock_lighteval,
+}
 
 
 def peak_gigabytes():
@@ -122,14 +138,18 @@ def measure(name, arguments, rows):
     return {"wall": wall, "cpu": cpu, "gb": peak_gigabytes(), "scores": logprobs, "work": sum(work)}
 
 
-def matmul_peak(size=2048, repeats=10):
-    """The best rate of a large float32 product, in operations a second."""
+def matmul_peak(size=2048, repeats=20):
+    """The best rate of a large float32 product by either library, in operations a second."""
     import torch
 
+    from belcb.evaluation.onednn import use_onednn
+
+    layers = [torch.nn.Linear(size, size, bias=False).requires_grad_(False) for _ in range(2)]
+    use_onednn(layers[1])
     matrix, times = torch.randn(size, size), []
-    for _ in range(repeats):
+    for layer in layers * repeats:
         started = time.perf_counter()
-        matrix @ matrix
+        layer(matrix)
         times.append(time.perf_counter() - started)
     return 2 * size**3 / min(times)
 

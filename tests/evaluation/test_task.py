@@ -91,7 +91,7 @@ def test_metrics_are_over_labels_and_reach_lighteval(scripted, workspace):
 
 @pytest.mark.parametrize(("article", "clusters"), [("id", 60), ("group_id", 15)])
 def test_the_error_bar_counts_articles_not_items(article, clusters, scripted, scored):
-    """20 right of 60 is ±0.061 where the items are independent. lighteval's bootstrap says 0.002."""
+    """For 20 right of 60 independent items it is 0.061. lighteval's bootstrap says 0.002."""
     dataset = synthetic_dataset(20)
     rows = [
         row | {"article_id": row[article]} for row in dataset.test[: 45 if clusters < 60 else 60]

@@ -12,6 +12,7 @@ from unittest.mock import Mock
 
 import git
 import pytest
+import torch
 
 import belarusian_evals
 from belcb.errors import UserError
@@ -19,6 +20,7 @@ from belcb.evaluation import workarounds
 from belcb.evaluation.runner import Options, run_task
 from belcb.evaluation.workarounds import LightevalTask, ModelResponse, Registry, info_loggers
 from belcb.files import json_lines
+from support import tiny_models
 from support.data import write_synthetic
 
 TASK = belarusian_evals.TASKS_TABLE[0]
@@ -53,14 +55,21 @@ def test_2_a_current_litellm_breaks_the_import(monkeypatch):
         stock("models/endpoints/litellm_model.py", "LiteLLMClient")
 
 
+def test_3_importing_the_model_turns_gradients_off():
+    assert torch.is_grad_enabled()
+    with torch.enable_grad():
+        stock("models/transformers/transformers_model.py", "TransformersModel")
+        assert not torch.is_grad_enabled()
+
+
 @pytest.mark.skipif(workarounds.xxhash.VERSION < "4", reason="xxhash 3 takes text")
-def test_3_the_details_logger_hashes_text(dataset):
+def test_4_the_details_logger_hashes_text(dataset):
     logger = stock("logging/info_loggers.py", "DetailsLogger")()
     with pytest.raises(TypeError, match="must be encoded"):
         logger.log("task", belarusian_evals.prompt(dataset.test[0]), ModelResponse(), {})
 
 
-def test_4_the_general_logger_cuts_its_path_at_src(tmp_path):
+def test_5_the_general_logger_cuts_its_path_at_src(tmp_path):
     copy = tmp_path / "mysrc" / "info_loggers.py"
     copy.parent.mkdir()
     copy.write_bytes(Path(info_loggers.__file__).read_bytes())
@@ -68,7 +77,7 @@ def test_4_the_general_logger_cuts_its_path_at_src(tmp_path):
         stock(copy, "GeneralConfigLogger")()
 
 
-def test_5_stock_loading_takes_a_stray_file_and_a_bad_row(dataset, tmp_path, monkeypatch):
+def test_6_stock_loading_takes_a_stray_file_and_a_bad_row(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     folder, rows = tmp_path / "data", dataset.test
     folder.mkdir()
@@ -83,7 +92,7 @@ def test_5_stock_loading_takes_a_stray_file_and_a_bad_row(dataset, tmp_path, mon
         LightevalTask(config).eval_docs()
 
 
-def test_6_the_registry_imports_tasks_that_download(monkeypatch):
+def test_7_the_registry_imports_tasks_that_download(monkeypatch):
     imported = []
     monkeypatch.setattr(Registry, "_load_from_subdirs", lambda folders: {})
     monkeypatch.setattr(Registry, "_load_from_files", lambda files, _: imported.extend(files) or {})
@@ -93,10 +102,8 @@ def test_6_the_registry_imports_tasks_that_download(monkeypatch):
     assert "tiny_benchmarks.py" in [path.name for path in imported]
 
 
-def test_7_the_sample_cache_answers_a_new_prompt_with_old_scores(dataset, tmp_path, monkeypatch):
+def test_8_the_sample_cache_answers_a_new_prompt_with_old_scores(dataset, tmp_path, monkeypatch):
     from lighteval.models.transformers import transformers_model
-
-    from support import tiny_models
 
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr(transformers_model, "_get_model_sha", lambda **_: "")
@@ -104,7 +111,8 @@ def test_7_the_sample_cache_answers_a_new_prompt_with_old_scores(dataset, tmp_pa
     config = transformers_model.TransformersModelConfig(
         model_name=folder, batch_size=1, device="cpu", cache_dir=str(tmp_path / "cache")
     )
-    model = transformers_model.TransformersModel(config)
+    with torch.enable_grad():  # Loading turns them off too.
+        model = transformers_model.TransformersModel(config)
     model._cache._init_registry(SimpleNamespace(task_to_configs={TASK.name: [TASK]}))
 
     def score(row):
@@ -114,12 +122,12 @@ def test_7_the_sample_cache_answers_a_new_prompt_with_old_scores(dataset, tmp_pa
     assert score(dataset.test[0]) == score(dataset.test[5])
 
 
-def test_8_get_docs_shuffles(dataset):
+def test_9_get_docs_shuffles(dataset):
     order = [doc.specific["index"] for doc in task_on(dataset.test).get_docs()]
     assert order != sorted(order)
 
 
-def test_9_save_loses_the_scores_with_the_details(llama, dataset, workspace, monkeypatch):
+def test_10_save_loses_the_scores_with_the_details(llama, dataset, workspace, monkeypatch):
     _, run = run_task(llama, dataset, workspace, Options(name="org/name", limit=2))
     tracker = run.evaluation_tracker
     with monkeypatch.context() as patch:

@@ -96,6 +96,7 @@ def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
 
 
 def _label(text: str, order: Sequence[Label] | None, where: str) -> Label | None:
+    text = text.removesuffix(".0")  # pandas writes whole numbers so beside a missing value.
     if text in _UNLABELLED:
         return None
     if text in ("0", "1", "2"):

@@ -1,6 +1,6 @@
 """Everything that lighteval 0.13.0 needs mended, and the lighteval names that the rest uses.
 
-Import lighteval through this module: two of the mends must come before lighteval's own imports.
+Import lighteval through this module: three of the mends must come before lighteval's own imports.
 Each numbered fault has a test in tests/evaluation/test_workarounds.py that fails once it is gone.
 """
 
@@ -15,6 +15,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import torch
+
 # 1. The loggers import GitPython, which refuses to load without a `git` program.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
@@ -23,6 +25,9 @@ from lighteval.utils import imports
 
 _is_installed = imports.is_package_available
 imports.is_package_available = lambda package: package != "litellm" and _is_installed(package)
+
+# 3. Importing the pipeline turns gradients off, so that nothing could be trained afterwards.
+_had_gradients = torch.is_grad_enabled()
 
 import xxhash
 from lighteval.logging import info_loggers
@@ -37,6 +42,7 @@ from lighteval.tasks.registry import Registry
 from lighteval.tasks.requests import Doc, SamplingMethod
 
 imports.is_package_available = _is_installed
+torch.set_grad_enabled(_had_gradients)
 
 __all__ = [
     "CorpusLevelMetric",
@@ -51,11 +57,11 @@ __all__ = [
     "task_table",
 ]
 
-# 3. The details logger hashes `str`, which xxhash 4 rejects once all scoring is done.
+# 4. The details logger hashes `str`, which xxhash 4 rejects once all scoring is done.
 info_loggers.xxhash = SimpleNamespace(xxh64=lambda text: xxhash.xxh64(text.encode()))
 
 
-# 4. The general logger looks for a git repository at its own path cut at the first "src".
+# 5. The general logger looks for a git repository at its own path cut at the first "src".
 def _start_log(logger: Any) -> None:
     logger.lighteval_sha, logger.start_time = "?", time.perf_counter()
 
@@ -63,7 +69,7 @@ def _start_log(logger: Any) -> None:
 info_loggers.GeneralConfigLogger.__init__ = _start_log
 
 
-# 5. A task's rows can only come from `datasets.load_dataset`, and nothing checks them.
+# 6. A task's rows can only come from `datasets.load_dataset`, and nothing checks them.
 class TaskConfig(LightevalTaskConfig):
     """A task whose `hf_repo` is an edition, a workspace, a dataset folder or a Hub id."""
 
@@ -81,7 +87,7 @@ _download = LightevalTask.download_dataset_worker
 LightevalTask.download_dataset_worker = staticmethod(_load_rows)
 
 
-# 6. The registry imports every built-in task first, and some of those download files.
+# 7. The registry imports every built-in task first, and some of those download files.
 def task_table(module: str) -> dict[str, Any]:
     """The tasks of one task file, given by path or by module name."""
     return dict(Registry._extract_configs(Registry.create_custom_tasks_module(module)))
@@ -94,13 +100,13 @@ class TaskRun(Pipeline):
         self.task = LightevalTask(config)
         self.task.dataset = {config.evaluation_splits[0]: rows}
         self.responses: list[ModelResponse] = []
-        # 7. The sample cache answers a changed prompt with old scores, but the pipeline wants one.
+        # 8. The sample cache answers a changed prompt with old scores, but the pipeline wants one.
         model._cache = SimpleNamespace(_init_registry=lambda registry: None)
         parameters = PipelineParameters(ParallelismManager.NONE, remove_reasoning_tags=False)
         super().__init__(config.full_name, parameters, EvaluationTracker(str(out)), model=model)
 
     def _init_tasks_and_requests(self, tasks: str) -> None:
-        # 8. `get_docs` shuffles, which would part the items that share a premise.
+        # 9. `get_docs` shuffles, which would part the items that share a premise.
         self.docs = self.task.eval_docs()
         for doc in self.docs:
             doc.task_name, doc.sampling_methods = tasks, [SamplingMethod.LOGPROBS]
@@ -121,7 +127,7 @@ class TaskRun(Pipeline):
     def is_main_process(self) -> bool:
         return bool(self.model.processes.is_main_process)
 
-    # 9. `save` builds the details before it writes the scores, so a fault in them loses both.
+    # 10. `save` builds the details before it writes the scores, so a fault in them loses both.
     # It puts `|` and `:` in a file name, and follows a `..` in the model's name.
     def save_scores(self, folder_name: str) -> Path:
         """Write lighteval's own results file, and return the path for its details."""

@@ -28,7 +28,9 @@ _ANNOUNCED = re.compile(
 )
 _WHOLE_LINE = re.compile(rf"^\(?{_CHOICE}[ .!)]*$", re.MULTILINE)
 _OPENING = re.compile(rf"^\(?{_CHOICE}", re.MULTILINE)
-_MENTION = re.compile(rf"\b(?:{_WORD}|{_CAPITAL}(?=[.,)]|$)|[BC]\b)", re.MULTILINE)
+# A, А and В are words too, unless they end a phrase or lead to another letter, as in "A and B".
+_AFTER_LETTER = rf"(?=[.,)]|$|\W+(?:\w+\W+)?{_CAPITAL}\b)"
+_MENTION = re.compile(rf"\b(?:{_WORD}|{_CAPITAL}{_AFTER_LETTER}|[BC]\b)", re.MULTILINE)
 _DOUBT = re.compile(r"(?i)\b(?:не|ні|няма|нельга|або|ці|not|no|neither|cannot|or)\b|n['’]t\b|\?")
 _DECORATION = re.compile(r"[*_`#\"«»„“”\[\]{}$]|\\boxed|</?answer>|(?<!\w)'|'(?!\w)")
 _SHORT = 80
