@@ -6,8 +6,9 @@ import pytest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, brier_score_loss
 
-from belcb.analysis import diagnostics
+from belcb.analysis import diagnostics, sections
 from belcb.analysis.entries import from_result
+from belcb.analysis.leaderboard import boards
 from belcb.dataset import option_labels
 from belcb.evaluation.prompt import ORDERS
 from belcb.items import Label
@@ -58,6 +59,19 @@ def test_breakdowns_follow_the_columns_that_rows_have(dataset, columns):
             held = [row[column] == value for row in dataset.test]
             expected = accuracy_score(truth(dataset), labels, sample_weight=held)
             assert (score.value, score.n) == (pytest.approx(expected), sum(held))
+
+
+def test_a_slice_with_uneven_labels_shows_what_a_constant_answer_gets():
+    dataset = commitment_dataset(4)
+    for row in dataset.test:
+        factive = row["label"] == "entailment" or row["index"] < 3
+        row["predicate_class"] = "factive" if factive else "non-factive"
+    [board] = boards(dataset, [result_of(dataset, "m", [Label.ENTAILMENT] * 12)])
+    tables = {table.title: table for table in sections.breakdowns(board)}
+    model, baseline = tables["Predicate class"].rows
+    assert model[1].value == pytest.approx(4 / 6)
+    assert baseline == ["Commonest label", "66.7 entailment", "50.0 contradiction"]
+    assert (len(tables["Source"].rows), tables["Source"].note) == (1, "")
 
 
 def test_premise_length_is_cut_in_thirds():

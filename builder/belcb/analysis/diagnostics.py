@@ -1,7 +1,7 @@
 """Where a model's errors come from: slices of the data, favourite letters, misplaced confidence."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -104,12 +104,36 @@ def groups_right(answers: Sequence[Answer], sizes: dict[str, int]) -> Estimate |
 
 
 def breakdowns(answers: Sequence[Answer]) -> dict[str, dict[str, Estimate]]:
-    """Accuracy by each of `FACETS` that the rows have. A sole writer is not a breakdown."""
-    found = {}
+    """Accuracy by each of `FACETS` that the rows have."""
+    return {
+        facet: {name: accuracy(part) for name, part in slices.items()}
+        for facet, slices in _slices(answers).items()
+    }
+
+
+def majorities(answers: Sequence[Answer]) -> dict[str, dict[str, tuple[str, float]]]:
+    """Each slice's commonest label and its share, for the facets where some slice is uneven."""
+
+    def commonest(part: Sequence[Answer]) -> tuple[str, float]:
+        counts = Counter(answer.row["label"] for answer in part)
+        label = max(LABELS, key=counts.__getitem__)
+        return label.value, counts[label] / len(part)
+
+    found = {
+        facet: {name: commonest(part) for name, part in slices.items()}
+        for facet, slices in _slices(answers).items()
+    }
+    even = 1 / len(LABELS)
+    return {facet: own for facet, own in found.items() if any(s > even for _, s in own.values())}
+
+
+def _slices(answers: Sequence[Answer]) -> dict[str, Mapping[str, Sequence[Answer]]]:
+    """A sole writer is not a breakdown."""
+    found: dict[str, Mapping[str, Sequence[Answer]]] = {}
     for facet in FACETS:
         slices = _by_length(answers) if facet == "premise_length" else _by_column(answers, facet)
         if set(slices) != {UNSTATED} and (facet != "writer" or len(slices) > 1):
-            found[facet] = {name: accuracy(part) for name, part in slices.items()}
+            found[facet] = slices
     return found
 
 

@@ -40,19 +40,23 @@ def gaps(board: Board) -> Table:
 
 
 def breakdowns(board: Board) -> list[Table]:
-    """One table for each facet, with a row for each run."""
+    """One table for each facet, with a row for each run, and a baseline where labels are uneven."""
     found = [diagnostics.breakdowns(entry.answers) for entry in board.runs]
-    return [
-        Table(
-            diagnostics.FACETS[facet],
-            ["Model", *(f"{name} (n = {score.n})" for name, score in slices.items())],
-            [
-                [entry.title, *own[facet].values()]
-                for entry, own in zip(board.runs, found, strict=True)
-            ],
-        )
-        for facet, slices in found[0].items()
-    ]
+    uneven = diagnostics.majorities(board.runs[0].answers)
+    tables = []
+    for facet, slices in found[0].items():
+        header = ["Model", *(f"{name} (n = {score.n})" for name, score in slices.items())]
+        rows: list[list[Cell]] = [
+            [entry.title, *own[facet].values()]
+            for entry, own in zip(board.runs, found, strict=True)
+        ]
+        note = ""
+        if facet in uneven:
+            shares = (f"{percent(share)} {label}" for label, share in uneven[facet].values())
+            rows.append(["Commonest label", *shares])
+            note = "Labels are uneven here: a model that always gives one can beat a third."
+        tables.append(Table(diagnostics.FACETS[facet], header, rows, note))
+    return tables
 
 
 def confusion(entry: Entry) -> Table:

@@ -33,6 +33,7 @@ def summarise(board: Board) -> dict[str, Any]:
             }
             for gap in board.gaps
         ],
+        "slice_majorities": diagnostics.majorities(board.runs[0].answers) if board.runs else {},
         "most_missed": [{"id": row["id"], "missed_by": n} for row, n in board.most_missed],
         "not_run": not_run(board),
     }
