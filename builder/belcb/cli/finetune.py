@@ -34,7 +34,9 @@ def finetune(
     max_steps: Annotated[
         int | None, Option(help="Take N steps instead of --epochs.", min=1, metavar="N")
     ] = None,
-    batch_size: Annotated[int, Option(help="Examples in a step.", min=1, metavar="N")] = 16,
+    batch_size: Annotated[
+        int, Option(help="Examples in a step, per device.", min=1, metavar="N")
+    ] = 16,
     learning_rate: Annotated[float, Option(help="The peak rate.", min=0)] = 2e-5,
     seed: Annotated[int, Option(help="Seeds the draw, the head and the order.", min=0)] = 1,
     labels: Annotated[
@@ -58,6 +60,8 @@ def finetune(
         epochs, max_steps, batch_size, learning_rate, limit, seed, trust_remote_code
     )
     trained = tuning.finetune(model, sets, folder, training)
+    if not trained.saved:
+        return
     record = trained.record
     emit(
         {

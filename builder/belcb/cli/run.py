@@ -1,3 +1,5 @@
+"""`belcb run`: the whole path with no keys."""
+
 from typing import Annotated
 
 import typer

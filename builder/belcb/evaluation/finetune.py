@@ -48,9 +48,12 @@ class Training:
 
 @dataclass(frozen=True)
 class Trained:
+    """Of several processes, only the main one has `saved` the model."""
+
     record: TrainingRecord
     loss: float
     seconds: float
+    saved: bool
 
 
 def finetune(model: str, sets: Sequence[TrainingSet], folder: Path, training: Training) -> Trained:
@@ -78,14 +81,14 @@ def finetune(model: str, sets: Sequence[TrainingSet], folder: Path, training: Tr
     if not all(weights.isfinite().all() for weights in trainer.model.parameters()):
         raise UserError("Training diverged, and nothing was saved. Lower --learning-rate.")
 
-    record = _record(model, checkpoint, drawn, training, trainer.state)
+    record = _record(model, checkpoint, drawn, training, trainer)
     setattr(trainer.model.config, CONFIG_KEY, record.model_dump())
-    if trainer.is_world_process_zero():
+    if main := trainer.is_world_process_zero():
         pairs = (pair_key(item.premise, item.hypothesis) for item in items)
         save_pairs(folder, [*seen_pairs(checkpoint), *pairs])
         trainer.model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-    return Trained(record, outcome.training_loss, outcome.metrics["train_runtime"])
+    return Trained(record, outcome.training_loss, outcome.metrics["train_runtime"], main)
 
 
 class _Examples(torch.utils.data.Dataset):
@@ -148,9 +151,9 @@ def _arguments(training: Training, scratch: str) -> Any:
 
 
 def _record(
-    model: str, checkpoint: Checkpoint, sets: list[TrainingSet], training: Training, state: Any
+    model: str, checkpoint: Checkpoint, sets: list[TrainingSet], training: Training, trainer: Any
 ) -> TrainingRecord:
-    earlier = TrainingRecord.of(checkpoint)
+    earlier, state = TrainingRecord.of(checkpoint), trainer.state
     data = " and ".join(f"{len(found.items):,} pairs of {found.name}" for found in sets)
     return TrainingRecord(
         base_model=earlier.base_model if earlier else model,
@@ -159,7 +162,7 @@ def _record(
         examples=sum(len(found.items) for found in sets),
         steps=state.global_step,
         epochs=round(state.epoch, 3),
-        batch_size=training.batch_size,
+        batch_size=trainer.args.train_batch_size * trainer.args.world_size,
         learning_rate=training.learning_rate,
         seed=training.seed,
     )

@@ -34,7 +34,12 @@ def launch(
     save_details: Annotated[bool, _flag("save-details", "Write lighteval's details.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score a model on Belarusian CB through lighteval."""
+    """Score a model on Belarusian CB through lighteval.
+
+    Beside the model, the model arguments take revision, dtype, batch_size, batch_tokens,
+    device_map, load_in_4bit, trust_remote_code, override_chat_template, max_length, labels,
+    without_premise, name, base_url and max_cost_usd.
+    """
     from belcb.evaluation.options import Options
     from belcb.evaluation.summary import summary
     from belcb.launch.running import run_tasks
