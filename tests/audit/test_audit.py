@@ -224,3 +224,12 @@ def test_the_command_exits_1_on_a_failed_gate(tmp_path):
     assert (clean.returncode, planted.returncode) == (0, 1)
     assert "Audit passed" in clean.stdout.splitlines()[-1]
     assert len(json.loads(planted.stdout)["worst"]) == 3
+
+
+@pytest.mark.parametrize(("answered", "value", "passed"), [(60, 1.0, False), (0, None, None)])
+def test_unanswered_items_do_not_pass_the_premise_blind_gate(answered, value, passed):
+    dataset = synthetic_dataset(60)
+    labels = {r["id"]: r["label"] if n < answered else None for n, r in enumerate(dataset.test)}
+    dataset.provenance.readings = [Reading(reader="shy", with_premise=False, labels=labels)]
+    found = check(audit(dataset), "premise_blind")
+    assert (found.value, found.passed) == (value, passed)

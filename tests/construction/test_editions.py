@@ -152,3 +152,56 @@ def test_a_broken_line_is_named(edition):
     (edition.candidates / "all.jsonl").write_text(json.dumps({"key": "k0"}))
     with pytest.raises(UserError, match=r"all\.jsonl, line 1"):
         edition_dataset(edition)
+
+
+@pytest.mark.parametrize("end", ["", '[guesser]\nmodel = "anthropic:claude-opus-5-5"'])
+def test_a_saved_build_keeps_every_row_in_its_split(run, workspace, tmp_path, claude, end):
+    def answer(prompt):
+        if "paragraph" in writers.units(prompt)[0]:
+            return writers.read(prompt, doubt=0.1)
+        return writers.read(prompt, doubt=0.7).replace("Незразумела", "Нейтральна")
+
+    claude.answer = answer
+    built = run(
+        per_label=10, top="seed = 7\nvalidation_per_label = 3", end=end, articles=(90, 90)
+    ).dataset
+    assert built.provenance.funnel.reserve
+    folder = EditionFolder(tmp_path / "saved")
+    save_edition(workspace, folder)
+    again = edition_dataset(folder)
+    assert again.splits == built.splits
+    assert again.provenance.funnel.dropped == built.provenance.funnel.dropped
+
+
+def test_an_edition_saved_again_keeps_its_rows(workspace, tmp_path):
+    built = build("commitment", workspace).dataset
+    folder = EditionFolder(tmp_path / "saved")
+    save_edition(workspace, folder)
+    assert edition_dataset(folder).fingerprint == built.fingerprint
+
+
+@pytest.mark.parametrize("kept", [[], [0, 1], [0, 1, 1]])
+def test_a_group_without_one_item_of_each_label_is_named(edition, kept):
+    short = record(0)
+    store(edition, [{**short, "items": [short["items"][n] for n in kept]}])
+    with pytest.raises(UserError, match="k0 must have one item of each label"):
+        edition_dataset(edition)
+
+
+def test_a_reading_replaces_no_other(edition, workspace):
+    add_reading(edition, StageSettings(model="anthropic:fresh"), workspace, with_premise=True)
+    with pytest.raises(UserError, match="another reader's answers"):
+        add_reading(edition, StageSettings(model="exchange:fresh"), workspace, with_premise=True)
+
+
+def test_a_broken_reading_is_named(edition):
+    edition.readings.mkdir()
+    (edition.readings / "cut.json").write_text("{")
+    with pytest.raises(UserError, match=r"cut\.json"):
+        edition_dataset(edition)
+
+
+def test_an_edition_that_awaits_verdicts_names_the_command(edition):
+    store(edition, [record(n, salt="again") for n in range(4)])
+    with pytest.raises(UserError, match="belcb edition judge"):
+        edition_dataset(edition)

@@ -230,3 +230,47 @@ def test_exchange_files_keep_siblings_apart(run, workspace):
             path.with_name(path.name.replace("requests", "replies")).write_text("\n".join(lines))
     row = run(**models).dataset.test[0]
     assert (row["writer"], row["validator"]) == ("exchange:ann", "exchange:bob")
+
+
+@pytest.mark.parametrize("stage", ["generator", "validator"])
+@pytest.mark.parametrize(("per_label", "size"), [(14, 5), (26, 5), (20, 3)])
+def test_a_stage_cut_short_keeps_its_answers_under_another_config(
+    run, gpt, claude, stage, per_label, size
+):
+    server = gpt if stage == "generator" else claude
+    server.faults = {5: Failure(401, "The key was revoked.")}
+    with pytest.raises(UserError, match="key was refused"):
+        run(per_label=20, **{stage: "concurrency = 1"})
+    assert len(server.prompts) == 4
+    rows = run(per_label=per_label, **{stage: f"batch_size = {size}"}).dataset.test
+    units = [unit for prompt in server.prompts for unit in writers.units(prompt)]
+    assert counts([{"hypothesis": "", **unit} for unit in units], "paragraph", "hypothesis") == {1}
+    assert all(row["label"] == writers.label_of(row["hypothesis"]) for row in rows)
+    assert all(
+        row["hypothesis"] == writers.hypothesis(row["premise"], row["label"]) for row in rows
+    )
+
+
+def test_growing_keeps_the_requests_that_a_reader_is_working_on(run, workspace):
+    def requests(per_label):
+        with pytest.raises(Pending):
+            run(per_label=per_label, generator='model = "exchange:writer"')
+        return set(next(workspace.exchange.glob("*/requests-1.jsonl")).read_bytes().splitlines())
+
+    assert requests(10) < requests(14)
+
+
+def test_units_that_were_given_up_are_asked_again_with_more_room_to_think(run, gpt):
+    gpt.answer = lambda prompt: Said("", finish="length")
+    for _ in range(2):
+        with pytest.raises(UserError, match="raise thinking_tokens"):
+            run(per_label=16)
+        assert gpt.calls == 4 + 20 + 20
+    gpt.answer = writers.write
+    assert len(run(per_label=16, generator="thinking_tokens = 9000").dataset.test) == 48
+    assert run(per_label=16).requests == 0
+
+
+def test_a_missing_prompt_file_is_named(run):
+    with pytest.raises(UserError, match=r"mine\.txt is not a file"):
+        run(generator='prompt = "mine.txt"')

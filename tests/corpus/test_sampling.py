@@ -155,3 +155,13 @@ def test_the_command_names_a_missing_file(tmp_path):
     done = belcb_sample(tmp_path, "absent.csv")
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("Error: absent.csv does not exist.")
+
+
+def test_rows_that_share_an_id_keep_their_own_url_and_licence(tmp_path):
+    rows = [
+        {"id": 1, "text": article_text(n, 1), "url": f"https://example.org/{n}", "licence": licence}
+        for n, licence in enumerate(["cc-by-4.0", "cc-by-nc-4.0"])
+    ]
+    passages = sample(source(tmp_path, rows)).passages["news"]
+    credits = {(p.text, p.origin.url, p.origin.licence) for p in passages}
+    assert credits == {(row["text"].strip(), row["url"], row["licence"]) for row in rows}

@@ -14,14 +14,17 @@ _DISPUTE_WEIGHT = 5.0
 
 
 def checks(rows: Sequence[Row], readings: Sequence[Reading], *, commitment: bool) -> list[Check]:
-    """A reading counts only for rows that are still in the split. No label is a wrong one."""
+    """A reading counts only for rows that are still in the split.
+
+    A missing label counts against the set: it is no agreement, and no sign of a hard item.
+    """
     gold = {row["id"]: row["label"] for row in rows}
     found: list[Check] = []
     for reading in sorted(readings, key=lambda reading: reading.with_premise):
         right = {id_: label == gold[id_] for id_, label in reading.labels.items() if id_ in gold}
         if right and reading.with_premise:
             found += _with_premise(reading, right, commitment)
-        elif right:
+        elif any(reading.labels[id_] for id_ in right):
             found.append(_without_premise(reading, right))
     if all(check.key != "premise_blind" for check in found):
         found.insert(0, Check("premise_blind", "Reading without premises", "none recorded"))
@@ -31,8 +34,9 @@ def checks(rows: Sequence[Row], readings: Sequence[Reading], *, commitment: bool
 def _without_premise(reading: Reading, right: dict[str, bool]) -> Check:
     title = f"Reading without premises ({reading.reader})"
     blame = {item_id: 1.0 for item_id, hit in right.items() if hit}
-    check = share_check("premise_blind", title, len(blame), len(right), BLIND_TARGET, blame)
     blank = sum(reading.labels[item_id] is None for item_id in right)
+    answered = len(right) - blank
+    check = share_check("premise_blind", title, len(blame), answered, BLIND_TARGET, blame)
     return replace(check, result=f"{check.result}, {blank} unanswered") if blank else check
 
 

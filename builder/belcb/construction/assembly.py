@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from belcb.config import Config
 from belcb.construction.candidates import Candidate, Fate
 from belcb.construction.recipes import RECIPES
 from belcb.construction.selection import Rules, Rulings, select, shortfall
@@ -30,9 +31,12 @@ def assemble(material: Material, rulings: Rulings | None = None) -> Dataset:
     rules, candidates, plan = material.rules, material.candidates, material.rules.plan
     splits = select(candidates, rules)
     if lacking := shortfall(splits, rules):
+        cause, remedy = "The edition is short", "Run `belcb edition judge`, add groups"
+        if isinstance(plan, Config):
+            cause, remedy = "The sources ran out", "Add articles"
         raise UserError(
-            f"The sources ran out: {_lacks(lacking)} ({drops(material)}). No dataset was written. "
-            "Add articles, or lower per_label; what was paid for is kept."
+            f"{cause}: {_lacks(lacking)} ({drops(material)}). No dataset was written. "
+            f"{remedy}, or lower per_label; what was paid for is kept."
         )
     warnings = []
     if rulings:

@@ -9,6 +9,7 @@ from belcb.construction.assembly import Material, assemble
 from belcb.construction.candidates import write_candidates
 from belcb.construction.editions import read_edition
 from belcb.construction.live import LiveBuild
+from belcb.construction.selection import Rules
 from belcb.dataset import Dataset
 from belcb.errors import UserError
 from belcb.providers.broker import Broker
@@ -18,6 +19,9 @@ from belcb.publishing.folder import write_dataset
 from belcb.resources import EditionFolder, edition_names, find_edition
 from belcb.review.summary import rulings
 from belcb.workspace import Workspace
+
+# In the journal: how the last build chose its rows, so that a saved edition chooses the same.
+RULES = "rules"
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,16 @@ def build(spec: str, workspace: Workspace, *, wait: bool = True) -> Built:
         else:
             material = read_edition(source)
         dataset = assemble(material, rulings(material, journal))
-    report = audit(dataset)
-    write_dataset(dataset, workspace.dataset, card(dataset, report, spec))
-    write_candidates(material.candidates, workspace.candidates)
+        report = audit(dataset)
+        write_dataset(dataset, workspace.dataset, card(dataset, report, spec))
+        write_candidates(material.candidates, workspace.candidates)
+        journal.put(RULES, {RULES: _edition_keys(material.rules)})
     return Built(dataset, report, broker.sent, broker.spent_usd)
+
+
+def _edition_keys(rules: Rules) -> dict[str, object]:
+    sizes = rules.plan.model_dump(include={"seed", "per_label", "validation_per_label"})
+    return {**sizes, "readers": rules.readers, "drop_guessed": rules.drop_guessed}
 
 
 def _run_live(config: Config, broker: Broker, journal: Journal) -> Material:

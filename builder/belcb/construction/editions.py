@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from belcb.config import Plan, read_toml
 from belcb.construction.assembly import Material, assemble
@@ -24,10 +24,15 @@ T = TypeVar("T")
 
 
 class EditionPlan(Plan):
-    """`readers` must all agree on an item. Guessed groups are kept, and chosen last."""
+    """`readers` must all agree on an item. Guessed groups are chosen last, unless dropped.
+
+    Equally good groups are chosen in seeded order, or without `shuffle` in the order stored.
+    """
 
     writer: str
-    readers: int = 1
+    readers: int = Field(1, ge=1)
+    drop_guessed: bool = False
+    shuffle: bool = True
     licence: str = OWN_LICENCE
     sources: tuple[PinnedSource, ...] = ()
 
@@ -61,6 +66,7 @@ class StoredGroup(BaseModel):
     article_id: str
     url: str = ""
     licence: str = ""
+    revision: str = ""
     pointer: Pointer | None = None
     premise: str = ""
     hypothesis: str = ""
@@ -83,7 +89,9 @@ def read_edition(folder: EditionFolder) -> Material:
 
     candidates = []
     hypotheses: set[str] = set()
-    for record in sorted(stored, key=lambda record: digest(plan.seed, record.key)):
+    keys = sorted(latest, key=lambda key: digest(plan.seed, key)) if plan.shuffle else latest
+    places = {key: place for place, key in enumerate(keys)}
+    for record in sorted(stored, key=lambda record: places[record.key]):
         group = _group(record, plan, articles)
         current = latest[record.key] is record
         candidates.append(
@@ -95,13 +103,21 @@ def read_edition(folder: EditionFolder) -> Material:
             )
         )
     files = sorted(folder.readings.glob("*.json"))
-    readings = [Reading.model_validate_json(path.read_bytes()) for path in files]
-    return Material(Rules(plan, plan.readers, drop_guessed=False), candidates, readings=readings)
+    rules = Rules(plan, plan.readers, plan.drop_guessed)
+    return Material(rules, candidates, readings=list(map(_reading, files)))
+
+
+def _reading(path: Path) -> Reading:
+    try:
+        return Reading.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise UserError(f"{path}: {explain(error)}. Restore or remove it.") from error
 
 
 def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Article]) -> Group:
     premise = record.premise
-    origin = Origin(record.source, record.article_id, record.url, record.licence or plan.licence)
+    licence = record.licence or plan.licence
+    origin = Origin(record.source, record.article_id, record.url, licence, record.revision)
     if pointer := record.pointer:
         article = articles.get(record.article_id)
         premise = normalise(article.text[pointer.start : pointer.end]) if article else ""
@@ -120,7 +136,14 @@ def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Articl
         )
         for item in record.items
     )
-    return Group(tuple(items), origin, plan.writer)
+    group = Group(tuple(items), origin, plan.writer)
+    size = RECIPES[plan.recipe].size
+    if not len(group.items) == len(set(group.labels)) == size:
+        wanted = "one item" if size == 1 else "one item of each label"
+        raise UserError(f"The group {record.key} must have {wanted}. Mend its line.")
+    if not all(item.premise.strip() for item in group.items):
+        raise UserError(f"The group {record.key} lacks a premise. Give it one, or a pointer.")
+    return group
 
 
 def _by_item(path: Path) -> dict[str, list[Verdict]]:

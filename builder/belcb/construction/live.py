@@ -61,7 +61,8 @@ class LiveBuild:
             if len(jobs) >= _HOPELESS_ROUND and self._missing() == before:
                 raise UserError(
                     f"{len(jobs)} more attempts added nothing that the dataset lacks "
-                    f"({drops(self.material)}). Check the prompts, the recipe and the models."
+                    f"({drops(self.material)}). Check the prompts, the recipe and the models; "
+                    "if replies are cut off, raise thinking_tokens."
                 )
         return self.material
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from belcb.config import StageSettings
 from belcb.construction.assembly import Material
-from belcb.construction.candidates import read_candidates
+from belcb.construction.build import RULES
+from belcb.construction.candidates import Fate, read_candidates
 from belcb.construction.editions import StoredGroup, StoredItem, read_edition
 from belcb.construction.judging import GUESS, judge
 from belcb.construction.recipes import RECIPES
@@ -31,15 +32,13 @@ def save_edition(workspace: Workspace, folder: EditionFolder) -> int:
     """Store a finished build, premises included, and return its number of candidates."""
     if folder.plan.exists():
         raise UserError(f"{folder.root} is an edition already. Name a new folder.")
-    candidates = read_candidates(workspace.candidates)
-    dataset = read_folder(workspace.dataset)
-    provenance = dataset.provenance
+    candidates = [c for c in read_candidates(workspace.candidates) if c.fault != Fate.REWRITTEN]
+    provenance = read_folder(workspace.dataset).provenance
     plan = {
         "recipe": provenance.recipe,
-        "per_label": len(dataset.test) // 3,
-        "validation_per_label": len(dataset.splits.get("validation", [])) // 3,
+        **_rules(workspace),
+        "shuffle": False,
         "writer": provenance.writers[0],
-        "readers": len(provenance.validators),
         "licence": "",
         "description": provenance.description,
         "attribution": provenance.attribution,
@@ -81,8 +80,12 @@ def add_reading(
     """Have the final test split read afresh, or a seeded sample of it, and store the answers."""
     material = read_edition(folder)
     earlier = {v.reader for c in material.candidates for v in (*c.verdicts, *c.guesses)}
+    earlier |= {c.group.writer for c in material.candidates}
     if settings.model in earlier | {reading.reader for reading in material.readings}:
-        raise UserError(f"{settings.model} has read these items before. Name a fresh reader.")
+        raise UserError(f"{settings.model} has seen these items before. Name a fresh reader.")
+    name = re.sub(r"[^\w.]+", "-", settings.name)
+    if (path := folder.readings / f"{name}.json").exists():
+        raise UserError(f"{path} holds another reader's answers. Rename it, and run again.")
     groups = select(material.candidates, material.rules)["test"]
     ids = sorted(item.id for group in groups for item in group.items)
     rng = random.Random(material.rules.plan.seed)
@@ -95,9 +98,15 @@ def add_reading(
         labels={key: verdicts[key].label if key in verdicts else None for key in sorted(chosen)},
         unnatural=sorted(key for key, verdict in verdicts.items() if not verdict.natural),
     )
-    name = re.sub(r"[^\w.]+", "-", settings.name)
-    write_text(folder.readings / f"{name}.json", reading.model_dump_json(indent=1) + "\n")
+    write_text(path, reading.model_dump_json(indent=1) + "\n")
     return reading
+
+
+def _rules(workspace: Workspace) -> dict[str, Any]:
+    with Journal(workspace.journal) as journal:
+        if rules := journal.get(RULES, [RULES]):
+            return dict(rules[RULES])
+    raise UserError(f"{workspace.journal} lacks the build's plan. Run `belcb build` there again.")
 
 
 def _step(material: Material, with_premise: bool) -> Step[Any]:
@@ -133,6 +142,7 @@ def _stored(group: Group) -> StoredGroup:
         article_id=origin.article_id,
         url=origin.url,
         licence=origin.licence,
+        revision=origin.revision,
         premise=premise,
         features=dict(first.features) if premise else {},
         items=items,

@@ -28,8 +28,20 @@ def shuffled(
     Each pass over `read()` keeps only the next few thousand, and most samples need one pass.
     """
     for _, rows in groupby(_ranked(read, seed, wanted), key=lambda row: row.origin.article_id):
-        parts = list(rows)
-        yield replace(parts[0], text="\n\n".join(dict.fromkeys(part.text for part in parts)))
+        for parts in _by_credit(rows):
+            yield replace(parts[0], text="\n\n".join(dict.fromkeys(part.text for part in parts)))
+
+
+def _by_credit(rows: Iterable[Article]) -> Iterable[list[Article]]:
+    """Two files may both number their rows from 1. No text may get another's URL or licence."""
+    parts: dict[tuple[str, str], list[Article]] = {}
+    credit = ("", "")
+    for row in rows:
+        origin = row.origin
+        if origin.url or not credit[0]:
+            credit = (origin.url, origin.licence)
+        parts.setdefault(credit, []).append(row)
+    return parts.values()
 
 
 def _ranked(
