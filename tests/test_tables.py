@@ -133,3 +133,11 @@ def test_any_text_survives_a_round_trip(tmp_path):
         texts = ["".join(rng.choices("аўі ,;|\t\n\"'=\\", k=rng.randrange(30))) for _ in range(4)]
         rows = [{"id": str(at), "text": f"Ён{text}ён"} for at, text in enumerate(texts)]
         assert cells(saved(tmp_path, "a.csv", delimited(rows, rng.choice(",;\t")))) == rows
+
+
+@pytest.mark.parametrize(
+    "text", ['{"id": "r1", "reply": "Vera 👨\u200d🎨 ✅"}\n', "Так ✅", "№ 5 ℃"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_never_taken_for_windows_1251(text, encoding):
+    assert decode(text.encode(encoding)) == text

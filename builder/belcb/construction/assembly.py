@@ -55,7 +55,7 @@ def assemble(material: Material, rulings: Rulings | None = None) -> Dataset:
             groups,
             question=RECIPES[plan.recipe].question,
             validator=", ".join(validators),
-            review=rulings and rulings.status,
+            review=rulings.status if rulings else None,
         )
         for split, groups in splits.items()
         if groups

@@ -64,9 +64,8 @@ class Stage(Generic[A]):
         self.step, self.settings, self.broker, self.journal = step, settings, broker, journal
         if settings.prompt and not settings.prompt.is_file():
             raise UserError(f"The prompt {settings.prompt} is not a file. Check the path.")
-        self._own_text = (
-            settings.prompt and decode(settings.prompt.read_bytes(), str(settings.prompt)).strip()
-        )
+        own = settings.prompt
+        self._own_text = decode(own.read_bytes(), str(own)).strip() if own else None
         self.prompt = self._prompt()
 
     def ask(self, lanes: Sequence[Sequence[Unit]]) -> list[list[A | None]]:

@@ -6,7 +6,7 @@ import charset_normalizer
 
 from belcb.errors import UserError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1251"]
+_ENCODINGS = ("utf_8", "utf_16", "cp1251")
 _PROBE_BYTES = 1 << 20
 
 
@@ -16,10 +16,11 @@ def decode(data: bytes, name: str = "The file") -> str:
 
 
 def _encoding(data: bytes, name: object) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None:
-        raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1251. Save it as UTF-8.")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    """The first that fits, not the likeliest: UTF-8 with emoji can look more like Windows-1251."""
+    for encoding in _ENCODINGS:
+        if charset_normalizer.from_bytes(data, cp_isolation=[encoding], threshold=float("inf")):
+            return "utf_8_sig" if encoding == "utf_8" else encoding
+    raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1251. Save it as UTF-8.")
 
 
 def file_encoding(path: Path) -> str:
