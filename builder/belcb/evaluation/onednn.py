@@ -4,6 +4,7 @@ For float32 on x86, torch calls MKL. On an AMD processor that takes more than tw
 oneDNN does for the same product at the same precision.
 """
 
+import os
 from typing import Any
 
 import torch
@@ -21,6 +22,9 @@ def use_onednn(model: Any) -> None:
     mkl, onednn = torch.backends.mkl, torch.backends.mkldnn
     if not (mkl.is_available() and onednn.is_available() and onednn.enabled):
         return
+    # oneDNN and torch each keep 1,024 kernels, some 200 MB, though a batch's shapes seldom recur.
+    for capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(capacity, "16")
     for layer in model.modules():
         if (
             type(layer) is torch.nn.Linear
