@@ -124,7 +124,9 @@ def test_a_damaged_folder_gets_one_line(damage, message, copy, scored):
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize("option", [{"base_url": "http://127.0.0.1:1"}, {"device_map": "all"}])
+@pytest.mark.parametrize(
+    "option", [{"base_url": "http://127.0.0.1:1"}, {"api_settings": ["a=1"]}, {"device_map": "all"}]
+)
 def test_an_option_that_does_not_fit_is_named(option, llama, scored):
     with pytest.raises(UserError, match=r"base.url|device_map"):
         scored(llama, **option)

@@ -95,6 +95,12 @@ def test_a_seed_gives_the_same_weights_and_embeddings_stay(raw_encoder, dataset,
     assert not any(name.endswith("dense.weight") for name in kept)
 
 
+def test_a_head_that_is_trained_further_keeps_its_classes(tmp_path, scored):
+    base, tuned = tiny_models.classifier(tmp_path / "base"), tmp_path / "tuned"
+    finetune(base, [TrainingSet("three", THREE)], tuned, Training(max_steps=1, learning_rate=0))
+    assert scored(tuned).predictions == scored(base).predictions
+
+
 def test_a_diverged_model_is_not_saved(raw_encoder, tmp_path):
     wild = Training(max_steps=4, learning_rate=1e30)
     with pytest.raises(UserError, match="diverged"):

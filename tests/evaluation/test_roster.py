@@ -83,6 +83,12 @@ def test_only_the_same_run_counts_as_done(tmp_path, monkeypatch):
         run(entries, tmp_path, shots=99)
 
 
+def test_a_result_at_another_precision_is_not_done(llama, tmp_path):
+    entries = [Entry("Small", 4, "available", llama)]
+    runs = [{"dtype": "bfloat16"}, {"dtype": "float32"}, {}]
+    assert [run(entries, tmp_path, **o)[0].state for o in runs] == ["scored", "scored", "done"]
+
+
 def test_the_command_lists_a_tier():
     listed = json.loads(CliRunner().invoke(app, ["roster", "--tier", "4", "--json"]).stdout)
     assert [entry["name"] for entry in listed][:2] == ["Phi-3-mini", "TinyLlama-1.1B"]

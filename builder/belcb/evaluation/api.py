@@ -37,8 +37,8 @@ class ApiScorer(Scorer):
     """By the first token's likeliest letter if every reply has logprobs, else by the text."""
 
     def __init__(self, model: str, options: Options, workspace: Workspace) -> None:
-        super().__init__(model, options, workspace)
         self.settings = _settings(model, options)
+        super().__init__(self.settings.model, options, workspace)
         self._template = Request("", max_tokens=_WRITING_TOKENS, logprobs=True, scope="evaluation")
         self.method = WRITTEN_ANSWER
         if self.settings.provider != "exchange":

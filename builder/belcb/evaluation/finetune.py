@@ -28,7 +28,7 @@ from belcb.evaluation.training_record import (
     save_pairs,
     seen_pairs,
 )
-from belcb.items import LABELS, Item
+from belcb.items import LABELS, Item, Label, parse_label
 
 MAX_TOKENS = 512
 
@@ -66,14 +66,15 @@ def finetune(model: str, sets: Sequence[TrainingSet], folder: Path, training: Tr
     items = [item for found in drawn for item in found.items]
     set_seed(training.seed)
     tokenizer = checkpoint.tokenizer()
-    network = _with_head(checkpoint, tokenizer)
+    classes = _classes(checkpoint)
+    network = _with_head(checkpoint, tokenizer, classes)
     limit = min(pair_limit(network, tokenizer) or MAX_TOKENS, MAX_TOKENS)
 
     with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         trainer = Trainer(
             model=network,
             args=_arguments(training, scratch),
-            train_dataset=_Examples(items, tokenizer, limit),
+            train_dataset=_Examples(items, classes, tokenizer, limit),
             data_collator=DataCollatorWithPadding(tokenizer),
             processing_class=tokenizer,
         )
@@ -94,8 +95,8 @@ def finetune(model: str, sets: Sequence[TrainingSet], folder: Path, training: Tr
 class _Examples(torch.utils.data.Dataset):
     """Tokenised as they are drawn. An overlong pair loses the end of its longer text."""
 
-    def __init__(self, items: list[Item], tokenizer: Any, limit: int) -> None:
-        self.items, self.tokenizer, self.limit = items, tokenizer, limit
+    def __init__(self, items: list[Item], classes: list[Label], tokenizer: Any, limit: int) -> None:
+        self.items, self.classes, self.tokenizer, self.limit = items, classes, tokenizer, limit
 
     def __len__(self) -> int:
         return len(self.items)
@@ -104,7 +105,7 @@ class _Examples(torch.utils.data.Dataset):
         item = self.items[index]
         settings = {"truncation": True, "max_length": self.limit, "split_special_tokens": True}
         inputs = self.tokenizer(item.premise, item.hypothesis, **settings)
-        return {**inputs, "labels": LABELS.index(item.label)}
+        return {**inputs, "labels": self.classes.index(item.label)}
 
 
 def _draw(found: TrainingSet, training: Training) -> TrainingSet:
@@ -113,7 +114,14 @@ def _draw(found: TrainingSet, training: Training) -> TrainingSet:
     return TrainingSet(found.name, random.Random(training.seed).sample(found.items, training.limit))
 
 
-def _with_head(checkpoint: Checkpoint, tokenizer: Any) -> Any:
+def _classes(checkpoint: Checkpoint) -> list[Label]:
+    """A head that already knows the three labels keeps its order, and so what it has learnt."""
+    names = [str(name) for _, name in sorted(checkpoint.config.id2label.items())]
+    named = [label for name in names if (label := parse_label(name))]
+    return named if len(names) == len(LABELS) and set(named) == set(LABELS) else list(LABELS)
+
+
+def _with_head(checkpoint: Checkpoint, tokenizer: Any, classes: list[Label]) -> Any:
     if tokenizer.pad_token_id is None:
         raise UserError(
             f"{checkpoint.source} has no padding token. Fine-tune an encoder or a seq2seq model; "
@@ -122,8 +130,8 @@ def _with_head(checkpoint: Checkpoint, tokenizer: Any) -> Any:
     model = checkpoint.load(
         AutoModelForSequenceClassification,
         dtype=torch.float32,
-        id2label=dict(enumerate(label.value for label in LABELS)),
-        label2id={label.value: number for number, label in enumerate(LABELS)},
+        id2label=dict(enumerate(label.value for label in classes)),
+        label2id={label.value: number for number, label in enumerate(classes)},
         ignore_mismatched_sizes=True,
     )
     # Training in another language would move its words away from the Belarusian ones.

@@ -10,6 +10,7 @@ from belcb.errors import UserError
 from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import ORDERS, prompt_version, render, rows_to_ask
 from belcb.items import Label, digest
+from belcb.providers.settings import is_api_model
 from belcb.results import DatasetRef, Prediction, Result
 from belcb.workspace import Workspace
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Options", "evaluate", "run_task"]
 
-API_PREFIXES = ("openai:", "anthropic:", "gemini:", "mistral:", "exchange:")
 TASK_MODULE = "belarusian_evals"
 TASK = "belarusian_evals:cb_task"
 
@@ -52,12 +52,12 @@ def run_task(
 
 
 def load_scorer(model: str, options: Options, workspace: Workspace) -> "Scorer":
-    if model.startswith(API_PREFIXES):
+    if is_api_model(model):
         from belcb.evaluation.api import ApiScorer
 
         return ApiScorer(model, options, workspace)
-    if options.base_url:
-        raise UserError(f"--base-url is for served models. Write the model as openai:{model}.")
+    if options.base_url or options.api_settings:
+        raise UserError(f"--base-url and --set are for API models. Write it as openai:{model}.")
     from belcb.evaluation.families import local_scorer
 
     return local_scorer(model, options, workspace)
