@@ -3,7 +3,8 @@
     pip install lm_eval==0.4.13
     python scripts/benchmarks/scoring.py
 
-Each contender gets a fresh process, the same prompts and the same model in float32 on the CPU.
+Each contender gets a fresh process, the same prompts and the same model in float32 on the CPU,
+under the same thread settings.
 Times cover scoring alone, with tokenising but without imports and loading.
 """
 

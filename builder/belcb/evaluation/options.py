@@ -39,7 +39,7 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     # API models
     base_url: str | None = None
     api_settings: tuple[str, ...] = ()
-    max_cost_usd: float | None = Field(None, ge=0)
+    max_cost_usd: float | None = Field(default=None, ge=0)
 
     @field_validator("labels", mode="before")
     @classmethod

@@ -126,7 +126,7 @@ class _LentCache(DynamicCache):
     """Shows one prefix to a whole batch and keeps nothing, so that it is never copied."""
 
     def __init__(self, cache: Any) -> None:
-        vars(self).update(vars(cache))
+        self.__dict__.update(cache.__dict__)
 
     def update(
         self, key_states: Any, value_states: Any, layer_idx: int, *args: Any, **kwargs: Any
