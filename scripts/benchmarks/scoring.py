@@ -84,8 +84,10 @@ def plain_loop(arguments, rows, work):
 
 def stock_lighteval(arguments, rows, work):
     docs = docs_of(rows)
+    import torch
     from lighteval.models.transformers import transformers_model as stock
 
+    torch.set_grad_enabled(False)  # Its import does this, and our workarounds undo it.
     config = stock.TransformersModelConfig(
         model_name=arguments.model,
         dtype="float32",

@@ -111,10 +111,10 @@ def test_8_the_sample_cache_answers_a_new_prompt_with_old_scores(dataset, tmp_pa
     config = transformers_model.TransformersModelConfig(
         model_name=folder, batch_size=1, device="cpu", cache_dir=str(tmp_path / "cache")
     )
-    with torch.enable_grad():  # Loading turns them off too.
-        model = transformers_model.TransformersModel(config)
+    model = transformers_model.TransformersModel(config)
     model._cache._init_registry(SimpleNamespace(task_to_configs={TASK.name: [TASK]}))
 
+    @torch.no_grad()
     def score(row):
         doc = replace(belarusian_evals.prompt(row, TASK.full_name), id="0")
         return model.loglikelihood([doc])[0].logprobs
