@@ -19,7 +19,7 @@ RecipeName = Literal["triples", "original", "commitment"]
 class StageSettings(ModelSettings):
     """Without `batch_size`, a prompt takes as many units as it has slots, or five."""
 
-    batch_size: int | None = Field(None, ge=1, le=50)
+    batch_size: int | None = Field(default=None, ge=1, le=50)
     prompt: Path | None = None
 
 
@@ -43,19 +43,19 @@ class Plan(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    name: str = Field("", pattern=r"^[\w. -]*$")
+    name: str = Field(default="", pattern=r"^[\w. -]*$")
     description: str = ""
     attribution: list[str] = []
     limits: list[str] = []
     seed: int = 1
     recipe: RecipeName = "triples"
-    per_label: int = Field(250, ge=1, le=100_000)
-    validation_per_label: int = Field(0, ge=0, le=100_000)
+    per_label: int = Field(default=250, ge=1, le=100_000)
+    validation_per_label: int = Field(default=0, ge=0, le=100_000)
 
 
 class Config(Plan):
-    oversample: float = Field(1.25, ge=1, le=10)
-    max_cost_usd: float | None = Field(None, ge=0, allow_inf_nan=False)
+    oversample: float = Field(default=1.25, ge=1, le=10)
+    max_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     sources: list[SourceSettings] = []
     generator: WriterSettings = WriterSettings()
     validator: ValidatorSettings = ValidatorSettings()
