@@ -30,7 +30,7 @@ class EditionPlan(Plan):
     """
 
     writer: str
-    readers: int = Field(1, ge=1)
+    readers: int = Field(default=1, ge=1)
     drop_guessed: bool = False
     shuffle: bool = True
     licence: str = OWN_LICENCE
