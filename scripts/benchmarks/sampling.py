@@ -1,4 +1,4 @@
-"""Time and peak memory of `belcb sample`, drawing 400 articles from a corpus and from a tenth of it.
+"""Time and peak memory of `belcb sample`: 400 articles from a corpus, and from a tenth of it.
 
     python scripts/benchmarks/sampling.py
     python scripts/benchmarks/sampling.py --articles 50000 --formats csv jsonl json parquet

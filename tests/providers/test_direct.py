@@ -115,6 +115,38 @@ def test_b6_a_spent_quota_stops_at_once_and_resumes(broker, serve, kind, model, 
     assert sorted(server.prompts) == prompts(10)
 
 
+def test_a_chore_is_done_once_while_replies_are_awaited(broker, serve):
+    done, order = threading.Event(), []
+
+    def answer(prompt):
+        done.wait(10)
+        order.append("reply")
+        return prompt.upper()
+
+    serve(OpenAIServer(answer))
+    asker = broker()
+    asker.chores += [lambda: (order.append("chore"), done.set())]
+    ask(asker, GPT, prompts(3), concurrency=1)
+    ask(asker, GPT, prompts(6), concurrency=1)
+    assert order == ["chore"] + ["reply"] * 6
+
+
+def test_a_failed_chore_keeps_the_replies_in_flight(broker, serve):
+    asked = threading.Event()
+
+    def fail():
+        asked.wait(10)
+        raise ImportError("broken")
+
+    server = serve(OpenAIServer(lambda prompt: asked.set() or prompt.upper(), delay=0.02))
+    first = broker()
+    first.chores.append(fail)
+    with pytest.raises(ImportError, match="broken"):
+        ask(first, GPT, prompts(40))
+    assert texts(ask(broker(), GPT, prompts(40))) == answers(40)
+    assert server.calls == 40
+
+
 def test_replies_in_flight_at_a_fault_are_kept(broker, serve):
     server = serve(OpenAIServer(str.upper, delay=0.2, faults={5: QUOTA}))
     with pytest.raises(UserError):

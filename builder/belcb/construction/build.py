@@ -1,24 +1,27 @@
 """`belcb build`: an edition or a config in, a workspace with its dataset out."""
 
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from belcb.audit import Audit, audit
 from belcb.config import Config, load_config
-from belcb.construction.assembly import Material, assemble
-from belcb.construction.candidates import write_candidates
+from belcb.construction.assembly import Material
 from belcb.construction.editions import read_edition
 from belcb.construction.live import LiveBuild
 from belcb.construction.selection import Rules
+from belcb.corpus.language import load_identifier
 from belcb.dataset import Dataset
 from belcb.errors import UserError
 from belcb.providers.broker import Broker
 from belcb.providers.journal import Journal
-from belcb.publishing.card import card
-from belcb.publishing.folder import write_dataset
+from belcb.providers.service import load_sdk
 from belcb.resources import EditionFolder, edition_names, find_edition
-from belcb.review.summary import rulings
 from belcb.workspace import Workspace
+
+if TYPE_CHECKING:
+    from belcb.audit import Audit
 
 # In the journal: how the last build chose its rows, so that a saved edition chooses the same.
 RULES = "rules"
@@ -29,7 +32,7 @@ class Built:
     """`requests` were sent by this run, while `spent_usd` covers the whole journal."""
 
     dataset: Dataset
-    audit: Audit
+    audit: "Audit"
     requests: int
     spent_usd: float
 
@@ -54,10 +57,9 @@ def build(spec: str, workspace: Workspace, *, wait: bool = True) -> Built:
             material = _run_live(source, broker, journal)
         else:
             material = read_edition(source)
-        dataset = assemble(material, rulings(material, journal))
-        report = audit(dataset)
-        write_dataset(dataset, workspace.dataset, card(dataset, report, spec))
-        write_candidates(material.candidates, workspace.candidates)
+        from belcb.construction.finishing import finish
+
+        dataset, report = finish(material, spec, workspace, journal)
         journal.put(RULES, {RULES: _edition_keys(material.rules)})
     return Built(dataset, report, broker.sent, broker.spent_usd)
 
@@ -72,4 +74,10 @@ def _run_live(config: Config, broker: Broker, journal: Journal) -> Material:
     if not broker.spent_usd:
         for stage in config.stages:
             broker.preflight(stage)
+    # Each takes a second or two to load, and none is needed before the first replies.
+    broker.chores += [
+        load_identifier,
+        *(partial(load_sdk, s.provider) for s in config.stages if s.provider != "exchange"),
+        partial(import_module, "belcb.construction.finishing"),
+    ]
     return LiveBuild(config, broker, journal).run()

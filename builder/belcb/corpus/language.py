@@ -57,12 +57,12 @@ def language_fault(text: str) -> str | None:
 def _reads_as_another(text: str) -> bool:
     if "ў" in text:  # no neighbour has this letter, and the model takes a second to load
         return False
-    scores = dict(_identifier().rank(text))
+    scores = dict(load_identifier().rank(text))
     return bool(max(scores.values()) - scores["be"] > _MARGIN)
 
 
 @cache
-def _identifier() -> Any:
+def load_identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE)

@@ -1,7 +1,7 @@
 """Running a model's linear layers through oneDNN, which ships with torch.
 
-For float32 on x86, torch calls MKL. On an AMD processor that takes more than twice as long as
-oneDNN does for the same product at the same precision.
+For float32 on x86, torch calls MKL. On some AMD processors that takes more than twice as long as
+oneDNN does for the same product at the same precision; on others the two are level.
 """
 
 import os

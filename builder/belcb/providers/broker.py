@@ -1,6 +1,6 @@
 """The one way to ask a model: from the journal where it can, and into the journal otherwise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from belcb.providers import batches
@@ -35,7 +35,8 @@ class Estimate:
 class Broker:
     """With `wait=False`, an unfinished batch raises Pending instead of being waited for.
 
-    `sent` counts the requests that this broker handed to a service.
+    `sent` counts the requests that this broker handed to a service. `chores` are done, in order
+    and once, while direct requests are queued; one that finds no such time is never done.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Broker:
         wait: bool = True,
     ) -> None:
         self.sent = 0
+        self.chores: list[Callable[[], object]] = []
         self._workspace = workspace
         self._journal = journal
         self._wait = wait
@@ -125,6 +127,6 @@ class Broker:
             try:
                 with job.progress:
                     batches.run_batches(job, self._workspace, wait=self._wait)
-                    send_directly(job, list(job.open))
+                    send_directly(job, list(job.open), self.chores)
             finally:
                 self.sent += job.sent

@@ -2,16 +2,19 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from belcb.providers.faults import ServiceError
 from belcb.providers.job import Job
 from belcb.providers.requests import Request, rejection_key
 
 
-def send_directly(job: Job, keys: Sequence[str]) -> None:
+def send_directly(
+    job: Job, keys: Sequence[str], chores: list[Callable[[], object]] | None = None
+) -> None:
+    """While it waits, the calling thread takes chores off the list and does them."""
     if keys:
-        _Pool(job, keys).run()
+        _Pool(job, keys).run(chores or [])
 
 
 class _Pool:
@@ -26,13 +29,14 @@ class _Pool:
         self._in_flight = 0
         self._fault: BaseException | None = None
 
-    def run(self) -> None:
+    def run(self, chores: list[Callable[[], object]]) -> None:
         self._job.service.connect()
         self._job.show()
         try:
             for _ in range(min(self._job.profile.concurrency, len(self._queue))):
                 # Daemons, so that a second Ctrl-C ends the process at once.
                 threading.Thread(target=self._work, daemon=True).start()
+            self._do(chores)
             self._wait_for_workers()
         except KeyboardInterrupt as interrupt:
             self._stop(interrupt)
@@ -40,6 +44,13 @@ class _Pool:
             self._wait_for_workers()
         if self._fault:
             raise self._fault
+
+    def _do(self, chores: list[Callable[[], object]]) -> None:
+        try:
+            while chores and self._queue and not self._fault:
+                chores.pop(0)()
+        except Exception as fault:
+            self._stop(fault)
 
     def _wait_for_workers(self) -> None:
         with self._changed:

@@ -20,6 +20,11 @@ _CONNECT_SECONDS = 10
 _SHORTEST_REAL_KEY = 16
 
 
+def load_sdk(provider: str) -> Any:
+    """Imported on demand, because each takes a second or two."""
+    return importlib.import_module("anthropic" if provider == "anthropic" else "openai")
+
+
 class Service:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
@@ -29,11 +34,10 @@ class Service:
         self._retrying = True
 
     def connect(self) -> None:
-        """Import the SDK, which takes a second, and make its client."""
         if self.client:
             return
         profile = self.profile
-        self._sdk = sdk = importlib.import_module("anthropic" if self._anthropic else "openai")
+        self._sdk = sdk = load_sdk(profile.provider)
         self.client = (sdk.Anthropic if self._anthropic else sdk.OpenAI)(
             api_key=self._key or "none",
             base_url=profile.base_url,
