@@ -25,9 +25,6 @@ from belcb.items import LETTERS, Item, parse_label
 from belcb.resources import edition_names, find_edition
 from belcb.workspace import Workspace
 
-DATASET_VARIABLE = "BELCB_DATASET"
-DEFAULT_DATASET = "starter"
-
 _HUB_ID = re.compile(
     r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<config>[\w.-]+))?(?:@(?P<revision>.+))?"
 )

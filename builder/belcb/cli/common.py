@@ -11,6 +11,14 @@ AsJson = Annotated[
     bool, typer.Option("--json", help="Print one JSON value; progress goes to standard error.")
 ]
 Out = Annotated[Path, typer.Option("--out", help="The workspace folder.", metavar="DIR")]
+DatasetSpec = Annotated[
+    str,
+    typer.Option(
+        help="An edition, a workspace, a dataset folder or a Hub id.",
+        envvar="BELCB_DATASET",
+        metavar="D",
+    ),
+]
 
 
 def note(message: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from belcb.cli.common import AsJson, Out, emit, note
+from belcb.cli.common import AsJson, DatasetSpec, Out, emit, note
 from belcb.workspace import DEFAULT_OUT, Workspace
 
 app = typer.Typer()
@@ -22,14 +22,7 @@ TrustRemoteCode = Annotated[
 @app.command("eval")
 def evaluate(
     model: Annotated[str, typer.Argument(help=MODEL_HELP, metavar="MODEL")],
-    dataset: Annotated[
-        str,
-        Option(
-            help="An edition, a workspace, a dataset folder or a Hub id.",
-            envvar="BELCB_DATASET",
-            metavar="D",
-        ),
-    ] = "starter",
+    dataset: DatasetSpec = "starter",
     out: Out = DEFAULT_OUT,
     limit: Annotated[int | None, Option(help="Score the first N rows.", metavar="N")] = None,
     shots: Annotated[int, Option(help="Show N validation rows as examples.", metavar="N")] = 0,

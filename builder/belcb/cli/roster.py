@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from belcb.cli.common import AsJson, Out, emit, note
+from belcb.cli.common import AsJson, DatasetSpec, Out, emit, note
 from belcb.workspace import DEFAULT_OUT, Workspace
 
 if TYPE_CHECKING:
@@ -24,14 +24,7 @@ def roster(
     tier: Annotated[
         list[int] | None, Option(help="Only this tier. Repeatable.", min=1, max=4, metavar="N")
     ] = None,
-    dataset: Annotated[
-        str,
-        Option(
-            help="An edition, a workspace, a dataset folder or a Hub id.",
-            envvar="BELCB_DATASET",
-            metavar="D",
-        ),
-    ] = "starter",
+    dataset: DatasetSpec = "starter",
     out: Out = DEFAULT_OUT,
     limit: Annotated[int | None, Option(help="Score the first N rows.", metavar="N")] = None,
     shots: Annotated[int, Option(help="Show N validation rows as examples.", metavar="N")] = 0,
