@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from support.hub import Hub
+
 
 @pytest.fixture(scope="session")
 def reference():
@@ -11,6 +13,14 @@ def reference():
     if not folder:
         pytest.fail("Set BELCB_REFERENCE to run the tests marked `reference`.")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The test runs in its own folder, and whatever looks like a Hub id goes to this Hub."""
+    monkeypatch.chdir(tmp_path)
+    with Hub() as server:
+        yield server.use(monkeypatch, tmp_path / "hf")
 
 
 @pytest.fixture(autouse=True)

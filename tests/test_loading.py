@@ -11,17 +11,12 @@ from belcb.errors import UserError
 from belcb.files import json_lines
 from belcb.loading import load_dataset
 from belcb.publishing.folder import write_dataset
-from support.hub import VISITOR, Hub
+from support.hub import VISITOR
 from support.publishing import belcb, named
 
+pytestmark = pytest.mark.usefixtures("hub")
+
 SCORED = ("index", "questions", "options", "answer_index", "premise", "hypothesis")
-
-
-@pytest.fixture(autouse=True)
-def hub(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    with Hub() as server:
-        yield server.use(monkeypatch, tmp_path / "hf")
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ The sites, the services and the Hub are stand-ins, the reviewer is a script, and
 random weights. The clients and the rest of the way are the real ones.
 """
 
-import csv
 import json
 import os
 import re
@@ -21,8 +20,9 @@ import pytest
 from belcb.items import BELARUSIAN
 from belcb.results import read_result
 from support import tiny_models, writers
-from support.hub import VISITOR, Hub
+from support.hub import VISITOR
 from support.publishing import belcb, table
+from support.reviewing import read_csv, write_csv
 from support.services import AnthropicServer, OpenAIServer
 from support.sites import CONTACT, NewsSite, Wikipedia
 
@@ -58,22 +58,16 @@ mode = "batch"
 
 
 @pytest.fixture
-def world(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def world(monkeypatch, hub):
     monkeypatch.setenv("BELCB_CONTACT", CONTACT)
     with (
         Wikipedia() as wiki,
         NewsSite() as news,
         OpenAIServer(writers.write) as gpt,
         AnthropicServer(writers.read) as claude,
-        Hub() as hub,
     ):
         Path("release.toml").write_text(CONFIG.format(wiki=wiki, news=news))
-        yield SimpleNamespace(
-            gpt=gpt.use(monkeypatch),
-            claude=claude.use(monkeypatch),
-            hub=hub.use(monkeypatch, tmp_path / "hf"),
-        )
+        yield SimpleNamespace(gpt=gpt.use(monkeypatch), claude=claude.use(monkeypatch), hub=hub)
 
 
 def test_a_release_goes_from_live_sources_to_a_result_on_the_card(world, monkeypatch):
@@ -131,15 +125,11 @@ def build_in_batches(world):
 def review():
     """Agree with every label of a sample, and call one item unnatural. Returns its id."""
     belcb("review", "export", "out", "--to", "sheet.csv", "--sample", 18)
-    with Path("sheet.csv").open(encoding="utf-8-sig", newline="") as file:
-        sheet = list(csv.DictReader(file))
+    sheet = read_csv(Path("sheet.csv"))
     for row in sheet:
         row["Метка"] = BELARUSIAN[writers.label_of(row["Гіпотэза"])]
     sheet[0]["Натуральна"] = "Не"
-    with Path("returned.csv").open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, sheet[0], delimiter=";")
-        writer.writeheader()
-        writer.writerows(sheet)
+    write_csv(Path("returned.csv"), sheet, delimiter=";")
     belcb("review", "import", "out", "returned.csv", "--reviewer", REVIEWER)
     return sheet[0]["id"]
 

@@ -18,7 +18,6 @@ from belcb.items import LABELS, Group, Item, Label, Origin
 from belcb.publishing.rows import to_rows
 from support import tiny_models
 from support.data import PEOPLE, write_synthetic
-from support.hub import Hub
 
 QUICK = Training(max_steps=1, batch_size=4)
 CUES = dict(zip(LABELS, ["музеі", "школе", "тэатры"], strict=True))
@@ -143,12 +142,6 @@ def test_a_fault_in_a_file_is_named(text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text, encoding="utf-8")
     with pytest.raises(UserError, match=message):
         read_training_set(str(tmp_path / "a.csv"))
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with Hub() as hub:
-        yield hub.use(monkeypatch, tmp_path / "home")
 
 
 def test_a_hub_set_in_xnlis_layout_is_read_through_its_class_names(hub):

@@ -22,7 +22,6 @@ from belcb.evaluation.scorer import Answer, Scorer
 from belcb.items import LABELS, Label
 from belcb.results import read_result
 from support.data import synthetic_dataset, write_synthetic
-from support.hub import Hub
 
 
 @pytest.fixture
@@ -159,15 +158,14 @@ def test_a_blind_run_shows_no_premise(scripted, scored, dataset):
         assert not any(premise in question.prompt + question.premise for premise in premises)
 
 
-def test_a_result_names_its_hub_dataset_and_holds_no_premise(scripted, tmp_path, monkeypatch):
+def test_a_result_names_its_hub_dataset_and_holds_no_premise(scripted, tmp_path, hub):
     folder = write_synthetic(tmp_path / "data", 2)
     paths = [path for path in folder.rglob("*") if path.is_file()]
     scripted(lambda question: 0)
-    with Hub() as hub:
-        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        repo = hub.use(monkeypatch, tmp_path / "home").add("org/cb", files)
-        command = ["eval", "any", "--dataset", "org/cb", "--out", str(tmp_path), "--json"]
-        printed = json.loads(CliRunner().invoke(app, command).stdout)
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    repo = hub.add("org/cb", files)
+    command = ["eval", "any", "--dataset", "org/cb", "--out", str(tmp_path), "--json"]
+    printed = json.loads(CliRunner().invoke(app, command).stdout)
     (path,) = (tmp_path / "results").iterdir()
     assert read_result(path).model_dump(mode="json") == printed
     assert (printed["dataset"]["name"], printed["dataset"]["revision"]) == (

@@ -1,16 +1,12 @@
 import pytest
 
 from belcb.publishing.folder import write_dataset
-from support.hub import Hub
 from support.publishing import named
 
 
 @pytest.fixture(autouse=True)
-def hub(monkeypatch, tmp_path):
-    """Every test runs in its own folder, and whatever looks like a Hub id goes to this Hub."""
-    monkeypatch.chdir(tmp_path)
-    with Hub() as server:
-        yield server.use(monkeypatch, tmp_path / "hf")
+def always_on_the_loopback_hub(hub):
+    """Also for the tests that do not name it."""
 
 
 @pytest.fixture
