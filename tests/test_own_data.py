@@ -9,7 +9,7 @@ import pytest
 
 import belcb
 from belcb.errors import UserError
-from belcb.evaluation import runner
+from belcb.evaluation.backends import local
 from belcb.items import LABELS
 from belcb.paths import BENCHMARKS
 from support import tiny_models
@@ -71,6 +71,8 @@ def test_labels_that_are_not_named_are_never_guessed(values):
     with pytest.raises(UserError, match="never guessed") as raised:
         belcb.load_dataset(name)
     shown = str(raised.value).split("'")[-2]
+    for label in LABELS:
+        shown = shown.replace("LABEL", label, 1)
     assert len(belcb.load_dataset(shown).labels) == len(values)
 
 
@@ -144,17 +146,19 @@ def test_a_record_without_its_prediction_has_no_answer():
     assert [prediction.label for prediction in result.predictions[:5]] == [None] * 4 + ["neutral"]
 
 
-def test_a_column_of_gold_labels_is_not_scored_in_silence():
-    [warning] = belcb.evaluate(beside_gold("p.tsv", "my_model"), "starter").run["warnings"]
-    assert "Every `label` in p.tsv is the gold label" in warning
-    one_blank = answers(change=lambda rows: [(rows[0][0], ""), *rows[1:]])
-    assert belcb.evaluate(one_blank, "starter").run["warnings"] == []
+@pytest.mark.parametrize("suffix", [".tsv", ".jsonl"])
+def test_gold_labels_are_never_scored_in_place_of_the_answers(suffix):
+    model = beside_gold(f"p{suffix}", "my_model")
+    with pytest.raises(UserError, match=r"may be the gold label.*my_model"):
+        belcb.evaluate(model, "starter")
+    assert belcb.evaluate(f"{model}:prediction=my_model", "starter").metrics["accuracy"] < 0.5
 
 
 def test_gold_labels_are_noticed_where_the_dataset_has_two():
     rows = [(n, *pair) for n, pair in enumerate(pairs(("entailment", "contradiction")))]
     name = table("t.tsv", ("id", *HEADER), rows)
-    assert "gold label" in belcb.evaluate(f"predictions:{name}", name).run["warnings"][0]
+    with pytest.raises(UserError, match="gold label"):
+        belcb.evaluate(f"predictions:{name}", name)
 
 
 def test_a_letter_may_have_a_full_stop_and_a_place_is_not_taken_for_a_label():
@@ -188,15 +192,15 @@ def test_the_trial_set_is_marked_in_the_result():
 def test_several_runs_load_once_skip_what_is_done_and_go_on_past_a_failure(monkeypatch):
     first, second = (tiny_models.causal(Path(name)) for name in ("first", "second"))
     Path("empty").mkdir()
-    loads, load = [], runner.load_scorer
-    monkeypatch.setattr(runner, "load_scorer", lambda *a: loads.append(a[0]) or load(*a))
+    loads, load = [], local.load_weights
+    monkeypatch.setattr(local, "load_weights", lambda *a: loads.append(a[0].source) or load(*a))
     arguments = "--dataset", "starter", "--dataset", "commitment", "--limit", 3, "--json"
 
     done = command("eval", first, "empty", second, *arguments, code=1)
     assert [(r["model"], r["dataset"]["name"]) for r in done.json] == [
         (model, dataset) for model in (first, second) for dataset in ("starter", "commitment")
     ]
-    assert (loads, "empty on starter" in done.err) == ([first, "empty", second], True)
+    assert (loads, "empty on starter" in done.err) == ([first, second], True)
     alone = belcb.evaluate(second, "commitment", limit=3)
     assert done.json[-1]["predictions"] == alone.model_dump(mode="json")["predictions"]
 
@@ -207,7 +211,7 @@ def test_several_runs_load_once_skip_what_is_done_and_go_on_past_a_failure(monke
     command("eval", first, second, *arguments)
     command("eval", first, *arguments, "--prompt", "plain")
     command("eval", first, *arguments, "--rerun")
-    assert loads == [second, first, first]
+    assert loads == [first, first]
 
 
 @pytest.mark.reference

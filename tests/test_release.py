@@ -81,7 +81,7 @@ def test_a_release_goes_from_live_sources_to_a_result_on_the_card(world, monkeyp
     assert all(row["url"] and row["revision"] and row["licence"] for row in rows)
     assert any(row["review"] == "confirmed" for row in rows)
 
-    commit = belcb("push", "out", "org/name", "--tag", "v1.0", "--json").json["commit"]
+    commit = belcb("push", "out", "org/name", "--tag", "v1.0", "--public", "--json").json["commit"]
     repo = world.hub.repos["org/name"]
     assert (repo.log, repo.tags) == (["initial commit", "Publish v1"], {"v1.0": commit})
     pushed = datasets.load_dataset("org/name", split="test")

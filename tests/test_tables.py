@@ -9,8 +9,8 @@ import pyarrow.parquet
 import pytest
 
 from belcb.errors import UserError
-from belcb.files import MAX_DEPTH, json_lines
-from belcb.tables import decode, read_table
+from belcb.files import MAX_DEPTH, decode, json_lines
+from belcb.tables import read_table
 
 ROWS = [
     {"id": "1", "text": 'Мост, стары; яго завуць "Гарбаты".\nЁн стаіць у сям’і млынароў.'},
@@ -40,7 +40,7 @@ def test_separators_and_encodings(tmp_path, separator, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
-@pytest.mark.parametrize("text", ["", "так", "Ў", "id;Метка\ni1;Супярэчнасць", "{}[]<>==§§ ўі"])
+@pytest.mark.parametrize("text", ["", "так", "Ўсё", "id;Метка\ni1;Супярэчнасць", "{}[]<>==§§ ўі"])
 def test_decode(text, encoding):
     assert decode(text.encode(encoding)) == text
 

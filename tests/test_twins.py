@@ -21,10 +21,16 @@ def units(prompt):
     return [json.loads(line) for line in lines]
 
 
+LOUD = str.maketrans("АЕЎ", "AEW")
+
+
+def loud(text):
+    """A language that is not Belarusian."""
+    return text.upper().translate(LOUD)
+
+
 def shout(prompt):
-    said = [
-        {k: u[k].upper().split("\n") for k in ("premises", "hypotheses")} for u in units(prompt)
-    ]
+    said = [{k: loud(u[k]).split("\n") for k in ("premises", "hypotheses")} for u in units(prompt)]
     return writers.reply([{"index": n, **texts} for n, texts in enumerate(said, 1)])
 
 
@@ -36,8 +42,8 @@ def edition(tmp_path, monkeypatch):
     folder.twin("xx").root.mkdir(parents=True)
     folder.twin("xx").plan.write_text('language = "Capitals"\ntranslator = "openai:gpt-6-sol"\n')
     rows = belcb.load_dataset("mine").test
-    words = {row["hypothesis"].upper(): BELARUSIAN[Label(row["label"])] for row in rows}
-    words[rows[0]["hypothesis"].upper()] = "Незразумела"
+    words = {loud(row["hypothesis"]): BELARUSIAN[Label(row["label"])] for row in rows}
+    words[loud(rows[0]["hypothesis"])] = "Незразумела"
 
     def read(prompt):
         said = [{"label": words[unit["hypothesis"]], "natural": True} for unit in units(prompt)]
@@ -59,7 +65,7 @@ def test_a_group_whose_labels_do_not_survive_leaves_only_the_twin(edition):
     assert twin.provenance.funnel.dropped == {"validator disagreed": 3}
     for row, source in zip(twin.test, original.test[3:], strict=True):
         assert (row["original_id"], row["language"]) == (source["id"], "xx")
-        assert row["premise"] == source["premise"].upper() in row["questions"]
+        assert row["premise"] == loud(source["premise"]) in row["questions"]
         assert all(row[key] == source[key] for key in ("label", "options", "article_id", "kind"))
 
     gold = {row["hypothesis"]: row["label"] for row in original.test}

@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from belcb import aliases as aliases
-
 if TYPE_CHECKING:
     from belcb.api import build, compare, evaluate, load_dataset, read_results, write_report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["build", "compare", "evaluate", "load_dataset", "read_results", "write_report"]
 
 

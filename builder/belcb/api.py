@@ -29,20 +29,21 @@ def evaluate(
     out: str | Path | None = None,
     **options: Any,
 ) -> Result:
-    """Score a model. Nothing is written without `out`, so an API's replies are then not kept.
+    """Score a model. Without `out` no result is written, and an API's replies are kept in `out/`.
 
     `model` is whatever `belcb eval` takes, a loaded `(model, tokenizer)` pair, which is left as
     it came, or a function from premise and hypothesis to a label. `options` are those of
     `belcb eval`, such as `limit=30`.
     """
-    from belcb.evaluation import runner
+    from belcb.evaluation.options import Options
+    from belcb.evaluation.runner import run_all
+    from belcb.evaluation.task import Task
 
-    chosen = runner.Options.checked(**options)
-    rows = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
+    chosen = Options.checked(**options)
+    task = Task(dataset if isinstance(dataset, Dataset) else load_dataset(dataset), chosen)
     workspace = None if out is None else Workspace(Path(out))
-    return runner.evaluate(
-        str(model) if isinstance(model, Path) else model, rows, workspace, chosen
-    )
+    [outcome] = run_all([str(model) if isinstance(model, Path) else model], [task], workspace)
+    return outcome.unwrap()
 
 
 def compare(a: Result | str | Path, b: Result | str | Path) -> "Comparison":
@@ -53,11 +54,17 @@ def compare(a: Result | str | Path, b: Result | str | Path) -> "Comparison":
     return compare_results(first, second)
 
 
-def build(spec: str | Path, out: str | Path = DEFAULT_OUT, *, wait: bool = True) -> "Built":
+def build(
+    spec: str | Path,
+    out: str | Path = DEFAULT_OUT,
+    *,
+    wait: bool = True,
+    max_cost_usd: float | None = None,
+) -> "Built":
     """Build an edition or a config in the workspace `out`, or resume that build."""
     from belcb import pipeline
 
-    return pipeline.build(_spec(spec), Workspace(Path(out)), wait=wait)
+    return pipeline.build(_spec(spec), Workspace(Path(out)), wait=wait, max_cost_usd=max_cost_usd)
 
 
 def read_results(folder: str | Path = DEFAULT_OUT) -> list[Result]:

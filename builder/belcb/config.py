@@ -81,13 +81,16 @@ class EditionPlan(Plan):
     shuffle: bool = True
     licence: str = OWN_LICENCE
     sources: tuple[PinnedSource, ...] = ()
+    # The groups that reviewers had rejected or confirmed when a build was saved as this edition.
+    rejected: list[str] = []
+    confirmed: list[str] = []
 
 
 class Config(Plan):
     """A live build: the plan, its sources and its models."""
 
     oversample: float = Field(default=1.25, ge=1, le=10)
-    max_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    max_cost_usd: float | None = Field(default=None, ge=0)
     sources: list[SourceSettings] = []
     generator: WriterSettings = WriterSettings()
     validator: ValidatorSettings = ValidatorSettings()

@@ -8,13 +8,14 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
+from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from belcb.errors import Model, UserError, explain
@@ -28,11 +29,10 @@ MAX_DEPTH = 200  # pydantic's own limit for JSON
 
 _CODECS = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16", "cp1251": "cp1251"}
 _PROBE_BYTES = 1 << 20
-# What Windows-1251 makes of a byte-order mark, and of UTF-8's Cyrillic, punctuation and accents.
-_GARBLED = re.compile(
-    rb"^(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)|(?:[\xd0\xd1][\x80-\xbf]){2}|\xe2\x80"
-    rb"|[a-z][\xc3-\xc5][\x80-\xbf]"
-)
+# Any bytes decode as Windows-1251. Text that really is has a Cyrillic word, and none of what it
+# makes of a byte-order mark, or of UTF-8's Cyrillic and punctuation.
+_CYRILLIC_WORD = re.compile(rb"(?<![A-Za-z])[\xa1\xa2\xa8\xb2\xb3\xb8\xc0-\xff]{2}(?![A-Za-z])")
+_GARBLED = re.compile(rb"^(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)|(?:[\xd0\xd1][\x80-\xbf]){2}|\xe2\x80")
 # tomllib takes minutes and gigabytes to nest the parts of a very long dotted key.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{MAX_DEPTH}}}""")
 _NOISE = re.compile(r'in "<unicode string>", |line 1 (?=column)| \(char \d+\)')
@@ -51,9 +51,16 @@ def write_text(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def append_text(path: Path, text: str) -> None:
-    if text:
-        write_text(path, (path.read_text(encoding="utf-8") if path.exists() else "") + text)
+def append_lines(path: Path, records: Iterable[dict[str, Any]], keys: Sequence[str]) -> int:
+    """Add to a JSON Lines file the records whose `keys` it lacks, and return their number."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        taken = {tuple(map(old.get, keys)) for old in read_lines(path, dict[str, Any])}
+        new = [record for record in records if tuple(map(record.get, keys)) not in taken]
+        if new:
+            earlier = read_utf8(path).rstrip() if path.exists() else ""
+            write_text(path, f"{earlier}\n{json_lines(new)}".lstrip())
+    return len(new)
 
 
 def json_lines(records: Iterable[object]) -> str:
@@ -179,7 +186,8 @@ def _encoding(data: bytes, name: object) -> str:
 
     # The spaces are for an empty file, which it takes for a failure.
     found = UnicodeDammit(data + b"  ", user_encodings=["utf-8", "cp1251"]).original_encoding
-    if found not in _CODECS or (found == "cp1251" and _GARBLED.search(data)):
+    is_misread = found == "cp1251" and (_GARBLED.search(data) or not _CYRILLIC_WORD.search(data))
+    if found not in _CODECS or is_misread:
         _decoded(data, "utf-8", name)  # refuses it, and names the line
     return _CODECS[str(found)]
 

@@ -51,7 +51,7 @@ def labels_among(gold: Iterable[str]) -> tuple[str, ...]:
     return (Label.ENTAILMENT, NOT_ENTAILMENT) if NOT_ENTAILMENT in gold else LABELS
 
 
-def collapse(label: Label | None, labels: Collection[str]) -> Any:
+def collapse(label: str | None, labels: Collection[str]) -> Any:
     """A three-way answer as a dataset with these labels has it."""
     return label if label is None or label in labels else NOT_ENTAILMENT
 
@@ -64,6 +64,14 @@ def words(text: str) -> list[str]:
 def digest(*parts: object) -> str:
     """A SHA-256 of JSON values: the source of every id, key and seeded order."""
     return hashlib.sha256(json.dumps(parts, ensure_ascii=False).encode()).hexdigest()
+
+
+def text_id(premise: str, hypothesis: str) -> str:
+    """An item's id. It follows the text alone, so it hides the label and changes with any rewrite.
+
+    The leading letter keeps spreadsheets from reading it as a number.
+    """
+    return "i" + digest(premise, hypothesis)[:15]
 
 
 @dataclass(frozen=True)
@@ -102,11 +110,7 @@ class Item:
 
     @cached_property
     def id(self) -> str:
-        """Follows the text alone, so it hides the label and changes with any rewrite.
-
-        The leading letter keeps spreadsheets from reading it as a number.
-        """
-        return "i" + digest(self.premise, self.hypothesis)[:15]
+        return text_id(self.premise, self.hypothesis)
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from belcb import migrate
 from belcb.errors import Pending, UserError
 from belcb.items import digest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Journal:
@@ -50,6 +51,10 @@ class Journal:
                     " NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key));"
                     f" PRAGMA user_version = {FORMAT_VERSION}"
                 )
+        elif version == 1:
+            with self.transaction():
+                migrate.journal_of_format_1(self)
+                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def get(self, kind: str, keys: Iterable[str]) -> dict[str, Any]:
         """The entries that exist among `keys`."""

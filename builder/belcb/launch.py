@@ -13,7 +13,6 @@ from belcb.errors import UserError
 from belcb.files import MAX_SETTINGS_BYTES, parse, read_text
 from belcb.paths import DEFAULT_OUT, Workspace
 
-__path__: list[str] = []  # It was a package, and aliases.py answers for its old modules.
 EXAMPLE = '--model_args "pretrained=MODEL" --tasks "community|belarusian_evals:cb_task"'
 _RENAMED = {"pretrained": "model_name", "override_chat_template": "chat_template"}
 

@@ -46,10 +46,23 @@ _NAMED_BEFORE = re.compile(
 )
 _NAMED_AFTER = re.compile(r" (?:(?:і|ці|або) [A-Za-z]\b|роўн(?:ы|а|ае|ая|ыя)\b|абазнача|пазнача)")
 
+# Initials, of which some may be Latin look-alikes. `I.` may as well be a numeral, as in Пётр I.
+_INITIALS = re.compile(r"(?<![\w.])(?:[A-ZА-ЯЁІЎ]\. ?){1,3}")
+_SURNAME = (
+    r"[А-ЯЁІЎ][\w’-]*(?:[аеёо](?:ў|в(?:а|у|ай|ым))|[іы][нч](?:а|у|ам|ай|ым)?"
+    r"|[сц]к(?:і|ая|ага|аму|ай|ім)|нк[ао]|[ую]к)\b"
+)
+_NUMBERED = r"(?:[А-ЯЁІЎ]\w+|\b(?:том|раздзел|частк|глав|клас|груп|тып|пункт|вітамін)\w*)"
+
 
 def normalise(text: str) -> str:
     """Return `text` on one line, with one apostrophe and no stress marks or look-alike letters."""
-    return mend_lone_letters(stable_spelling(text))
+    return mend_initials(mend_lone_letters(stable_spelling(text)))
+
+
+def mend_initials(text: str) -> str:
+    """Put the Latin `I.` of `А. I. Кавалёва` into Cyrillic."""
+    return _INITIALS.sub(_initials, text)
 
 
 def mend_lone_letters(text: str) -> str:
@@ -58,7 +71,7 @@ def mend_lone_letters(text: str) -> str:
 
 
 def stable_spelling(text: str) -> str:
-    """All of `normalise` but the mending of lone letters.
+    """All of `normalise` but the mending of lone letters and initials.
 
     Editions' hashes and the ids of stored answers are taken over this, so it must never change.
     """
@@ -74,6 +87,21 @@ def _lone_word(match: re.Match[str]) -> str:
     fits = re.search(preceding, before) and re.match(following, after)
     named = _NAMED_BEFORE.search(before) or _NAMED_AFTER.match(after)
     return word.translate(_LONE_TO_CYRILLIC) if fits and not named else word
+
+
+def _initials(match: re.Match[str]) -> str:
+    initials, mended = match[0], match[0].translate(_TO_CYRILLIC)
+    if initials == mended or _LATIN_LETTER.search(mended):
+        return initials
+    before, after = (
+        match.string[max(match.start() - 40, 0) : match.start()],
+        match.string[match.end() :],
+    )
+    has_cyrillic = _HAS_CYRILLIC.search(initials)
+    if _HAS_CYRILLIC.match(initials) or (has_cyrillic and re.search(f"{_SURNAME},? $", before)):
+        return mended
+    is_name = has_cyrillic or re.match(_SURNAME, after)
+    return mended if is_name and not re.search(f"{_NUMBERED} $", before) else initials
 
 
 def _one_alphabet(match: re.Match[str]) -> str:

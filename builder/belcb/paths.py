@@ -28,10 +28,6 @@ class Workspace:
         return EditionFolder(self.root / "last-build")
 
     @property
-    def candidates(self) -> Path:
-        return self.last_build.candidates / "build.jsonl"
-
-    @property
     def dataset(self) -> Path:
         return self.root / "dataset"
 
@@ -57,6 +53,13 @@ BENCHMARKS = ("words", "frames", "open", "commitment")
 def expand_all(specs: Iterable[str]) -> list[str]:
     """Each dataset once, with `all` standing for the benchmarks."""
     return list(dict.fromkeys(s for d in specs for s in (BENCHMARKS if d == "all" else [d])))
+
+
+def short_path(name: str) -> str:
+    """One spelling for a file or folder: from the current folder, where it lies within that."""
+    if not (path := Path(name).expanduser().absolute()).exists():
+        return name
+    return str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path)
 
 
 def edition_names() -> list[str]:

@@ -1,6 +1,7 @@
 """A whole build: candidates, reviews, selection, audit, and the dataset folder with its card."""
 
 import shutil
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,20 +9,20 @@ from belcb.audit import Audit, audit
 from belcb.config import Config, load_config
 from belcb.construction.assembly import assemble
 from belcb.construction.editions import read_edition, write_edition
-from belcb.construction.live import LiveBuild
+from belcb.construction.live import LiveBuild, estimate_round
 from belcb.construction.selection import select
-from belcb.dataset import Dataset
+from belcb.dataset import Dataset, Provenance, provenance_path
 from belcb.errors import UserError
-from belcb.journal import Journal
+from belcb.files import read_json
 from belcb.loading import load_dataset
 from belcb.loading.frozen import with_review
 from belcb.paths import EditionFolder, Workspace, edition_names, find_edition, find_twin
-from belcb.providers.broker import Broker
+from belcb.providers.broker import Broker, StageEstimate, open_broker
 from belcb.publishing.card import card
 from belcb.publishing.folder import write_dataset
 from belcb.review.corrections import judge_corrections
 from belcb.review.records import Reviews
-from belcb.review.status import rulings
+from belcb.review.status import BUILD, rulings
 
 
 @dataclass(frozen=True)
@@ -46,19 +47,37 @@ def resolve(spec: str) -> EditionFolder | Config:
     )
 
 
-def build(spec: str, workspace: Workspace, *, wait: bool = True) -> Built:
+def broker_for(
+    spec: str, workspace: Workspace, max_cost_usd: float | None, **how: bool
+) -> AbstractContextManager[Broker]:
+    """The cap is the one given, or else the config's."""
+    if isinstance(source := resolve(spec), Config) and max_cost_usd is None:
+        max_cost_usd = source.max_cost_usd
+    return open_broker(workspace, max_cost_usd, **how)
+
+
+def estimate(spec: str, broker: Broker) -> list[StageEstimate]:
+    source = resolve(spec)
+    return estimate_round(source, broker) if isinstance(source, Config) else []
+
+
+def build(
+    spec: str, workspace: Workspace, *, wait: bool = True, max_cost_usd: float | None = None
+) -> Built:
     """Build or resume, one build at a time. With `wait=False`, waiting raises Pending instead."""
     source = resolve(spec)
-    with Journal(workspace.journal) as journal, journal.lock("building", wait=wait):
+    with (
+        broker_for(spec, workspace, max_cost_usd, wait=wait) as broker,
+        broker.journal.lock("building", wait=wait),
+    ):
+        _protect_own_build(spec, workspace)
         if find_twin(spec):
             return _write_twin(spec, workspace)
-        config = source if isinstance(source, Config) else None
-        cap = config.max_cost_usd if config else None
-        broker = Broker(workspace, journal, max_cost_usd=cap, wait=wait)
+        journal, config = broker.journal, source if isinstance(source, Config) else None
         if isinstance(source, Config):
-            # A new build checks every key before it pays anyone. A finished one needs none.
-            for stage in () if broker.spent_usd else source.stages:
-                broker.preflight(stage)
+            if not broker.budget.spent:  # A new build checks every key before it pays anyone.
+                for stage in source.stages:
+                    broker.preflight(stage)
             pool = LiveBuild(source, broker).run()
         else:
             pool = read_edition(source)
@@ -70,9 +89,19 @@ def build(spec: str, workspace: Workspace, *, wait: bool = True) -> Built:
         report = audit(dataset)
         write_dataset(dataset, workspace.dataset, card(dataset, report, spec))
         write_edition(workspace.last_build, pool.plan, select(pool, reviewed).status)
+        journal.put(BUILD, {"spec": spec})
         if waiting:
             raise waiting
-        return Built(dataset, report, broker.sent, broker.spent_usd)
+        return Built(dataset, report, broker.sent, broker.budget.spent)
+
+
+def _protect_own_build(spec: str, workspace: Workspace) -> None:
+    """A shipped edition can be built anywhere, so it never replaces what a user has made."""
+    path = workspace.dataset / provenance_path()
+    if spec.partition(":")[0] in edition_names() and path.exists():
+        name = read_json(path, Provenance, "Remove it, or choose another --out.").name
+        if name.partition(":")[0] not in edition_names():
+            raise UserError(f"{workspace.root} holds your own build, {name}. Choose another --out.")
 
 
 def _write_twin(spec: str, workspace: Workspace) -> Built:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,12 +17,18 @@ from belcb.items import Label, digest
 from belcb.loading import dataset_of, read_folder
 from belcb.paths import Workspace
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DEFAULT_PROMPT, DEFAULT_METHOD = "oz", "letters"
-HEAD, CAUSAL, SEQ2SEQ = "inference-head", "letter-likelihood", "decoder-letter-likelihood"
-PREDICTIONS = "predictions"  # Another tool ran the model.
+# A result's `method`: how its backend got the answers.
+HEAD, CAUSAL = "inference-head", "letter-likelihood"
+PREDICTIONS, FUNCTION = "predictions", "function"
 TOP_LOGPROBS, WRITTEN_ANSWER = "top-logprobs", "written-answer"
 UNREAD_LIMIT = 0.05
+
+
+def reads_prompt(method: str) -> bool:
+    """Whether we showed the model a prompt and its letters, and not just the two texts."""
+    return method not in (HEAD, PREDICTIONS, FUNCTION)
 
 
 class Setup(BaseModel, frozen=True):
@@ -37,22 +43,30 @@ class Setup(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A model as it ran. In the spec of a run that is only planned, None leaves a choice open.
+    """A model as it ran. Each field but the name has the same key in a result's `run`.
 
-    `settings` are short words for whatever else changes its answers. A backend adds to them.
+    `revision` is its Hub commit, and `signature` stands for whatever of it no commit covers.
+    `classes` are the labels of a head's outputs. `settings` are short words for all else that
+    changes its answers.
     """
 
     name: str
+    revision: str | None = None
+    signature: str | None = None
     dtype: str | None = None
     quantized: bool | None = None
     chat_template: bool | None = None
+    classes: list[str] | None = None
     trained_on: str | None = None
+    training_run: str | None = None
+    training_step: int | None = None
     settings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, run: Mapping[str, Any]) -> Self:
-        logged = {f.name: run.get(f.name) for f in fields(cls)[1:-1]}
-        return cls(name, **logged, settings=tuple(map(str, run.get("settings") or ())))
+        logged = {known.name: run[known.name] for known in fields(cls) if known.name in run}
+        logged.update(name=name, settings=tuple(map(str, run.get("settings") or ())))
+        return cls(**logged)
 
     @property
     def conditions(self) -> list[str]:
@@ -64,25 +78,32 @@ class ModelSpec:
         }
         return [*(tag for tag, applies in tags.items() if applies), *self.settings]
 
-    def cache_scope(self, request: Mapping[str, Any]) -> str:
-        """Journalled replies are reused only within one scope."""
-        return digest(self.name, self.settings, request)
-
 
 @dataclass(frozen=True)
 class RunSpec:
-    """What was measured: dataset, model, prompt and method. Equal specs are one run.
+    """A run's identity. It alone decides the result's file, its row, its pairs and "done".
 
-    `scoring` is the result's `method`: how the backend got its answers.
+    `prompt_version` is None for a model that reads no prompt. `inputs` is a hash of anything else
+    that the score follows from: when that changes, the run is made again and replaces its result.
     """
 
     fingerprint: str
     items: int
     model: ModelSpec
-    prompt_version: str
     setup: Setup
-    scoring: str | None
-    dataset: DatasetRef = field(compare=False)
+    prompt_version: str | None
+    inputs: str | None = None
+
+    @property
+    def key_without_dataset(self) -> str:
+        """Matches one model and setup across datasets. A run in all orders holds the plain one."""
+        setup = self.setup.model_dump(exclude={"all_orders"})
+        return digest(asdict(self.model), setup, self.prompt_version)
+
+    @property
+    def key(self) -> str:
+        """Two results with one key are of one run."""
+        return digest(self.key_without_dataset, self.setup.all_orders, self.fingerprint, self.items)
 
     @property
     def tags(self) -> list[str]:
@@ -94,34 +115,8 @@ class RunSpec:
             "all-orders": setup.all_orders,
             f"prompt {setup.prompt}": setup.prompt != DEFAULT_PROMPT,
             setup.method: setup.method != DEFAULT_METHOD,
-            f"first-{self.items}": self.items < self.dataset.rows,
         }
         return [*self.model.conditions, *(tag for tag, applies in shown.items() if applies)]
-
-    def file_name(self, format_version: int = FORMAT_VERSION) -> str:
-        """Valid on every system, and different for runs that must not replace each other."""
-        model, tags = self.model, self.tags
-        usual = self.scoring in (HEAD, CAUSAL, SEQ2SEQ, TOP_LOGPROBS)
-        if format_version > 1 and self.setup.method == DEFAULT_METHOD and not usual:
-            tags.append(str(self.scoring))
-        identity = digest(model.name, self.fingerprint, self.prompt_version, tags, model.trained_on)
-        parts = [self.dataset.name[-30:], model.name[-60:], *(tag[:20] for tag in tags[:6])]
-        words = (re.sub(r"[^A-Za-z0-9.]+", "-", part).strip("-.") for part in parts)
-        return "_".join([*filter(None, words), identity[:8]]) + ".json"
-
-    def covers(self, planned: "RunSpec") -> bool:
-        """Whether a planned run of this model would only repeat this one."""
-        ours, theirs = self.setup, planned.setup
-        if self.scoring == HEAD:  # It reads no prompt.
-            theirs = theirs.model_copy(update={"prompt": ours.prompt, "method": ours.method})
-        elif self.prompt_version != planned.prompt_version:
-            return False
-        choices = zip(vars(self.model).values(), vars(planned.model).values(), strict=True)
-        return (
-            (self.fingerprint, self.items, ours) == (planned.fingerprint, planned.items, theirs)
-            and set(self.model.settings) == set(planned.model.settings)
-            and all(None in pair or pair[0] == pair[1] for pair in list(choices)[1:-1])
-        )
 
 
 class Prediction(BaseModel):
@@ -156,9 +151,14 @@ class Result(BaseModel):
 
     @property
     def spec(self) -> RunSpec:
-        ref, model = self.dataset, ModelSpec.of(self.model, self.run)
-        asked = self.prompt_version, self.setup, self.method
-        return RunSpec(ref.fingerprint, len(self.predictions), model, *asked, ref)
+        return RunSpec(
+            fingerprint=self.dataset.fingerprint,
+            items=len(self.predictions),
+            model=ModelSpec.of(self.model, self.run),
+            setup=self.setup,
+            prompt_version=self.prompt_version if reads_prompt(self.method) else None,
+            inputs=self.run.get("inputs"),
+        )
 
     @property
     def partial(self) -> bool:
@@ -171,12 +171,13 @@ class Result(BaseModel):
         return unread > UNREAD_LIMIT * len(self.predictions)
 
     @property
-    def conditions(self) -> list[str]:
-        return self.spec.model.conditions
-
-    @property
     def file_name(self) -> str:
-        return self.spec.file_name(self.format_version)
+        """Valid on every system, and different for runs that must not replace each other."""
+        spec = self.spec
+        tags = [*spec.tags, f"first-{spec.items}"] if self.partial else spec.tags
+        parts = [self.dataset.name[-30:], self.model[-60:], *(tag[:20] for tag in tags[:6])]
+        words = (re.sub(r"[^A-Za-z0-9.]+", "-", part).strip("-.") for part in parts)
+        return "_".join([*filter(None, words), spec.key[:8]]) + ".json"
 
     @property
     def base_model(self) -> str | None:

@@ -176,16 +176,17 @@ def scores(
     clusters: Sequence[str],
     labels: Sequence[str] = LABELS,
 ) -> Scores:
-    """Macro scores are plain means over the labels, and 0 / 0 counts as 0.
+    """Macro scores are plain means over the labels that some item has, and 0 / 0 counts as 0.
 
     No answer is wrong: it lowers recall and enters no label's precision.
     """
     counts = _counts(gold, predicted, clusters, labels)
     sizes = counts.sum(axis=(1, 2))
     parts = {label: _label_ratios(counts, at) for at, label in enumerate(labels)}
+    present = [parts[label] for label in labels if label in gold]
     return Scores(
         accuracy=wilson_estimate(ratio(np.trace(counts, axis1=1, axis2=2), sizes)),
-        **{name: _macro([part[name] for part in parts.values()], sizes) for name in MEASURES},
+        **{name: _macro([part[name] for part in present], sizes) for name in MEASURES},
         per_label={
             label: {
                 name: wilson_estimate(score) if score.clusters else None

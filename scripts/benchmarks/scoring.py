@@ -48,10 +48,12 @@ def chat_texts(tokenizer, rows):
 def ours(arguments, rows, batch_size, work):
     import torch
 
+    from belcb.evaluation.processes import Processes
     from belcb.evaluation.runner import load_scorer
     from belcb.evaluation.scorer import Question
 
-    scorer = load_scorer(arguments.model, Options(dtype="float32"), None)
+    scorer = load_scorer(arguments.model, Options(dtype="float32"), None, Processes())
+    scorer.prepare([Question.of(rows[0])])  # Loading is not timed.
 
     def count(layer, inputs, output):
         work.append(2 * output.numel() * layer.in_features)

@@ -24,12 +24,10 @@ def make_model(folder):
 
 def measure(model, items, out):
     import belcb.evaluation.backends.likelihood  # noqa: F401 - imports are not timed
-    from belcb.evaluation.runner import evaluate
-    from belcb.paths import Workspace
     from support.data import synthetic_dataset
 
     dataset, started = synthetic_dataset(groups=items // 3), time.perf_counter()
-    result = evaluate(str(model), dataset, Workspace(out))
+    result = belcb.evaluate(model, dataset, out=out)
     return time.perf_counter() - started, result.run["seconds"], peak_gigabytes()
 
 

@@ -4,10 +4,10 @@ import pytest
 
 import belcb
 from belcb.analysis.as_json import report_json
-from belcb.analysis.check import fault_of, metrics_of
 from belcb.analysis.report import gather, report_on
 from belcb.analysis.summary_text import summary
 from belcb.errors import UserError
+from belcb.evaluation.check import fault_of, metrics_of
 from belcb.evaluation.prompt import load_prompt
 from belcb.results import Setup
 from belcb.submit.verification import verified

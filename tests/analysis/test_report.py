@@ -7,9 +7,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 import belcb
+from belcb import write_report
 from belcb.analysis import report, sections
 from belcb.analysis.as_json import report_json
-from belcb.analysis.report import report_on, write_report
+from belcb.analysis.report import report_on
 from belcb.analysis.summary_text import summary
 from belcb.errors import UserError
 from belcb.formatting import Phrase, escape
@@ -48,7 +49,7 @@ def names(written):
 
 
 def test_a_workspace_gets_a_page_and_markdown(workspace):
-    assert write_report(workspace) == workspace.report / "index.html"
+    assert write_report(workspace.root) == workspace.report / "index.html"
     text = (workspace.report / "report.md").read_text(encoding="utf-8")
     assert "|mine|_???_|1.0000|±|0.0000|" in text
     assert "|entailment|10|0|0|0|" in text
@@ -57,7 +58,7 @@ def test_a_workspace_gets_a_page_and_markdown(workspace):
 
 
 def test_the_same_results_give_the_same_page(workspace):
-    assert write_report(workspace).read_bytes() == write_report(workspace).read_bytes()
+    assert write_report(workspace.root).read_bytes() == write_report(workspace.root).read_bytes()
 
 
 def test_a_workspaces_results_folder_stands_for_the_workspace(workspace):

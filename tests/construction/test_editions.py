@@ -8,19 +8,18 @@ from threading import Thread
 
 import pytest
 
-from belcb.config import StageSettings
-from belcb.construction.edition_commands import add_reading, add_verdicts, save_edition
 from belcb.construction.editions import edition_dataset
 from belcb.errors import UserError
 from belcb.files import json_lines
 from belcb.items import LABELS
 from belcb.paths import EditionFolder, Workspace
 from belcb.pipeline import build
+from belcb.review.status import save_edition
 from support import writers
 from support.data import synthetic_passage
-from support.publishing import belcb
+from support.publishing import belcb, refusal
 
-READER = StageSettings(model="anthropic:claude-sonnet-5-5")
+READER = "anthropic:claude-sonnet-5-5"
 LEAD = "Уступ. "
 
 
@@ -72,8 +71,12 @@ def edition(tmp_path, site, claude, workspace, monkeypatch):
     store(folder, [record(n) for n in range(4)])
     with monkeypatch.context() as local:
         local.setenv("BELCB_CORPUS", str(site.file.parent))
-        assert add_verdicts(folder, READER, workspace, with_premise=True) == 12
+        assert ask("judge", folder, READER, workspace).json["added"] == 12
     return folder
+
+
+def ask(verb, edition, reader, workspace, *options, run=belcb):
+    return run("edition", verb, edition.root, reader, "--out", workspace.root, "--json", *options)
 
 
 def store(folder, records):
@@ -118,18 +121,16 @@ def test_a_rewrite_inherits_no_verdict(edition, workspace):
     dropped = edition_dataset(edition).provenance.funnel.dropped
     assert dropped == {"rewritten": 3, "no usable verdict": 3}
     before = edition.verdicts.read_bytes()
-    assert add_verdicts(edition, READER, workspace, with_premise=True) == 3
+    assert ask("judge", edition, READER, workspace).json["added"] == 3
     assert edition.verdicts.read_bytes().startswith(before)
     assert edition_dataset(edition).provenance.funnel.reserve == 3
 
 
 def test_a_reading_needs_a_fresh_reader_and_changes_no_row(edition, workspace, claude):
     before = edition_dataset(edition)
-    with pytest.raises(UserError, match="fresh reader"):
-        add_reading(edition, READER, workspace, with_premise=True)
+    assert "fresh reader" in ask("read", edition, READER, workspace, run=refusal)
     claude.answer = partial(writers.read, doubt=1)
-    fresh = StageSettings(model="anthropic:claude-opus-5-5")
-    add_reading(edition, fresh, workspace, with_premise=True, sample=5)
+    ask("read", edition, "anthropic:claude-opus-5-5", workspace, "--sample", 5)
     after = edition_dataset(edition)
     [reading] = after.provenance.readings
     assert list(reading.labels.values()) == [None] * 5
@@ -189,9 +190,8 @@ def test_a_group_without_one_item_of_each_label_is_named(edition, kept):
 
 
 def test_a_reading_replaces_no_other(edition, workspace):
-    add_reading(edition, StageSettings(model="anthropic:fresh"), workspace, with_premise=True)
-    with pytest.raises(UserError, match="another reader's answers"):
-        add_reading(edition, StageSettings(model="exchange:fresh"), workspace, with_premise=True)
+    ask("read", edition, "anthropic:fresh", workspace)
+    assert "another reader's" in ask("read", edition, "exchange:fresh", workspace, run=refusal)
 
 
 def test_a_broken_reading_is_named(edition):

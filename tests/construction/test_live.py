@@ -11,9 +11,7 @@ from pathlib import Path
 import datasets
 import pytest
 
-from belcb.config import load_config
 from belcb.construction.editions import last_build
-from belcb.construction.live import estimate
 from belcb.construction.selection import select
 from belcb.errors import Pending, UserError
 from belcb.items import BELARUSIAN, LABELS
@@ -209,14 +207,15 @@ def test_both_validators_must_agree(run, gpt):
 
 
 def test_a_dry_run_counts_the_requests_and_spends_nothing(run, tmp_path, workspace, gpt, claude):
-    config = load_config(writers.write_config(tmp_path, per_label=16))
-    stages = estimate(config, workspace)
+    config = writers.write_config(tmp_path, per_label=16)
+    dry_run = partial(belcb, "build", config, "--out", workspace.root, "--dry-run", "--json")
+    stages = dry_run().json["stages"]
     assert gpt.calls == 0
     assert not workspace.root.exists()
-    assert all(stage.estimate.cost_usd > 0 for stage in stages)
+    assert all(stage["cost_usd"] > 0 for stage in stages)
     run(per_label=16)
-    assert [stage.estimate.requests for stage in stages] == [gpt.calls, claude.calls] == [4, 12]
-    assert estimate(config, workspace) == []
+    assert [stage["requests"] for stage in stages] == [gpt.calls, claude.calls] == [4, 12]
+    assert dry_run().json["stages"] == []
 
 
 def test_a_dry_run_counts_earlier_spending_against_the_cap(run, tmp_path, workspace):
@@ -228,7 +227,7 @@ def test_a_dry_run_counts_earlier_spending_against_the_cap(run, tmp_path, worksp
     rest = dry_run("--json", per_label=16).json["cost_usd"]
     assert dry_run(per_label=16, max_cost_usd=rest + spent / 2).out.splitlines()[-1] == (
         f"With the ${spent:.2f} already spent, this is above max_cost_usd, "
-        f"so the build will stop at ${rest + spent / 2:.2f}."
+        f"so it will stop at ${rest + spent / 2:.2f}."
     )
     assert "max_cost_usd" not in dry_run(per_label=16, max_cost_usd=rest + spent * 2).out
     assert "max_cost_usd" not in dry_run(per_label=8, max_cost_usd=spent / 2).out
@@ -368,10 +367,10 @@ def test_a_filter_that_does_nothing_is_reported(run, gpt, guess, warning):
 
 
 def test_another_server_under_the_same_name_writes_for_itself(run, gpt):
+    stage = 'model = "openai:local"\nkey_variable = "OPENAI_API_KEY"\nbase_url = "{}"'
     with OpenAIServer(writers.write) as other:
         sent = [
-            run(generator=f'model = "openai:local"\nbase_url = "{server.url}"').requests
-            for server in (gpt, other, gpt, other)
+            run(generator=stage.format(server.url)).requests for server in (gpt, other, gpt, other)
         ]
     assert other.calls == gpt.calls > 0
     assert sent[2:] == [0, 0]

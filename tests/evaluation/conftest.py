@@ -1,10 +1,11 @@
 import pytest
 from huggingface_hub import constants
 
-from belcb.evaluation.runner import Options, evaluate
+from belcb.evaluation.options import Options
 from belcb.paths import Workspace
 from support import tiny_models
 from support.data import synthetic_dataset
+from support.running import evaluate
 
 
 @pytest.fixture(autouse=True)

@@ -18,15 +18,15 @@ from belcb.analysis.summary_text import summary
 from belcb.cli import app
 from belcb.dataset import option_labels
 from belcb.errors import Pending, UserError
+from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
 from belcb.evaluation.questions import rows_to_ask
-from belcb.evaluation.runner import Options, evaluate, planned
-from belcb.evaluation.several import finished
 from belcb.files import json_lines
 from belcb.items import BELARUSIAN, Label
 from belcb.paths import Workspace
 from belcb.submit.verification import verified
 from support.data import synthetic_dataset, write_synthetic
+from support.running import evaluate
 from support.services import QUOTA, AnthropicServer, Failure, OpenAIServer, Said
 from support.styles import styled
 
@@ -101,7 +101,12 @@ def test_the_text_is_read_where_the_first_token_is_no_letter(score, text, first)
         (AnthropicServer, {}, "anthropic:claude-sonnet-5-6", {"max_tokens"}),
         (OpenAIServer, {}, "openai:gpt-6-astra", {"max_completion_tokens"}),
         (OpenAIServer, {"prefix": "GEMINI"}, "gemini:gemini-4-carbon", {"max_tokens"}),
-        (OpenAIServer, {"prefix": "MISTRAL"}, "mistral:ministral", {"max_tokens", "temperature"}),
+        (
+            OpenAIServer,
+            {"prefix": "MISTRAL"},
+            "mistral:ministral",
+            {"max_tokens", "temperature", "top_p"},
+        ),
     ],
 )
 def test_a_model_without_logprobs_is_scored_by_its_text(score, kind, prefix, model, fields):
@@ -143,7 +148,6 @@ def test_no_answer_counts_as_wrong_and_is_reported_by_cause(score):
     [
         Failure(422, body={"detail": [{"loc": ["body", "seed"], "msg": "Not permitted"}]}),
         Failure(400, body=[{"error": {"code": 400, "message": "Not permitted"}}]),
-        Failure(400, "Not permitted", "invalid_prompt"),
     ],
 )
 def test_an_http_error_is_shown_and_never_scored(score, tmp_path, fault):
@@ -168,7 +172,7 @@ def test_a_run_resumes_without_paying_again(served):
     served.faults = {3: QUOTA}
     with pytest.raises(UserError, match="quota"):
         served.score("openai:gpt-4o", api_settings=["concurrency=1"])
-    first, second = (served.score("openai:gpt-4o") for _ in range(2))
+    first, second = (served.score("openai:gpt-4o", rerun=True) for _ in range(2))
     assert len(served.prompts) == 12
     assert "2 of 12 replies came from the journal" in summary(first)
     assert second.run["from_journal"] == 12
@@ -180,20 +184,19 @@ def test_each_server_name_and_setting_has_its_own_replies_file_and_row(served, t
     with OpenAIServer(lambda prompt: Said("A", logprobs={"A": -0.1})) as other:
         runs = [
             {},
-            {"base_url": other.url},
+            {"base_url": other.url, "api_settings": ["key_variable=OPENAI_API_KEY"]},
             {"name": "swapped"},
             {"api_settings": ["top_logprobs=0"]},
             {"api_settings": ["seed=1"]},
             {"api_settings": ["temperature=1"]},
         ]
         results = [served.score(**options) for options in runs]
-        assert [served.score(**options).run["from_journal"] for options in runs] == [12] * 6
-    assert (served.calls, other.calls) == (5 * 12, 12)
+        assert (served.calls, other.calls) == (5 * 12, 12)
+        again = [served.score(**options, rerun=True) for options in runs]
+    assert [result.run["from_journal"] for result in again] == [12] * 6
+    assert [result.path for result in again] == [result.path for result in results]
     [board] = boards(DATASET, belcb.read_results(tmp_path))
     assert len({entry.title for entry in board.models}) == 6
-    for options, result in zip(runs, results, strict=True):
-        plan = planned("openai:local", DATASET, Options(**options))
-        assert [r for r in results if r.spec.covers(plan) and r.model == result.model] == [result]
 
 
 def test_no_host_or_secret_reaches_a_file_and_no_reply_a_submission(served, tmp_path):
@@ -222,7 +225,7 @@ def test_an_unread_reply_gets_one_follow_up_in_the_same_conversation(served, pro
     assert served.bodies[-1]["messages"][1] == {"role": "assistant", "content": "A? B?"}
     assert result.predictions[0].replies == ["<think>Хм.</think>A? B?", DATASET.test[0]["answer"]]
     assert result.run["cost_usd"] == pytest.approx(sum(served.tokens) / 1e6)
-    assert served.score(prompt=prompt).run["from_journal"] == 24
+    assert served.score(prompt=prompt, rerun=True).run["from_journal"] == 24
 
 
 @pytest.mark.parametrize("letters", ["АБВ", "АВС", "AВC"])
@@ -302,19 +305,31 @@ def test_a_model_that_never_stops_writing_is_not_given_endless_room(served):
     }
 
 
-def test_empty_replies_are_asked_again_on_the_next_run(served, tmp_path):
+def test_an_outage_gives_no_score_and_its_replies_are_asked_again(served, tmp_path):
     served.answer = lambda prompt: "" if ROWS[prompt]["index"] % 2 else sure(prompt)
-    assert served.score().run["no_answer"] == {"empty": 6}
-    assert not finished("openai:local", DATASET, Workspace(tmp_path), Options())
+    with pytest.raises(UserError, match=r"6 of the 12 replies .* are empty"):
+        served.score("openai:gpt-4o")
+    assert belcb.read_results(tmp_path) == []
     served.answer = sure
-    assert (served.score().metrics["accuracy"], served.calls) == (1, 18)
+    assert (served.score("openai:gpt-4o").metrics["accuracy"], served.calls) == (1, 18)
 
 
-def test_without_a_folder_nothing_is_written(served, tmp_path, monkeypatch):
+def test_a_run_with_one_empty_reply_is_not_done(served):
+    dataset = synthetic_dataset(10)
+    served.answer = lambda prompt: "" if prompt == render(dataset.test[0]) else "A"
+    assert served.score("openai:gpt-4o", dataset).run["no_answer"] == {"empty": 1}
+    served.answer = lambda prompt: "A"
+    assert (served.score("openai:gpt-4o", dataset).run["no_answer"], served.calls) == ({}, 31)
+
+
+def test_without_a_folder_paid_replies_outlive_an_error(served, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    result = belcb.evaluate("openai:gpt-4o", DATASET, api_settings=["mode=batch"], max_cost_usd=1)
-    assert (result.metrics["accuracy"], list(tmp_path.iterdir())) == (1, [])
+    served.faults = {7: QUOTA}
+    with pytest.raises(UserError, match="quota"):
+        belcb.evaluate("openai:gpt-4o", DATASET, api_settings=["concurrency=1"])
+    result = belcb.evaluate("openai:gpt-4o", DATASET)
+    assert (result.metrics["accuracy"], result.run["from_journal"], result.path) == (1, 6, None)
+    assert len(served.prompts) == 12
 
 
 def test_another_model_answering_is_reported(score):
@@ -323,7 +338,8 @@ def test_another_model_answering_is_reported(score):
     server.reply = lambda *args: reply(*args) | {"model": "gemini-3.8-flash"}
     result = score(server, "gemini:gemini-2.5-pro")
     assert result.run["served_by"] == ["gemini-3.8-flash"]
-    assert "gemini-3.8-flash answered" in result.run["warnings"][0]
+    [board] = boards(DATASET, [result])
+    assert "answered by gemini-3.8-flash" in board.models[0].title
 
 
 def test_the_command_takes_a_base_url_and_settings(tmp_path):

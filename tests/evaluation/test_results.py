@@ -19,11 +19,13 @@ def test_runs_that_differ_never_share_a_file(dataset):
     }
     for tags, fields in runs.items():
         name = result_of(dataset, "org/name", labels, **fields).file_name
-        assert re.fullmatch(rf"synthetic_org-name{tags}_letters_[0-9a-f]{{8}}\.json", name)
+        assert re.fullmatch(rf"synthetic_org-name{tags}_[0-9a-f]{{8}}\.json", name)
     alike = [
         result_of(dataset, "org/name", labels),
-        result_of(dataset, "org/name", labels, method="top-logprobs"),
-        result_of(dataset, "org/name", labels, method="written-answer"),
+        result_of(dataset, "org/name", labels, method="predictions"),
+        result_of(dataset, "org/name", labels, run={"revision": "a1"}),
+        result_of(dataset, "org/name", labels, run={"signature": "b2"}),
+        result_of(dataset, "org/name", labels, run={"classes": ["neutral"]}),
         result_of(dataset, "org/name", labels, run={"settings": ["adapter x"]}),
         result_of(dataset, "org/Name", labels),
         result_of(dataset, "org:name", labels),

@@ -9,21 +9,23 @@ from transformers import AutoConfig
 from typer.testing import CliRunner
 
 from belcb.cli import app
-from belcb.errors import UserError
 from belcb.evaluation import roster
 from belcb.evaluation.backends import checkpoints
 from belcb.evaluation.options import Options
 from belcb.evaluation.roster import Availability, RosterModel, load_roster, run_roster
+from belcb.evaluation.task import Task
 from belcb.paths import Workspace
 from support import tiny_models
 from support.data import synthetic_dataset, write_synthetic
+from support.publishing import belcb, refusal
 from support.services import OpenAIServer
 
 DATASET = synthetic_dataset(2)
 
 
 def run(entries, tmp_path, dataset=DATASET, **options):
-    return list(run_roster(entries, dataset, Workspace(tmp_path / "out"), Options(**options)))
+    tasks = [Task(dataset, Options(**options))]
+    return [outcome for _, outcome in run_roster(entries, tasks, Workspace(tmp_path / "out"))]
 
 
 def test_the_roster_holds_the_23_models():
@@ -68,8 +70,9 @@ def test_a_run_goes_on_past_what_cannot_run_and_skips_what_is_done(tmp_path, mon
     causes = ["ANTHROPIC_API_KEY", "is gated", "too large", "belcb finetune", "never existed"]
     for cause, outcome in zip(causes, first, strict=False):
         assert cause in outcome.reason
-    assert (first[5].model, first[5].accuracy) == ("openai:gpt-6-luna", pytest.approx(1 / 3))
-    assert [(o.state, o.accuracy) for o in second[5:]] == [("done", o.accuracy) for o in first[5:]]
+    assert first[5].model == "openai:gpt-6-luna"
+    assert first[5].result.metrics["accuracy"] == pytest.approx(1 / 3)
+    assert [(o.state, o.result) for o in second[5:]] == [("done", o.result) for o in first[5:]]
 
 
 def test_only_the_same_run_counts_as_done(tmp_path, monkeypatch):
@@ -79,8 +82,7 @@ def test_only_the_same_run_counts_as_done(tmp_path, monkeypatch):
         server.use(monkeypatch)
         states = [run(entries, tmp_path, **options)[0].state for options in runs]
     assert states == ["scored"] * 4 + ["done"]
-    with pytest.raises(UserError, match="shots"):
-        run(entries, tmp_path, shots=99)
+    assert "99 shots" in refusal("roster", "--run", "--shots", 99, "--out", tmp_path)
 
 
 def test_a_result_at_another_precision_is_not_done(llama, tmp_path):
@@ -100,8 +102,21 @@ def test_a_crash_ends_one_model_and_sets_the_exit_status(tmp_path, monkeypatch):
         RosterModel(name, tier, "available", name) for name, tier in (("a", 2), ("b", 2), ("c", 4))
     ]
     monkeypatch.setattr(roster, "load_roster", lambda: entries)
-    monkeypatch.setattr("belcb.evaluation.several.loaded", lambda *_: 1 / 0)
+    monkeypatch.setattr("belcb.evaluation.runner.load_scorer", lambda *_: 1 / 0)
     paths = ["--dataset", str(write_synthetic(tmp_path / "data", 2)), "--out", str(tmp_path)]
     done = CliRunner().invoke(app, ["roster", "--run", "--tier", "2", "--json", *paths])
     outcomes = [(outcome["name"], outcome["state"]) for outcome in json.loads(done.stdout)]
     assert (outcomes, done.exit_code) == ([("a", "failed"), ("b", "failed")], 1)
+
+
+@pytest.mark.parametrize(
+    ("asked", "scored"),
+    [(["words", "frames"], ["words", "frames"]), (["all"], ["words", "frames", "commitment"])],
+)
+def test_every_dataset_that_is_named_is_run(asked, scored, llama, tmp_path, monkeypatch):
+    monkeypatch.setattr(roster, "load_roster", lambda: [RosterModel("S", 4, "available", llama)])
+    monkeypatch.setattr("belcb.paths.BENCHMARKS", ("words", "frames", "commitment"))
+    options = [f"--dataset={name}" for name in asked]
+    rows = belcb("roster", "--run", *options, "--limit", 2, "--out", tmp_path, "--json").json
+    assert [(row["dataset"], row["state"]) for row in rows] == [(name, "scored") for name in scored]
+    assert len(list(tmp_path.glob("results/*.json"))) == len(scored)

@@ -6,6 +6,7 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from sklearn.metrics import precision_recall_fscore_support
@@ -23,6 +24,7 @@ from belcb.evaluation.scorer import Answer, Scorer
 from belcb.items import LABELS, ORDERS, Label
 from belcb.results import read_result
 from support.data import synthetic_dataset, write_synthetic
+from support.running import through_lighteval
 
 
 @pytest.fixture
@@ -39,7 +41,11 @@ def scripted(monkeypatch):
                 asked.extend(questions)
                 return [Answer(choose(question)) for question in questions]
 
-        monkeypatch.setattr(runner, "load_scorer", Scripted)
+        monkeypatch.setattr(
+            runner,
+            "load_scorer",
+            lambda name, options, _, processes: Scripted(name, options, processes),
+        )
         return asked
 
     return install
@@ -80,7 +86,7 @@ def test_a_constant_answer_gets_a_third_and_macro_f1_a_sixth(scripted, scored):
 def test_metrics_are_over_labels_and_reach_lighteval(scripted, workspace):
     dataset, rng = synthetic_dataset(20), random.Random(0)
     scripted(lambda question: rng.choice([0, 0, 1, 2, None]))
-    result, run = runner.run_task("guess", dataset, workspace, Options())
+    result, run = through_lighteval("guess", dataset, workspace, Options())
     gold = [row["label"] for row in dataset.test]
     given = [prediction.label or "none" for prediction in result.predictions]
     expected = precision_recall_fscore_support(gold, given, labels=LABELS, average="macro")[:3]
@@ -183,9 +189,9 @@ def test_the_summary_reports_letter_bias(scripted, tmp_path):
     assert "accuracy 0.333; letters A 0%, B 100%, C 0%; 0 of 6 items keep their label" in printed
 
 
-def test_run_builds_scores_and_reports(llama, tmp_path, monkeypatch):
+def test_run_scores_and_reports(llama, tmp_path, monkeypatch):
     monkeypatch.setattr("belcb.analysis.report.SUBMITTED_RESULTS", tmp_path / "none")
     command = ["run", "--model", llama, "--limit", "6", "--out", str(tmp_path), "--json"]
     printed = json.loads(CliRunner().invoke(app, command).stdout)
     assert [(r["model"], r["dataset"]["name"]) for r in printed["results"]] == [(llama, "starter")]
-    assert llama in (tmp_path / "report" / "index.html").read_text(encoding="utf-8")
+    assert Path(llama).name in (tmp_path / "report" / "index.html").read_text(encoding="utf-8")

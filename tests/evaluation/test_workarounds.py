@@ -23,11 +23,12 @@ from belcb.evaluation.adapter.workarounds import (
     Registry,
     info_loggers,
 )
-from belcb.evaluation.runner import Options, run_task
+from belcb.evaluation.options import Options
 from belcb.files import json_lines
 from support import tiny_models
 from support.data import write_synthetic
 from support.launching import WITHOUT_SOCKETS
+from support.running import through_lighteval
 
 TASK = belarusian_evals.TASKS_TABLE[0]
 LIGHTEVAL = Path(info_loggers.__file__).parents[1]
@@ -134,7 +135,7 @@ def test_9_get_docs_shuffles(dataset):
 
 
 def test_10_save_loses_the_scores_with_the_details(llama, dataset, workspace, monkeypatch):
-    _, run = run_task(llama, dataset, workspace, Options(name="org/name", limit=2))
+    _, run = through_lighteval(llama, dataset, workspace, Options(name="org/name", limit=2))
     tracker = run.evaluation_tracker
     with monkeypatch.context() as patch:
         patch.setattr("datasets.Dataset.from_list", Mock(side_effect=TypeError("no schema")))

@@ -49,7 +49,7 @@ def test_a_batch_costs_half_and_shares_the_journal_with_direct_calls(broker, ser
     server.polls = 3
     first = broker()
     assert texts(batch(first, GPT, prompts(30))) == answers(30)
-    assert first.spent_usd == pytest.approx((server.tokens[0] * 1 + server.tokens[1] * 5) / 1e6)
+    assert first.budget.spent == pytest.approx((server.tokens[0] * 1 + server.tokens[1] * 5) / 1e6)
     assert texts(ask(broker(), GPT, prompts(30))) == answers(30)
     assert (sizes(server), server.calls, first.sent) == ([30], 0, 30)
 
@@ -237,7 +237,7 @@ def test_a_kill_while_collecting_counts_no_cost_twice(broker, serve, monkeypatch
         batch(broker(), GPT, prompts(10))
     again = broker()
     assert texts(batch(again, GPT, prompts(10))) == answers(10)
-    assert again.spent_usd == pytest.approx((server.tokens[0] * 1 + server.tokens[1] * 5) / 1e6)
+    assert again.budget.spent == pytest.approx((server.tokens[0] * 1 + server.tokens[1] * 5) / 1e6)
     assert sizes(server) == [10]
 
 

@@ -27,7 +27,7 @@ def test_the_cap_is_used_up_and_never_passed(broker, serve, kind, model, mode):
     for _ in range(2):
         with pytest.raises(UserError, match=r"max_cost_usd = 0\.51 is reached: \$0\.50 is spent"):
             ask(broker(max_cost_usd=0.51), model, prompts(40), mode=mode, **DEAR)
-    assert broker().spent_usd == pytest.approx(0.5)
+    assert broker().budget.spent == pytest.approx(0.5)
     ask(broker(max_cost_usd=5), model, prompts(40), mode=mode, **DEAR)
     assert len(server.prompts) == 40
 
@@ -49,16 +49,18 @@ def test_an_open_batch_counts_against_the_cap_in_a_later_run(broker, serve):
     assert claude.calls == 0
 
 
-def test_a_model_with_no_price_runs_but_refuses_a_cap(broker, serve):
+def test_a_service_tier_has_no_price_and_so_refuses_a_cap(broker, serve):
     server = serve(OpenAIServer(lambda prompt: FULL_REPLY))
+    tier = {"extra_body": {"service_tier": "priority"}}
     with pytest.raises(UserError, match=r"no known price.*input_price"):
-        ask(broker(max_cost_usd=1), "openai:gpt-6-astra", prompts(2))
+        ask(broker(), "openai:gpt-6-astra", prompts(2), **tier)
     assert server.calls == 0
-    assert ask(broker(), "openai:gpt-6-astra", prompts(2))[0].cost_usd is None
+    uncapped = broker(max_cost_usd=float("inf"))
+    assert ask(uncapped, "openai:gpt-6-astra", prompts(2), **tier)[0].cost_usd is None
 
     priced = broker(max_cost_usd=1)
-    ask(priced, "openai:gpt-6-astra", prompts(3), **DEAR)
-    assert (priced.sent, priced.spent_usd) == (1, pytest.approx(0.15))
+    ask(priced, "openai:gpt-6-astra", prompts(3), **DEAR, **tier)
+    assert (priced.sent, priced.budget.spent) == (1, pytest.approx(0.15))
 
 
 def test_a_reply_without_usage_is_charged_its_worst_case(broker, serve):
@@ -78,7 +80,7 @@ def test_the_estimate_covers_only_what_is_unanswered(broker, serve):
     )
     in_batch = ModelSettings(model=GPT, mode="batch")
     assert broker().estimate(in_batch, requests).cost_usd == pytest.approx(0.0057)
-    assert broker().estimate(ModelSettings(model="openai:gpt-6-astra"), requests).cost_usd is None
+    assert broker().estimate(ModelSettings(model="openai:gpt-6-astra"), requests).price_is_assumed
     assert broker().estimate(ModelSettings(model="exchange:me"), requests).cost_usd == 0
     assert server.calls == 1
 
@@ -115,7 +117,7 @@ def test_empty_replies_are_asked_again_and_still_counted(broker, serve):
     assert texts(ask(broker(), GPT, "ab", **DEAR)) == [" ", " "]
     server.answer, again = str.upper, broker()
     assert texts(ask(again, GPT, "ab", **DEAR)) == ["A", "B"]
-    assert again.spent_usd == broker().spent_usd == pytest.approx(server.tokens[1] / 1000)
+    assert again.budget.spent == broker().budget.spent == pytest.approx(server.tokens[1] / 1000)
 
 
 def test_twenty_pairs_of_runs_with_lost_replies_never_bill_past_the_cap(tmp_path, serve):

@@ -47,7 +47,7 @@ def test_models_toml_holds_no_unknown_key():
 
 def test_a_price_never_spreads_to_a_models_relatives():
     assert profile_of(ModelSettings(model="openai:gpt-4o")).input_price == 2.5
-    assert not profile_of(ModelSettings(model="openai:gpt-4o-mini")).priced
+    assert profile_of(ModelSettings(model="openai:gpt-4o-mini")).price_is_assumed
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini", "mistral"])
@@ -58,8 +58,9 @@ def test_preflight_names_the_missing_key(broker, provider):
 
 def test_only_a_model_of_your_own_server_needs_no_key(broker, monkeypatch):
     assert profile_of(ModelSettings(model="openai:my-llama", base_url=LOCAL)).key() == ""
+    monkeypatch.setenv("OPENAI_BASE_URL", LOCAL)
     with pytest.raises(UserError, match="needs a key"):
-        broker().preflight(ModelSettings(model=GPT, base_url=LOCAL))
+        broker().preflight(ModelSettings(model=GPT))
     monkeypatch.setenv("OTHER_KEY", "ключ")
     with pytest.raises(UserError, match="OTHER_KEY holds"):
         broker().preflight(ModelSettings(model=GPT, key_variable="OTHER_KEY"))

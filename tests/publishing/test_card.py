@@ -10,12 +10,12 @@ from huggingface_hub import DatasetCard
 from markdown_it import MarkdownIt
 
 from belcb.audit import audit
+from belcb.corpus.licences import licence_id, overall_licence
 from belcb.dataset import CANARY, Dataset, Funnel, Provenance, Reading
 from belcb.evaluation.prompt import render
 from belcb.loading import load_dataset
 from belcb.publishing.card import card, repository_card
 from belcb.publishing.folder import write_dataset
-from belcb.publishing.licences import licence_id, overall_licence
 from belcb.recipes import RECIPES
 from belcb.rows import to_rows
 from belcb.submit.store import table_names

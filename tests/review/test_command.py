@@ -61,7 +61,7 @@ def test_names_addresses_and_comments_reach_nothing_public(desk, belcb):
     public = [belcb("review status out --json").out, belcb("review status out").out]
     files = [*desk.workspace.dataset.rglob("*.*"), *desk.workspace.report.rglob("*.*")]
     assert {".parquet", ".md", ".json", ".html"} <= {path.suffix for path in files}
-    for path in (*files, desk.workspace.candidates):
+    for path in (*files, desk.workspace.last_build.candidates.joinpath("build.jsonl")):
         is_table = path.suffix == ".parquet"
         public.append(
             str(pq.read_table(path).to_pylist()) if is_table else path.read_text("utf-8", "replace")

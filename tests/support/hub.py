@@ -34,6 +34,7 @@ _ROUTES = {
     f"POST {_API}/paths-info/([^/]+)": "_paths_info",
     f"POST {_API}/preupload/([^/]+)": "_preupload",
     f"POST {_API}/commit/([^/]+)": "_commit",
+    f"PUT {_API}/settings": "_settings",
     f"POST {_API}/tag/([^/]+)": "_tag",
     rf"POST /datasets/{_NAME}\.git/info/lfs/objects/batch": "_lfs_batch",
     r"PUT /lfs/(\w+)": "_lfs_put",
@@ -188,6 +189,10 @@ class Hub(Served):
             errors = [{"message": '"license" must be one of the known ids'}]
             raise Refusal(400, body={"errors": errors})
         return {"errors": [], "warnings": []}
+
+    def _settings(self, request, name):
+        self._repo(request, name, write=True).private = request.json()["visibility"] == "private"
+        return {}
 
     def _info(self, request, name, revision):
         repo = self._repo(request, name)

@@ -68,7 +68,10 @@ class Desk:
     def build(self):
         self.dataset = build(str(self.spec), self.workspace).dataset
         self.candidates = last_build(self.workspace).candidates
-        lines = map(json.loads, self.workspace.candidates.read_bytes().splitlines())
+        lines = map(
+            json.loads,
+            self.workspace.last_build.candidates.joinpath("build.jsonl").read_bytes().splitlines(),
+        )
         self.statuses = {line["key"]: line["status"] for line in lines}
         self.items = {item.id: item for c in self.candidates for item in c.group.items}
         self.group_of = {item.id: c.group for c in self.candidates for item in c.group.items}

@@ -8,7 +8,7 @@ from belcb.analysis.diagnostics import ScoredItem, accuracy
 from belcb.analysis.entries import Entry, checked, told_apart
 from belcb.dataset import Row, tag_of
 from belcb.errors import UserError
-from belcb.items import CLEAN
+from belcb.items import CLEAN, text_id
 from belcb.results import Result
 from belcb.statistics import Difference, Estimate, paired
 
@@ -39,11 +39,16 @@ class SharedItems:
 
 
 def shared_items(a: Entry, b: Entry) -> SharedItems | None:
-    """None if they share no item, or label one differently. A twin's row is its original's."""
+    """None if they share no item, or label one differently. Items pair by their texts, and a
+    twin's row stands for its original's. A table's own ids say nothing about another table."""
     same = a.dataset.fingerprint == b.dataset.fingerprint
 
     def place(row: Row) -> int | str:
-        return row["index"] if same else tag_of(row, "original_id") or row["id"]
+        if same:
+            return row["index"]
+        if not row["premise"]:  # An edition without its source text, whose ids follow the texts.
+            return tag_of(row, "original_id") or row["id"]
+        return tag_of(row, "original_id") or text_id(row["premise"], row["hypothesis"])
 
     ours, theirs = ({place(x.row): x for x in entry.answers} for entry in (a, b))
     pairs = [(x, theirs[key]) for key, x in ours.items() if key in theirs]

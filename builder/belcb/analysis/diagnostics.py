@@ -4,15 +4,15 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from belcb.dataset import Dataset, Row, Tag, option_labels, tag_of
+from belcb.dataset import Dataset, Row, Tag, labels_behind, tag_of
 from belcb.formatting import Phrase
-from belcb.items import LABELS, LETTERS, ORDERS, Label
+from belcb.items import LABELS, LETTERS, ORDERS
 from belcb.results import Prediction
 from belcb.statistics import Estimate, share
 
@@ -22,12 +22,6 @@ SOURCE = Tag(name="source", title="Source")
 LENGTH = Tag(name="premise_length", title="Premise length")
 REVIEW = Tag(name="review", title="Review status")
 WRITER = Tag(name="writer", title="Writer")
-
-
-@cache
-def labels_behind(*options: str) -> list[Label]:
-    """Rows share a few orders of options, and a report reads them for every answer."""
-    return option_labels(options)
 
 
 @dataclass(frozen=True)

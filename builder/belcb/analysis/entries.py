@@ -1,24 +1,25 @@
 """A run or a baseline joined to its dataset's rows: what it is called, and what it scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from belcb.analysis import diagnostics, model_info
-from belcb.analysis.check import fault_of
 from belcb.analysis.diagnostics import ScoredItem
+from belcb.analysis.privacy import without_paths
 from belcb.dataset import Dataset, Row, Tag
 from belcb.errors import UserError
+from belcb.evaluation.check import fault_of
 from belcb.formatting import Phrase
 from belcb.recipes import recipe_of
 from belcb.results import (
-    HEAD,
     PREDICTIONS,
     UNREAD_LIMIT,
     Prediction,
     Result,
+    reads_prompt,
 )
 from belcb.statistics import Estimate, Scores, scores
 
@@ -54,30 +55,20 @@ class Entry:
     @property
     def reads_prompt(self) -> bool:
         """Whether we showed it a prompt and its letters."""
-        return self.result is not None and self.method not in (HEAD, PREDICTIONS)
+        return self.result is not None and reads_prompt(self.method)
 
     @cached_property
-    def identity(self) -> Hashable:
-        """All that makes the run but its dataset. A run under all orders holds the plain one."""
-        if (result := self.result) is None:
-            return self.title
-        setup = result.setup.model_copy(update={"all_orders": False})
-        version = result.prompt_version if self.reads_prompt else None
-        revision = str(result.run.get("revision"))
-        return result.spec.model, self.method, version, setup, revision, self.checkpoint
+    def identity(self) -> str:
+        """Matches one model and setup across datasets."""
+        return self.result.spec.key_without_dataset if self.result else self.title
 
-    @property
-    def run(self) -> Hashable:
-        """On one dataset, two results that have this in common are of one run."""
-        rows = tuple(answer.row["index"] for answer in self.answers)
-        return self.identity, self.result and (self.result.setup, self.result.prompt_version), rows
-
-    @property
+    @cached_property
     def checkpoint(self) -> tuple[str, int] | None:
         """The training run and the step at which the model was scored."""
-        log = self.result.run if self.result else {}
-        run, step = log.get("training_run"), log.get("training_step")
-        return (str(run), step) if run and isinstance(step, int) else None
+        model = self.result and self.result.spec.model
+        if model and model.training_run and isinstance(model.training_step, int):
+            return str(model.training_run), model.training_step
+        return None
 
     @cached_property
     def marks(self) -> tuple[str, ...]:
@@ -100,7 +91,8 @@ class Entry:
     @property
     def warnings(self) -> list[str]:
         stored = (self.result and self.result.run.get("warnings")) or []
-        return [str(text) for text in stored] if isinstance(stored, list) else [str(stored)]
+        texts = stored if isinstance(stored, list) else [stored]
+        return [without_paths(str(text)) for text in texts]
 
     @cached_property
     def tier(self) -> int | None:
@@ -183,22 +175,24 @@ def from_result(result: Result, dataset: Dataset) -> Entry:
     answers = [ScoredItem(r, said[r["index"]], dataset) for r in dataset.test if r["index"] in said]
     setup = (*tags_of(result), *_extent(answers, dataset))
     blind = result.setup.without_premise
-    return Entry(result.model, result.method, answers, dataset, blind, setup, result)
+    return Entry(without_paths(result.model), result.method, answers, dataset, blind, setup, result)
 
 
 def tags_of(result: Result) -> list[str]:
     """What sets a run apart from a plain one, but for its number of items."""
     trained_on, base = result.spec.model.trained_on, result.base_model
-    words = {"all-orders": ALL_ORDERS, f"first-{len(result.predictions)}": ""}
+    words = {"all-orders": ALL_ORDERS}
     shots = Phrase("{count}-shot", count=result.setup.shots)
     prompt = Phrase("prompt {name}", name=result.setup.prompt)
     words |= {shots: shots, prompt: prompt}
-    tags = [words.get(tag, Phrase(tag)) for tag in result.spec.tags]
+    tags: list[str] = [words.get(tag, Phrase(tag)) for tag in result.spec.tags]
     if base and model_info.bare_name(base) not in result.model.casefold():
-        tags.append(Phrase("based on {model}", model=base))
+        tags.append(Phrase("based on {model}", model=without_paths(base)))
+    if stand_ins := model_info.stand_ins(result):
+        tags.append(Phrase("answered by {models}", models=tuple(without_paths(stand_ins))))
     if trained_on:
         tags.append(Phrase("fine-tuned on {data}", data=trained_on))
-    return [tag for tag in tags if tag]
+    return tags
 
 
 def checked(result: Result, dataset: Dataset) -> Entry:
@@ -239,8 +233,10 @@ _DIFFERENCES: tuple[Callable[[Entry, Result], object], ...] = (
     lambda entry, _: entry.checkpoint and Phrase("step {step}", step=entry.checkpoint[1]),
     lambda entry, _: entry.method,
     lambda _, result: Phrase("version {version}", version=result.prompt_version),
-    lambda _, result: str(result.run.get("revision") or "")[:8],
-    lambda _, result: result.run.get("training_run"),
+    lambda _, result: str(result.spec.model.revision or "")[:8],
+    lambda _, result: result.spec.model.training_run,
+    lambda _, result: str(result.spec.model.signature or "")[:8],
+    lambda _, result: "/".join(map(str, result.spec.model.classes or ())),
 )
 
 

@@ -9,7 +9,7 @@ from itertools import combinations
 from belcb.analysis import diagnostics, model_info
 from belcb.analysis.entries import ALL_ORDERS, Entry, baselines, checked, told_apart
 from belcb.dataset import Dataset, Row, Tag
-from belcb.evaluation import runner
+from belcb.evaluation import task
 from belcb.evaluation.prompt import prompt_version
 from belcb.formatting import Phrase
 from belcb.results import (
@@ -19,7 +19,7 @@ from belcb.results import (
 )
 from belcb.statistics import ALPHA, Difference, Estimate, holm, paired
 
-TRIAL = Phrase(runner.TRIAL)
+TRIAL = Phrase(task.TRIAL)
 DAGGER = "†"
 INVOLVEMENT = Phrase(
     "This model or its family wrote or validated the items, which favours it. Given the premise, "
@@ -174,7 +174,9 @@ def arrange(entries: Sequence[Entry]) -> list[Board]:
     tables: dict[tuple[str, tuple[int, ...]], dict[Hashable, Entry]] = defaultdict(dict)
     for entry in entries:
         rows = tuple(answer.row["index"] for answer in entry.answers)
-        tables[default.get(entry, main), rows].setdefault(entry.run, entry)
+        tables[default.get(entry, main), rows].setdefault(
+            entry.result and entry.result.spec.key, entry
+        )
     found = []
     for (version, _), table in tables.items():
         runs = _best_first(told_apart(_without_repeats(list(table.values()))))

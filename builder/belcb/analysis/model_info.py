@@ -61,6 +61,14 @@ def aliases(result: Result) -> list[str]:
     return [result.model, *(map(str, served) if isinstance(served, list | dict) else ())]
 
 
+def stand_ins(result: Result) -> list[str]:
+    """The models that a service says answered in place of the one that it was asked for."""
+    request = result.run.get("request")
+    if not isinstance(request, dict) or result.spec.model.signature:
+        return []
+    return [name for name in aliases(result)[1:] if not name.startswith(str(request.get("model")))]
+
+
 def involvement(known_as: Sequence[str], provenance: Provenance) -> list[str]:
     """How a model, or its family, took part in making the data."""
     marks: list[str] = []

@@ -5,16 +5,18 @@ from collections.abc import Hashable, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from belcb.analysis.check import fault_of
+from belcb import migrate
 from belcb.analysis.entries import Entry, from_result
 from belcb.analysis.export import export
 from belcb.analysis.leaderboard import Board, arrange
 from belcb.analysis.markdown import render_markdown
 from belcb.analysis.overview import Edition, editions
 from belcb.analysis.page import render_page
+from belcb.analysis.privacy import without_paths
 from belcb.analysis.sections import MODEL, Table
 from belcb.dataset import Dataset
 from belcb.errors import UserError
+from belcb.evaluation.check import fault_of
 from belcb.files import write_text
 from belcb.formatting import Phrase
 from belcb.loading import dataset_of, load_dataset, read_folder
@@ -60,7 +62,7 @@ def gather(
     missing: dict[str, str] = {}
     runs: dict[str, dict[Hashable, Entry]] = defaultdict(dict)
     left_out = []
-    for result in results:
+    for result in migrate.without_repeated(results):
         ref = result.dataset
         if ref.fingerprint not in datasets and repr(ref) not in missing:
             try:
@@ -73,7 +75,7 @@ def gather(
             reason = f"{fault}. Run the model again."
         else:
             entry = from_result(result, dataset)
-            kept = runs[ref.fingerprint].setdefault(entry.run, entry)
+            kept = runs[ref.fingerprint].setdefault(result.spec.key, entry)
             if kept.labels == entry.labels:
                 continue
             ours, theirs = (e.result and e.result.path for e in (entry, kept))
@@ -85,16 +87,11 @@ def gather(
     return [board for own in runs.values() for board in arrange(list(own.values()))], left_out
 
 
-def write_report(workspace: Workspace, datasets: Sequence[Dataset] = ()) -> Path:
-    """Report on a workspace's results, and return the page. `datasets` need not be looked for."""
-    return report_on(workspace.root, datasets=datasets).html
-
-
 def report_on(
     folder: Path,
     *,
     out: Path | None = None,
-    datasets: Sequence[str | Dataset] = (),
+    datasets: Sequence[str] = (),
     submitted: bool = False,
 ) -> Report:
     """`folder` is a workspace, which gets the report, or a bare folder of results, which does not.
@@ -106,7 +103,7 @@ def report_on(
     workspace = _workspace_of(folder)
     results = read_results(workspace.results if workspace else folder)
     results.sort(key=lambda result: str(result.run.get("date") or ""), reverse=True)
-    known = [load_dataset(given) if isinstance(given, str) else given for given in datasets]
+    known = [load_dataset(spec) for spec in datasets]
     if workspace and workspace.dataset.is_dir():
         known.append(read_folder(workspace.dataset))
     if submitted:
@@ -122,7 +119,8 @@ def report_on(
 
 
 def _write(found: list[Edition], left_out: list[LeftOut], folder: Path) -> Report:
-    header, rows = [MODEL, Phrase("Dataset"), Phrase("Why")], [*map(astuple, left_out)]
+    header = [MODEL, Phrase("Dataset"), Phrase("Why")]
+    rows = [without_paths(list(astuple(gone))) for gone in left_out]
     gone = Table("left-out", Phrase("Results left out"), header, rows, names=3) if rows else None
     html, markdown = folder / "index.html", folder / "report.md"
     write_text(html, render_page(found, gone))

@@ -17,7 +17,7 @@ NAMES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "
 def summary(result: Result) -> str:
     entry, count = from_result(result, result.items), len(result.predictions)
     items = f"{count} of {result.dataset.rows}" if result.partial else str(count)
-    notes = [f"{items} items", result.method, *(t for t in result.spec.tags if "first-" not in t)]
+    notes = [f"{items} items", result.method, *result.spec.tags]
     lines = [f"{result.model} on {result.dataset.name} ({', '.join(notes)})"]
     for key, name in NAMES.items():
         lines.append(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from statistics import fmean
@@ -12,6 +12,7 @@ import numpy as np
 from scipy.stats import binom
 
 from belcb.audit.findings import FALSE_ALARM, Check
+from belcb.corpus.language import NOT_BELARUSIAN, language_fault
 from belcb.dataset import Row
 from belcb.items import LABELS, words
 from belcb.recipes.recipe import Probe
@@ -77,17 +78,19 @@ def checks(rows: Sequence[Row], probes: Sequence[Probe]) -> list[Check]:
         _by_label(
             "length", "Words in a hypothesis", rows, lambda r: len(words(r["hypothesis"])), ".1f"
         ),
-        _by_label(
-            "negation",
-            "Hypotheses with negation",
-            rows,
-            lambda r: is_negated(r["hypothesis"]),
-            ".0%",
-        ),
+        *_negation(rows),
         _by_label("overlap", "Words taken from the premise", rows, word_overlap, ".0%"),
         _giveaways(rows),
         *(_one_sided(rows, probe) for probe in probes if probe.balanced_words),
     ]
+
+
+def _negation(rows: Sequence[Row]) -> Iterator[Check]:
+    """The words that it looks for are Belarusian, so other texts get no line."""
+    sample = [row["hypothesis"] for row in rows[:: len(rows) // 50 + 1]]
+    if language_fault(" ".join(sample)) != NOT_BELARUSIAN:
+        title = "Hypotheses with negation"
+        yield _by_label("negation", title, rows, lambda row: is_negated(row["hypothesis"]), ".0%")
 
 
 def _by_label(

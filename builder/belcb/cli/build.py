@@ -1,12 +1,17 @@
+import math
 from collections import Counter
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import belcb
-from belcb.cli.common import AsJson, Out, emit
+from belcb.cli.common import AsJson, DryRun, MaxCost, Out, emit
 from belcb.paths import DEFAULT_OUT, Workspace
+
+if TYPE_CHECKING:
+    from belcb.pipeline import Built
+    from belcb.providers.broker import StageEstimate
+    from belcb.providers.budget import Budget
 
 app = typer.Typer()
 
@@ -20,9 +25,8 @@ def build(
         ),
     ],
     out: Out = DEFAULT_OUT,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print requests, tokens and cost; spend nothing.")
-    ] = False,
+    max_cost_usd: MaxCost = None,
+    dry_run: DryRun = False,
     wait: Annotated[
         bool, typer.Option(help="Wait for batches, or exit now and collect them on the next run.")
     ] = True,
@@ -32,15 +36,18 @@ def build(
 
     Exits with 3 while replies are awaited from exchange files or a batch: run it again then.
     """
+    from belcb import pipeline
+
     workspace = Workspace(out)
     if dry_run:
-        emit(*_dry_run(spec, workspace), as_json=as_json)
+        with pipeline.broker_for(spec, workspace, max_cost_usd, dry_run=True) as broker:
+            emit(*estimated(pipeline.estimate(spec, broker), broker.budget), as_json=as_json)
     else:
-        emit(*_build(spec, workspace, wait), as_json=as_json)
+        built = pipeline.build(spec, workspace, wait=wait, max_cost_usd=max_cost_usd)
+        emit(*_summary(built, workspace), as_json=as_json)
 
 
-def _build(spec: str, workspace: Workspace, wait: bool) -> tuple[object, str]:
-    built = belcb.build(spec, workspace.root, wait=wait)
+def _summary(built: "Built", workspace: Workspace) -> tuple[object, str]:
     dataset, funnel = built.dataset, built.dataset.provenance.funnel
     sources = Counter(row["source"] for row in dataset.test)
     lines = [f"{count:>7}  {step}" for step, count in funnel.steps()]
@@ -67,13 +74,8 @@ def _build(spec: str, workspace: Workspace, wait: bool) -> tuple[object, str]:
     return summary, "\n".join(lines)
 
 
-def _dry_run(spec: str, workspace: Workspace) -> tuple[object, str]:
-    from belcb.config import Config
-    from belcb.construction.live import already_spent, estimate
-    from belcb.pipeline import resolve
-
-    config = resolve(spec)
-    found = estimate(config, workspace) if isinstance(config, Config) else []
+def estimated(found: "list[StageEstimate]", budget: "Budget") -> tuple[object, str]:
+    """What a dry run prints."""
     stages = [{"stage": s.stage, "model": s.model, **asdict(s.estimate)} for s in found]
     total = {
         key: sum(getattr(s.estimate, key) for s in found)
@@ -87,12 +89,14 @@ def _dry_run(spec: str, workspace: Workspace) -> tuple[object, str]:
         for s in (*stages, {"stage": "total", "model": "", **total, "cost_usd": cost})
     ]
     lines.append("Nothing was sent. Tokens are estimates; retries and top-ups come on top.")
-    if isinstance(config, Config) and (cap := config.max_cost_usd) is not None:
-        if cost is None:
-            lines.append("A model has no price, so the build will refuse max_cost_usd.")
-        elif cost and cost + (spent := already_spent(workspace)) > cap:
-            lead = f"With the ${spent:.2f} already spent, this" if spent else "This"
-            lines.append(f"{lead} is above max_cost_usd, so the build will stop at ${cap:.2f}.")
+    for model in dict.fromkeys(s.model for s in found if s.estimate.price_is_assumed):
+        lines.append(f"{model} has no listed price, and counts at its vendor's highest.")
+    spent = budget.spent + budget.lost  # The estimate covers open batches itself.
+    if cost is None and budget.cap < math.inf:
+        lines.append("A model has no price, so max_cost_usd cannot be kept.")
+    elif cost and cost + spent > budget.cap:
+        lead = f"With the ${spent:.2f} already spent, this" if spent else "This"
+        lines.append(f"{lead} is above max_cost_usd, so it will stop at ${budget.cap:.2f}.")
     return {"status": "dry-run", "stages": stages, **total, "cost_usd": cost}, "\n".join(lines)
 
 

@@ -3,11 +3,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from belcb.cli.common import AsJson, Out, emit, note
+from belcb.cli.build import estimated
+from belcb.cli.common import AsJson, DryRun, MaxCost, Out, emit
 from belcb.paths import DEFAULT_OUT, EditionFolder, Workspace, find_edition, find_twin
 
 if TYPE_CHECKING:
     from belcb.config import StageSettings
+    from belcb.construction.judging import Assignment
 
 app = typer.Typer(
     help="Maintain an edition's stored candidates and verdicts.", no_args_is_help=True
@@ -26,16 +28,9 @@ def save(
     as_json: AsJson = False,
 ) -> None:
     """Store a build as an edition, which then builds with no key and no journal."""
-    from belcb.construction.edition_commands import save_edition
-    from belcb.loading import read_folder
+    from belcb.review.status import save_edition
 
-    source = Workspace(workspace)
-    count = save_edition(source, EditionFolder(folder))
-    if read_folder(source.dataset).provenance.applied_review:
-        note(
-            f"The reviews stay in {source.journal}. To apply them, build the edition with "
-            f"--out {workspace}: anywhere else, the groups that reviewers rejected come back."
-        )
+    count = save_edition(Workspace(workspace), EditionFolder(folder))
     text = f"Stored {count} candidates. Next: belcb build {folder}"
     emit({"edition": folder, "candidates": count}, text, as_json=as_json)
 
@@ -53,60 +48,67 @@ def freeze(edition: Edition, as_json: AsJson = False) -> None:
 
 @app.command()
 def judge(
+    context: typer.Context,
     edition: Edition,
     model: Reader,
     without_premise: Blind = False,
     batch_size: BatchSize = 5,
     out: Out = DEFAULT_OUT,
+    max_cost_usd: MaxCost = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Add verdicts, or guesses, on every item that this model has not answered yet."""
-    from belcb.construction.edition_commands import add_verdicts
-    from belcb.construction.twins import judge_twin
+    from belcb.construction import assignments, twins
 
-    asked = _reader(model, batch_size), Workspace(out)
+    reader = _reader(context)
     if twin := find_twin(edition):
-        count = judge_twin(*twin, *asked)
+        assignment = twins.judging_twin(*twin, reader.model, with_premise=not without_premise)
     else:
-        count = add_verdicts(find(edition), *asked, with_premise=not without_premise)
-    after = f" Next: belcb edition freeze {edition}" if twin else ""
-    emit({"added": count}, f"Added {count} answers to {edition}.{after}", as_json=as_json)
+        assignment = assignments.judging(
+            find(edition), reader.model, with_premise=not without_premise
+        )
+    _ask(context, assignment, f"belcb edition freeze {edition}")
 
 
 @app.command()
 def rate(
+    context: typer.Context,
     edition: Edition,
     model: Reader,
     batch_size: BatchSize = 5,
     out: Out = DEFAULT_OUT,
+    max_cost_usd: MaxCost = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Tag each premise as clean, slightly faulty or garbled. The rows chosen stay the same."""
-    from belcb.construction.edition_commands import add_ratings
+    from belcb.construction.assignments import rating
 
-    count = add_ratings(find(edition), _reader(model, batch_size), Workspace(out))
-    emit({"added": count}, f"Added {count} ratings to {edition}.", as_json=as_json)
+    _ask(context, rating(find(edition), _reader(context).model), f"belcb edition freeze {edition}")
 
 
 @app.command()
 def translate(
+    context: typer.Context,
     twin: Annotated[str, typer.Argument(metavar="EDITION:LANGUAGE", help="Such as words:en.")],
     model: Reader,
     batch_size: BatchSize = 5,
     out: Out = DEFAULT_OUT,
+    max_cost_usd: MaxCost = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Translate an edition's groups for a twin."""
-    from belcb.construction import twins
+    from belcb.construction.twins import translating
 
     name, _, language = twin.rpartition(":")
-    count = twins.translate(find(name), language, _reader(model, batch_size), Workspace(out))
-    text = f"Translated {count} items. Next: belcb edition judge {twin} MODEL"
-    emit({"added": count}, text, as_json=as_json)
+    _ask(context, translating(find(name), language), f"belcb edition judge {twin} MODEL")
 
 
 @app.command()
 def read(
+    context: typer.Context,
     edition: Edition,
     model: Reader,
     without_premise: Blind = False,
@@ -116,22 +118,38 @@ def read(
     sample: Annotated[int | None, typer.Option(min=1, help="Read N random items only.")] = None,
     batch_size: BatchSize = 5,
     out: Out = DEFAULT_OUT,
+    max_cost_usd: MaxCost = None,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Store a fresh reading of the final test split. It plays no part in selection."""
-    from belcb.construction.edition_commands import add_reading
+    from belcb.construction.assignments import reading
 
-    folder, settings = find(edition), _reader(model, batch_size)
-    reading = add_reading(
-        folder,
-        settings,
-        Workspace(out),
-        with_premise=not without_premise,
-        sample=sample,
-        ablated=ablated,
+    folder, reader = find(edition), _reader(context).model
+    assignment = reading(
+        folder, reader, with_premise=not without_premise, sample=sample, ablated=ablated
     )
-    text = f"Stored {len(reading.labels)} answers. For the figures: belcb audit {edition}"
-    emit({"added": len(reading.labels)}, text, as_json=as_json)
+    _ask(context, assignment, f"belcb audit {edition}")
+
+
+def _ask(context: typer.Context, assignment: "Assignment", next_command: str) -> None:
+    """Ask the reader, under the options that all these commands share."""
+    from belcb.construction.judging import ask_reader
+    from belcb.providers.broker import WouldSendError, open_broker
+
+    given = context.params
+    workspace, dry_run = Workspace(Path(given["out"])), given["dry_run"]
+    with open_broker(workspace, given["max_cost_usd"], dry_run=dry_run) as broker:
+        added, needed = 0, []
+        try:
+            added = ask_reader(assignment, _reader(context), broker)
+        except WouldSendError as stop:
+            needed = [stop.needed]
+        if dry_run:
+            emit(*estimated(needed, broker.budget), as_json=given["as_json"])
+        else:
+            text = f"Added {added} answers. Next: {next_command}"
+            emit({"added": added}, text, as_json=given["as_json"])
 
 
 def find(edition: str) -> EditionFolder:
@@ -147,8 +165,8 @@ def find(edition: str) -> EditionFolder:
     return folder
 
 
-def _reader(model: str, batch_size: int) -> "StageSettings":
+def _reader(context: typer.Context) -> "StageSettings":
     from belcb.config import StageSettings
     from belcb.errors import validated
 
-    return validated(StageSettings, {"model": model, "batch_size": batch_size})
+    return validated(StageSettings, {key: context.params[key] for key in ("model", "batch_size")})

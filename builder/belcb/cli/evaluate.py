@@ -1,17 +1,19 @@
-"""`belcb eval`: score one model."""
+"""`belcb eval`: score models on datasets."""
 
 import os
+import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-import belcb
-from belcb.cli.common import AsJson, MethodName, Out, PromptSpec, emit, note
+from belcb.cli.common import AsJson, Datasets, MaxCost, MethodName, Out, PromptSpec, emit, note
 from belcb.paths import DEFAULT_OUT, Workspace, expand_all
 
 if TYPE_CHECKING:
+    from belcb.evaluation.runner import RunOutcome
+    from belcb.evaluation.task import Task
     from belcb.results import Result
 
 app = typer.Typer()
@@ -29,14 +31,7 @@ TrustRemoteCode = Annotated[
 def evaluate(
     context: typer.Context,
     models: Annotated[list[str], typer.Argument(help=MODEL_HELP, metavar="MODEL...")],
-    dataset: Annotated[
-        list[str] | None,
-        Option(
-            help="An edition, a twin such as words:en, a table, a folder, a Hub id, or `all` for "
-            "the four benchmarks. Repeatable. Default: BELCB_DATASET, or the trial set starter.",
-            metavar="D",
-        ),
-    ] = None,
+    datasets: Datasets = None,
     out: Out = DEFAULT_OUT,
     limit: Annotated[int | None, Option(help="Score the first N rows.", metavar="N")] = None,
     shots: Annotated[int, Option(help="Show N validation rows as examples.", metavar="N")] = 0,
@@ -88,64 +83,56 @@ def evaluate(
         list[str] | None,
         Option("--set", help="An API model's setting, e.g. concurrency=4.", metavar="KEY=VALUE"),
     ] = None,
-    max_cost_usd: Annotated[
-        float | None, Option(help="Stop before an API model costs more.", metavar="USD")
-    ] = None,
-    rerun: Annotated[
-        bool, Option("--rerun", help="Of several runs, also repeat those that --out holds.")
-    ] = False,
+    max_cost_usd: MaxCost = None,
+    rerun: Annotated[bool, Option("--rerun", help="Also repeat the runs that are done.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score models on datasets. Of several runs, those that are done are skipped."""
-    from belcb.evaluation.options import Options
-    from belcb.evaluation.scorer import processes
-
-    options = {key: value for key, value in context.params.items() if key in Options.model_fields}
-    asked = dataset or [os.environ.get("BELCB_DATASET") or "starter"]
-    specs = expand_all(asked)
-    if models[1:] or specs[1:]:
-        return _several(list(dict.fromkeys(models)), specs, out, options, rerun, as_json)
-    result = belcb.evaluate(models[0], specs[0], out=out, **options)
-    if processes().is_main_process:
-        report_results([result], out, as_json=as_json)
-
-
-def _several(
-    models: list[str],
-    specs: list[str],
-    out: Path,
-    given: dict[str, Any],
-    rerun: bool,
-    as_json: bool,
-) -> None:
+    """Score models on datasets. Runs that --out already holds are skipped."""
     from belcb.errors import Pending, UserError
-    from belcb.evaluation.options import Options
-    from belcb.evaluation.scorer import processes
-    from belcb.evaluation.several import evaluate_several
+    from belcb.evaluation.runner import run_all
 
-    options, datasets, errors = Options.checked(**given), [], []
-    if options.name and models[1:]:
+    tasks, models = tasks_of(context, datasets), list(dict.fromkeys(models))
+    if name and len(models) > 1:
         raise UserError("--name fits one model. Leave it out, or score one model at a time.")
-    for spec in specs:
-        try:
-            datasets.append(belcb.load_dataset(spec))
-        except UserError as error:
-            errors.append(f"{spec}: {error}")
-    results, waiting = [], []
-    for run in evaluate_several(models, datasets, Workspace(out), options, rerun=rerun):
-        note(f"{run.model} on {run.dataset}: {run.state}. {run.reason}".strip())
-        results += [run.result] if run.result else []
-        if isinstance(run.error, Pending):
-            waiting.append(run.error)
-        elif run.error:
-            errors.append(f"{run.model} on {run.dataset}: {run.reason}")
+    outcomes = run_all(models, tasks, Workspace(out))
+    if len(models) == len(tasks) == 1:
+        [outcome] = outcomes
+        report_results([outcome.unwrap()], out, as_json=as_json)
+        if outcome.state == "done":
+            note("This run was done earlier. --rerun repeats it.")
+        return
+    results, waiting, errors = [], [], []
+    for outcome in outcomes:
+        announce(outcome.model, outcome)
+        if outcome.result:
+            results.append(outcome.result)
+        elif isinstance(outcome.error, Pending):
+            waiting.append(outcome.error)
+        else:
+            errors.append(f"{outcome.model} on {outcome.dataset}: {outcome.reason}")
     if waiting and not errors:
         files = tuple(dict.fromkeys(file for pending in waiting for file in pending.files))
         raise Pending(str(waiting[-1]), requests=sum(p.requests for p in waiting), files=files)
-    if processes().is_main_process:
-        report_results(results, out, as_json=as_json, as_list=True)
+    report_results(results, out, as_json=as_json, as_list=True)
     if errors:
         raise UserError(f"Not everything was scored. {' '.join(errors)}")
+
+
+def tasks_of(context: typer.Context, datasets: list[str] | None) -> "list[Task]":
+    """A task for each dataset, under the command's options."""
+    from belcb.evaluation.options import Options
+    from belcb.evaluation.task import Task
+
+    given = {key: value for key, value in context.params.items() if key in Options.model_fields}
+    options = Options.checked(**given)
+    specs = expand_all(datasets or [os.environ.get("BELCB_DATASET") or "starter"])
+    return [Task(spec, options) for spec in specs]
+
+
+def announce(name: str, outcome: "RunOutcome") -> None:
+    if outcome.state == "failed":
+        traceback.print_exception(outcome.error)
+    note(f"{name} on {outcome.dataset}: {outcome.state}. {outcome.reason}".strip())
 
 
 def report_results(

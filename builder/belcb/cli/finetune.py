@@ -49,7 +49,6 @@ def finetune(
     """Train an inference head on a raw encoder or seq2seq model."""
     from belcb.evaluation import finetune as tuning
     from belcb.evaluation.options import label_order
-    from belcb.evaluation.scorer import processes
 
     order = label_order(labels) if labels else None
     sets = [tuning.read_training_set(spec, order) for spec in train or [tuning.DEFAULT_TRAIN]]
@@ -58,8 +57,6 @@ def finetune(
         epochs, max_steps, batch_size, learning_rate, limit, seed, trust_remote_code
     )
     trained = tuning.finetune(model, sets, folder, training)
-    if not processes().is_main_process:
-        return
     record = trained.record
     facts = {"training": record.model_dump(), "loss": trained.loss, "seconds": trained.seconds}
     emit(

@@ -29,7 +29,12 @@ def push(
     ] = None,
     repo: Annotated[str, typer.Argument(metavar="REPO", help="The Hub dataset, as org/name.")],
     tag: Annotated[str | None, Option(help="Tag the commit, such as v1.0.")] = None,
-    private: Annotated[bool, Option("--private", help="Create the repository private.")] = False,
+    private: Annotated[
+        bool | None,
+        Option(
+            "--private/--public", help="A new repository is private until a push with --public."
+        ),
+    ] = None,
     pull_request: Annotated[bool, Option("--pr", help="Open a pull request instead.")] = False,
     remove: Annotated[
         list[str] | None, Option(help="A config that may leave the repository.", metavar="CONFIG")
@@ -65,6 +70,8 @@ def push(
     lines += [f"{size:>11,}  {path}" for path, size in done["files"].items()]
     lines += [f"{'removed':>11}  {path}" for path in done["removed"]]
     last = _OUTCOMES[done["status"]].format(**done)
+    if done["private"]:
+        last += " It is private until you push with --public."
     if not (dry_run or pull_request):
         last += f"{f' Tagged {tag}.' if tag else ''} Next: belcb eval MODEL --dataset {repo}"
     emit(done, "\n".join([*lines, last]), as_json=as_json)

@@ -98,8 +98,9 @@ def import_(
         typer.Option(metavar="NAME", help="Who answered; a sheet needs it. A pseudonym will do."),
     ] = None,
     add: Annotated[
-        bool, typer.Option("--add", help="Keep this reviewer's earlier answers to blank rows.")
-    ] = False,
+        bool,
+        typer.Option("--add/--replace", help="Keep or withdraw earlier answers to blank rows."),
+    ] = True,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Read and report, but record nothing.")
     ] = False,

@@ -1,42 +1,42 @@
 """`belcb roster`: list the benchmark's 23 models, or score them."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from belcb.cli.common import AsJson, DatasetSpec, Out, emit, note
+from belcb.cli.common import AsJson, Datasets, MaxCost, Out, emit, note
+from belcb.cli.evaluate import announce, tasks_of
 from belcb.paths import DEFAULT_OUT, Workspace
 
 if TYPE_CHECKING:
-    from belcb.evaluation.roster import RosterModel, RunOutcome
+    from belcb.evaluation.roster import RosterModel
 
 app = typer.Typer()
 
 
 @app.command()
 def roster(
+    context: typer.Context,
     run: Annotated[
         bool, Option("--run", help="Score the models that have no result in --out yet.")
     ] = False,
     tier: Annotated[
         list[int] | None, Option(help="Only this tier. Repeatable.", min=1, max=4, metavar="N")
     ] = None,
-    dataset: DatasetSpec = "starter",
+    datasets: Datasets = None,
     out: Out = DEFAULT_OUT,
     limit: Annotated[int | None, Option(help="Score the first N rows.", metavar="N")] = None,
     shots: Annotated[int, Option(help="Show N validation rows as examples.", metavar="N")] = 0,
     dtype: Annotated[str, Option(help="As in belcb eval.")] = "auto",
     device_map: Annotated[str | None, Option(help="As in belcb eval.")] = None,
     load_in_4bit: Annotated[bool, Option("--load-in-4bit", help="As in belcb eval.")] = False,
-    max_cost_usd: Annotated[
-        float | None, Option(help="One cap for all API models together.", metavar="USD")
-    ] = None,
+    max_cost_usd: MaxCost = None,
     as_json: AsJson = False,
 ) -> None:
     """List the benchmark's 23 models, or score them."""
-    from belcb.evaluation.roster import load_roster
+    from belcb.evaluation.roster import load_roster, run_roster
 
     entries = [entry for entry in load_roster() if not tier or entry.tier in tier]
     if not run:
@@ -45,26 +45,25 @@ def roster(
         note("Next: belcb roster --run --tier N")
         return
 
-    from belcb.evaluation.options import Options
-    from belcb.evaluation.roster import run_roster
-    from belcb.loading import load_dataset
-
-    options = Options.checked(
-        limit=limit,
-        shots=shots,
-        dtype=dtype,
-        device_map=device_map,
-        load_in_4bit=load_in_4bit,
-        max_cost_usd=max_cost_usd,
-    )
-    outcomes = []
-    for outcome in run_roster(entries, load_dataset(dataset), Workspace(out), options):
-        outcomes.append(outcome)
-        note(f"[{len(outcomes)}/{len(entries)}] {outcome.name}: {outcome.state}")
-    emit([asdict(o) for o in outcomes], "\n".join(map(_line, outcomes)), as_json=as_json)
-    if any(outcome.accuracy is not None for outcome in outcomes):
+    tasks, rows = tasks_of(context, datasets), []
+    for task in tasks:
+        _ = task.questions  # A mistake in the options is no reason to skip every model.
+    for entry, outcome in run_roster(entries, tasks, Workspace(out)):
+        announce(entry.name, outcome)
+        rows.append(
+            {
+                "name": entry.name,
+                "model": outcome.model or None,
+                "dataset": outcome.dataset,
+                "state": outcome.state,
+                "accuracy": outcome.result and outcome.result.metrics["accuracy"],
+                "reason": outcome.reason,
+            }
+        )
+    emit(rows, "\n".join(map(_line, rows)), as_json=as_json)
+    if any(row["accuracy"] is not None for row in rows):
         note(f"Next: belcb report {out}")
-    if any(outcome.state == "failed" for outcome in outcomes):
+    if any(row["state"] == "failed" for row in rows):
         raise typer.Exit(1)
 
 
@@ -82,7 +81,6 @@ def _listing(entries: "list[RosterModel]") -> str:
     return "\n".join(lines)
 
 
-def _line(outcome: "RunOutcome") -> str:
-    scored = outcome.accuracy is not None
-    detail = f"accuracy {outcome.accuracy:.3f} by {outcome.model}" if scored else outcome.reason
-    return f"{outcome.name:<26}{outcome.state:<9}{detail}"
+def _line(row: dict[str, Any]) -> str:
+    detail = row["reason"] or f"accuracy {row['accuracy']:.3f} by {row['model']}"
+    return f"{row['name']:<26}{row['dataset']:<11} {row['state']:<9}{detail}"

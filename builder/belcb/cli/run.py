@@ -7,7 +7,7 @@ import typer
 
 import belcb
 from belcb.cli.common import AsJson, Out, emit, note
-from belcb.paths import DEFAULT_OUT, Workspace
+from belcb.paths import DEFAULT_OUT
 
 app = typer.Typer()
 
@@ -33,20 +33,16 @@ def run(
     from belcb.analysis.report import report_on
     from belcb.analysis.summary_text import plain_table
 
-    workspace = Workspace(out)
-    built = belcb.build(EDITION, out)
-    dataset = built.dataset
-    note(f"Built the {EDITION} edition: {len(dataset.test)} items. {built.audit.verdict}")
-    results = []
+    dataset, results = belcb.load_dataset(EDITION), []
     for name in model or MODELS:
-        note(f"Scoring {name}")
+        note(f"Scoring {name} on {EDITION}")
         results.append(belcb.evaluate(name, dataset, out=out, limit=limit))
     note("Writing the report")
     report = report_on(out, submitted=True)
     for gone in report.left_out:
         note(str(gone))
     summary = {
-        "dataset": workspace.dataset,
+        "dataset": EDITION,
         "results": [result.model_dump(mode="json", exclude={"predictions"}) for result in results],
         "report": report.html,
     }

@@ -24,9 +24,7 @@ def require_enough(pool: CandidatePool, cause: str, remedy: str) -> None:
 
 def assemble(pool: CandidatePool, rulings: Rulings | None = None) -> Dataset:
     """Only reviews may leave a split short of its planned size; the card then says so."""
-    require_enough(
-        pool.uncorrected, "The edition is short", "Run `belcb edition judge`, add groups"
-    )
+    require_enough(pool.unreviewed, "The edition is short", "Run `belcb edition judge`, add groups")
     plan, recipe, chosen = pool.plan, RECIPES[pool.plan.recipe], select(pool, rulings)
     if not chosen.splits["test"]:
         raise UserError(

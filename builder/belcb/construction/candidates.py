@@ -85,5 +85,6 @@ class CandidatePool:
     unguessed: int = 0
 
     @property
-    def uncorrected(self) -> "CandidatePool":
-        return replace(self, candidates=[c.original or c for c in self.candidates])
+    def unreviewed(self) -> "CandidatePool":
+        plan = self.plan.model_copy(update={"rejected": [], "confirmed": []})
+        return replace(self, plan=plan, candidates=[c.original or c for c in self.candidates])

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict
 
+from belcb import migrate
 from belcb.config import EditionPlan
 from belcb.construction.assembly import assemble
 from belcb.construction.candidates import Candidate, CandidatePool, Status
@@ -16,7 +18,6 @@ from belcb.errors import UserError
 from belcb.files import json_lines, read_lines, read_toml, write_text
 from belcb.items import Article, Group, Item, Label, Origin, Verdict, digest
 from belcb.journal import Journal
-from belcb.loading import read_folder
 from belcb.loading.frozen import stored_readings, with_review, write_frozen
 from belcb.loading.pinned import Pointer, read_articles
 from belcb.paths import EditionFolder, Workspace
@@ -106,33 +107,20 @@ def write_edition(
     """Store the candidates in `status`, premises included, so that the same rows are chosen."""
     kept = [c for c in status if c.drop_reason != Status.REWRITTEN]
     groups = (_stored(c.group, status[c]).model_dump(exclude_defaults=True) for c in kept)
-    write_text(folder.verdicts, verdict_lines(v for c in kept for v in c.verdicts))
-    write_text(folder.guesses, verdict_lines(guess for c in kept for guess in c.guesses))
+    write_text(folder.verdicts, json_lines(verdict_records(v for c in kept for v in c.verdicts)))
+    write_text(folder.guesses, json_lines(verdict_records(v for c in kept for v in c.guesses)))
     write_text(folder.candidates / "build.jsonl", json_lines(groups))
     keys = plan.model_dump(exclude={"name", "sources"}) | {"shuffle": False, "licence": ""}
     write_text(folder.plan, tomli_w.dumps(keys))
 
 
 def last_build(workspace: Workspace) -> CandidatePool:
-    if workspace.last_build.plan.exists():
-        return read_edition(workspace.last_build)
-    if not (format_1 := workspace.root / "candidates.jsonl").exists():
+    if not workspace.last_build.plan.exists() and workspace.journal.exists():
+        with Journal(workspace.journal) as journal:
+            migrate.last_build_of_format_1(workspace, journal)
+    if not workspace.last_build.plan.exists():
         raise UserError(f"{workspace.root} holds no finished build. Run `belcb build` there first.")
-    # Format 1 had whole candidates in one file, and the rules of selection in the journal.
-    about = read_folder(workspace.dataset).provenance
-    with Journal(workspace.journal) as journal:
-        rules = journal.all("rules").get("rules", {})
-    keys = about.model_dump(include={"recipe", "description", "attribution", "limits"})
-    plan = EditionPlan(**keys, **rules, writer=about.writers[0])
-    lines = read_lines(format_1, _CandidateOfFormat1)
-    return CandidatePool(plan, [Candidate(c.group, c.fault, c.verdicts, c.guesses) for c in lines])
-
-
-class _CandidateOfFormat1(BaseModel):
-    group: Group
-    fault: str | None
-    verdicts: list[Verdict]
-    guesses: list[Verdict]
+    return read_edition(workspace.last_build)
 
 
 def by_item(path: Path) -> dict[str, list[Verdict]]:
@@ -142,9 +130,9 @@ def by_item(path: Path) -> dict[str, list[Verdict]]:
     return found
 
 
-def verdict_lines(verdicts: Iterable[Verdict]) -> str:
+def verdict_records(verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
     records = map(asdict, dict.fromkeys(verdicts))
-    return json_lines({k: v for k, v in record.items() if v != ""} for record in records)
+    return [{key: value for key, value in record.items() if value != ""} for record in records]
 
 
 def _records(folder: EditionFolder) -> list[StoredGroup]:

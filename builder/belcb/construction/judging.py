@@ -1,30 +1,55 @@
 """Having written groups read: by a validator, or by a guesser that sees no premise."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from belcb.config import StageSettings
 from belcb.construction.candidates import Candidate
 from belcb.construction.stage import Stage
+from belcb.errors import UserError
 from belcb.items import BELARUSIAN, Group, Item, Verdict
-from belcb.journal import Journal
-from belcb.paths import Workspace
 from belcb.providers.broker import Broker
 from belcb.providers.requests import lanes_of
 from belcb.recipes.answers import AnswerSchema, Approval
-from belcb.recipes.original import APPROVE
-from belcb.recipes.recipe import GUESS, VALIDATE, VALIDATE_COMMITMENT, Step, Unit
-
-# Recipes written for 0.1 take their validation steps from here.
-__all__ = ["APPROVE", "GUESS", "VALIDATE", "VALIDATE_COMMITMENT", "judge"]
+from belcb.recipes.recipe import Step, Unit
 
 
-def judge(stage: Stage[Any], groups: Sequence[Group]) -> dict[str, Verdict]:
-    """Verdicts by item id. An item whose replies stayed unusable has none."""
-    stage.ask(deal_lanes(stage.step, groups))
+@dataclass(frozen=True)
+class Assignment:
+    """What a reader is asked about an edition. `store` files the answers, and counts them.
+
+    One that `needs_all` is stored whole or not at all.
+    """
+
+    step: Step[Any]
+    lanes: Sequence[Sequence[Unit]]
+    store: Callable[[Stage[Any]], int]
+    needs_all: bool = False
+
+
+def ask_reader(assignment: Assignment, settings: StageSettings, broker: Broker) -> int:
+    """Ask, within the broker's cap, and store. The next run asks again for unusable replies."""
+    stage = Stage(assignment.step, settings, broker)
+    answers, units = list(chain(*stage.ask(assignment.lanes))), list(chain(*assignment.lanes))
+    if broker.dry_run:
+        return 0
+    unanswered = [unit for unit, answer in zip(units, answers, strict=True) if not answer]
+    unusable = [unit for unit in unanswered if not stage.refusal(unit)]
+    stage.forget(unusable)
+    problem = f"{settings.model} gave no usable answer to {len(unanswered)} of {len(units)}."
+    if (unanswered and not any(answers)) or (unusable and assignment.needs_all):
+        raise UserError(f"{problem} Nothing was stored; the same command asks for those again.")
+    if unanswered:
+        logging.getLogger(__name__).warning("%s The same command asks for those again.", problem)
+    return assignment.store(stage)
+
+
+def verdicts_on(groups: Sequence[Group], stage: Stage[Any]) -> dict[str, Verdict]:
+    """A stage's verdicts by item id, once it has been asked. An unanswered item has none."""
     items = [item for group in groups for item in group.items]
     answers = stage.known([_shown(stage.step, item) for item in items])
     return {
@@ -42,7 +67,9 @@ def judge_in_turn(
     def add(stage: Stage[Any], answers: dict[Candidate, list[Verdict]], turn: int) -> None:
         had = Counter(answer.item_id for said in answers.values() for answer in said)
         items = {c: tuple(item for item in c.group.items if had[item.id] < turn) for c in answers}
-        new = judge(stage, [replace(c.group, items=items[c]) for c in answers])
+        groups = [replace(c.group, items=items[c]) for c in answers]
+        stage.ask(deal_lanes(stage.step, groups))
+        new = verdicts_on(groups, stage)
         for c, said in answers.items():
             said += [new[item.id] for item in items[c] if item.id in new]
 
@@ -51,22 +78,6 @@ def judge_in_turn(
         standing = [c for c in standing if not c.objection(turn)]
     if guesser:
         add(guesser, {c: c.guesses for c in standing}, 1)
-
-
-def ask_reader(
-    step: Step[Any], settings: StageSettings, workspace: Workspace, groups: Sequence[Group]
-) -> dict[str, Verdict]:
-    """`judge`, outside a build."""
-    with open_stage(step, settings, workspace) as stage:
-        return judge(stage, groups)
-
-
-@contextmanager
-def open_stage(
-    step: Step[Any], settings: StageSettings, workspace: Workspace
-) -> Iterator[Stage[Any]]:
-    with Journal(workspace.journal) as journal:
-        yield Stage(step, settings, Broker(workspace, journal))
 
 
 def deal_lanes(step: Step[Any], groups: Sequence[Group]) -> list[list[Unit]]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, cycle, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from belcb.config import Config
 from belcb.construction.assembly import drops, require_enough
@@ -13,15 +13,11 @@ from belcb.construction.candidates import Candidate, CandidatePool, Status
 from belcb.construction.judging import deal_lanes, judge_in_turn
 from belcb.construction.selection import select
 from belcb.construction.stage import Stage
+from belcb.corpus.licences import PRIVATE, licence_fault
 from belcb.corpus.sampling import sample_passages
 from belcb.errors import UserError
 from belcb.items import LABELS, Group, Item, Label, Origin
-from belcb.journal import Journal
-from belcb.paths import Workspace
-from belcb.providers.broker import Broker, CostEstimate
-from belcb.providers.budget import Budget
-from belcb.providers.requests import Reply, Request
-from belcb.providers.settings import ModelSettings
+from belcb.providers.broker import Broker, StageEstimate, WouldSendError
 from belcb.recipes import RECIPES
 from belcb.recipes.recipe import GUESS, Job, Unit
 
@@ -36,7 +32,7 @@ _PASSAGE_LENGTH, _HYPOTHESIS_LENGTH = 320, 75
 class LiveBuild:
     """A build in rounds. They follow from the config and earlier answers, so a rerun repeats."""
 
-    def __init__(self, config: Config, broker: Broker, *, fetch: bool = True) -> None:
+    def __init__(self, config: Config, broker: Broker) -> None:
         self.config, self.recipe = config, RECIPES[config.recipe]
         self.generator = Stage(self.recipe.generate, config.generator, broker)
         self.validators = [Stage(self.recipe.validate, v, broker) for v in config.validators]
@@ -47,6 +43,7 @@ class LiveBuild:
             planned = self.recipe.plan(config.seed)
             self.jobs = {planned[0].origin.source: planned}
         else:
+            fetch = not broker.dry_run
             sample = sample_passages(config.sources, config.seed, broker.journal, fetch=fetch)
             self.jobs = {
                 name: [Job({"paragraph": passage.text}, passage.origin) for passage in passages]
@@ -62,9 +59,18 @@ class LiveBuild:
 
     def run(self) -> CandidatePool:
         self._check_supply()
+        private = {source.name for source in self.config.sources if source.licence == PRIVATE}
+        origins = (job.origin for name in self.jobs.keys() - private for job in self.jobs[name])
+        unlicensed = licence_fault(((o.source, o.licence) for o in origins), "passages")
         while jobs := self._next_round():
             self.round, before = jobs, self._missing()
-            written = self._add(jobs, self.generator.ask([[job.unit for job in jobs]])[0])
+            lanes = [[job.unit for job in jobs]]
+            if unlicensed and self.generator.first_round(lanes)[1]:
+                raise UserError(
+                    f"Nothing was sent, because the dataset could not be published: {unlicensed} "
+                    f'To build it for your own use, set the source\'s licence = "{PRIVATE}".'
+                )
+            written = self._add(jobs, self.generator.ask(lanes)[0])
             self._judge(written)
             if len(jobs) >= _HOPELESS_ROUND and self._missing() == before:
                 cut = "" if self._refused else "; if replies are cut off, raise thinking_tokens"
@@ -165,62 +171,31 @@ class LiveBuild:
         return missing
 
 
-class StageEstimate(NamedTuple):
-    stage: str
-    model: str
-    estimate: CostEstimate
-
-
-class _WouldSendError(Exception):
-    """Its arguments are the stage's settings and its estimate."""
-
-
-class _DryBroker(Broker):
-    """Replays the journal, and stops at the first request that it does not hold."""
-
-    def ask(self, settings: ModelSettings, requests: Sequence[Request], **how: Any) -> list[Reply]:
-        if (needed := self.estimate(settings, requests)).requests:
-            raise _WouldSendError(settings, needed)
-        return super().ask(settings, requests, **how)
-
-
-def estimate(config: Config, workspace: Workspace) -> list[StageEstimate]:
+def estimate_round(config: Config, broker: Broker) -> list[StageEstimate]:
     """The rest of the first unfinished round. Retries and top-up rounds would come on top."""
-    with Journal(workspace.journal if workspace.journal.exists() else None) as journal:
-        broker = _DryBroker(workspace, journal)
-        build = LiveBuild(config, broker, fetch=False)
-        for source in config.sources:
-            count = build.unfetched.get(source.name, 0) * source.passages_per_article
-            texts = (_filler(f"{source.name} {n}", _PASSAGE_LENGTH) for n in range(count))
-            unseen = [Job({"paragraph": text}, Origin(source.name, text)) for text in texts]
-            build.jobs.setdefault(source.name, []).extend(unseen)
-        try:
-            build.run()
-        except _WouldSendError as stop:
-            return _rest_of_round(build, broker, *stop.args)
+    build = LiveBuild(config, broker)
+    for source in config.sources:
+        count = build.unfetched.get(source.name, 0) * source.passages_per_article
+        for text in (_filler(f"{source.name} {n}", _PASSAGE_LENGTH) for n in range(count)):
+            origin = Origin(source.name, text, licence=source.licence)
+            build.jobs.setdefault(source.name, []).append(Job({"paragraph": text}, origin))
+    try:
+        build.run()
+    except WouldSendError as stop:
+        return _rest_of_round(build, broker, stop.needed)
     return []
 
 
-def already_spent(workspace: Workspace) -> float:
-    """What counts against the cap besides the estimate, which covers open batches itself."""
-    if not workspace.journal.exists():
-        return 0.0
-    with Journal(workspace.journal) as journal:
-        budget = Budget(journal, None)
-        return budget.spent + budget.lost
-
-
-def _rest_of_round(
-    build: LiveBuild, broker: Broker, stopped_at: ModelSettings, needed: CostEstimate
-) -> list[StageEstimate]:
+def _rest_of_round(build: LiveBuild, broker: Broker, first: StageEstimate) -> list[StageEstimate]:
     groups = [_stand_in(job, n, build.recipe.size) for n, job in enumerate(build.round)]
     found: list[StageEstimate] = []
     for stage in filter(None, (build.generator, *build.validators, build.guesser)):
         if found:
             _, batches = stage.first_round(deal_lanes(stage.step, groups))
             needed = broker.estimate(stage.settings, [request for request, _ in batches])
-        if found or stage.settings is stopped_at:
             found.append(StageEstimate(stage.step.name, stage.settings.model, needed))
+        elif (stage.step.name, stage.settings.model) == (first.stage, first.model):
+            found.append(first)
     return found
 
 

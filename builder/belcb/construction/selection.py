@@ -42,12 +42,17 @@ def select(pool: CandidatePool, rulings: Rulings | None = None) -> Selection:
     into the few-shot examples.
     """
     plan, rulings = pool.plan, rulings or Rulings()
+    rejected, confirmed = (
+        rulings.rejected.union(plan.rejected),
+        rulings.confirmed.union(plan.confirmed),
+    )
+    rulings = Rulings(rejected, confirmed)
 
     def loss(c: Candidate) -> str:
         guessed = plan.drop_guessed and c.guessed
         return c.objection(plan.readers) or (Status.GUESSED if guessed else "")
 
-    held_out = _validation_articles([c for c in pool.uncorrected.candidates if not loss(c)], plan)
+    held_out = _validation_articles([c for c in pool.unreviewed.candidates if not loss(c)], plan)
     status = {c: _reviewed(loss(c), c.group.id, rulings) for c in pool.candidates}
     splits, lacking = {}, {}
     for split, reserve, size in (

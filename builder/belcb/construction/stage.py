@@ -7,12 +7,13 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
+from belcb import migrate
 from belcb.config import StageSettings
 from belcb.construction.prompting import Prompt, answers_by_unit, make_prompt
 from belcb.errors import UserError
 from belcb.files import read_text
 from belcb.items import digest
-from belcb.normalise import mend_lone_letters
+from belcb.normalise import mend_initials, mend_lone_letters
 from belcb.providers.broker import Broker
 from belcb.providers.requests import REPLIES, Reply, Request, reply_key
 from belcb.providers.settings import profile_of
@@ -53,13 +54,15 @@ class Stage(Generic[A]):
         self._tuning = digest(tuning)[:16] if tuning else ""
         self._server = self._other_server()
         self.refusals: dict[str, str] = {}
+        self._has_regrouped = False
 
     def _other_server(self) -> str:
         """A name that is no vendor's may mean another model on each server."""
         if self.settings.provider == "exchange" or (profile := profile_of(self.settings)).needs_key:
             return ""
-        first = self.broker.adopts(profile.model, digest(profile.model), profile.server)
-        return "" if first else profile.server
+        model, server = profile.model, profile.server
+        is_older = migrate.owns_older_replies(self.journal, model, digest(model), server)
+        return "" if is_older else server
 
     def ask(self, lanes: Sequence[Sequence[Unit]]) -> list[list[A | None]]:
         """Answers in the shape of `lanes`; None where the replies stayed unusable.
@@ -67,6 +70,9 @@ class Stage(Generic[A]):
         Units of different lanes never share a prompt or an exchange file.
         """
         found, batches = self.first_round(lanes)
+        if self._has_regrouped:  # An open batch may be answering these units in other prompts.
+            self.broker.await_batches(self.settings, self.step.name)
+            found, batches = self.first_round(lanes)
         groupings = {
             reply_key(self.settings, request): [self.prompt.size, list(map(self._key, units))]
             for request, units in batches
@@ -95,6 +101,11 @@ class Stage(Generic[A]):
         stored = self.journal.get(_JOURNAL_KIND, keys)
         return [self._read(json.loads(stored.get(key, "null"))) for key in keys]
 
+    def forget(self, units: Sequence[Unit]) -> None:
+        """Have the next run retry these units, whatever their retries gave."""
+        retries = (self._batch([unit], 0, n) for unit in units for n in range(1, ATTEMPTS))
+        self.broker.forget(self.settings, [request for request, _ in retries])
+
     def refusal(self, unit: Unit) -> str | None:
         """The service's reason, if it refused this unit."""
         return self.refusals.get(self._key(unit))
@@ -120,6 +131,7 @@ class Stage(Generic[A]):
             if its_size == size and all(key in left for key in keys):
                 lane = left[keys[0]][0]
                 batches.append(self._batch([left.pop(key)[1] for key in keys], lane))
+        self._has_regrouped = any(key in left for _, keys in earlier.values() for key in keys)
         for lane in range(len(lanes)):
             units = [unit for n, unit in left.values() if n == lane]
             batches += [self._batch(units[n : n + size], lane) for n in range(0, len(units), size)]
@@ -138,7 +150,8 @@ class Stage(Generic[A]):
         answers = answers_by_unit(reply.text, units) if reply.status == "ok" else {}
         # Before they are stored, and not when they are read: older answers must keep their ids.
         for answer in answers.values():
-            answer |= {k: mend_lone_letters(v) for k, v in answer.items() if isinstance(v, str)}
+            texts = {key: text for key, text in answer.items() if isinstance(text, str)}
+            answer |= {key: mend_initials(mend_lone_letters(text)) for key, text in texts.items()}
         return {keys[place]: answer for place, answer in answers.items() if self._read(answer)}
 
     def _read(self, answer: object) -> A | None:

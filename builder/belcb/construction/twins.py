@@ -1,23 +1,25 @@
 """Making a twin: translate each group, have it judged blind, and freeze the groups that survive."""
 
-from itertools import groupby
+from collections.abc import Iterator
+from typing import Any
 
-from belcb.config import StageSettings
-from belcb.construction.candidates import Candidate
-from belcb.construction.edition_commands import add_answers
+from belcb.construction.assignments import appending, as_group, rows_by_group
+from belcb.construction.candidates import Candidate, Status
 from belcb.construction.editions import by_item
-from belcb.construction.judging import open_stage
+from belcb.construction.judging import Assignment
+from belcb.construction.stage import Stage
+from belcb.corpus.language import language_fault
 from belcb.dataset import Dataset, Row, tag_of
 from belcb.errors import UserError
-from belcb.files import append_text, json_lines, read_toml, write_text
-from belcb.items import Group, Item, Label, Origin
+from belcb.files import append_lines, read_json, read_toml, write_text
 from belcb.loading.frozen import fingerprints, read_frozen
 from belcb.loading.pinned import Pointer, read_articles
-from belcb.loading.twins import LACINKA, FrozenTwin, TwinPlan, overlay
-from belcb.paths import EditionFolder, Workspace
+from belcb.loading.twins import LACINKA, FrozenTwin, Translation, TwinPlan, overlay
+from belcb.paths import EditionFolder
 from belcb.recipes import recipe_of
 from belcb.recipes.answers import AnswerSchema, Text
-from belcb.recipes.recipe import Step
+from belcb.recipes.checks import spaced
+from belcb.recipes.recipe import GUESS, Step
 from belcb.templates import fill, template
 
 
@@ -33,22 +35,21 @@ TRANSLATE = Step(
 )
 
 
-def translate(
-    edition: EditionFolder, language: str, settings: StageSettings, workspace: Workspace
-) -> int:
-    """Add the groups that have no translation yet. A group goes whole, to stay minimal."""
+def translating(edition: EditionFolder, language: str) -> Assignment:
+    """Of the groups that have no translation yet. A group goes whole, to stay minimal."""
     plan, folder = _plan(edition, language), edition.twin(language)
     articles = read_articles(plan.sources)
-    done = {rows[0]["group_id"] for rows in _groups(overlay(edition, language, FrozenTwin())[0])}
+    done = {row["group_id"] for row in overlay(edition, language, FrozenTwin())[0].all_rows}
     groups = [
         rows
-        for rows in _groups(read_frozen(edition))
+        for rows in rows_by_group(read_frozen(edition).all_rows)
         if rows[0]["group_id"] not in done and (not articles or rows[0]["article_id"] in articles)
     ]
     units, pointers = [], []
     for rows in groups:
         article = articles.get(key := rows[0]["article_id"])
-        pointers.append(pointer := article and Pointer.to_lines(article, tag_of(rows[0], "lines")))
+        pointer = Pointer.to_lines(article, tag_of(rows[0], "lines")) if article else None
+        pointers.append(pointer)
         units.append(
             {
                 "language": plan.language,
@@ -57,38 +58,60 @@ def translate(
                 "original": pointer.text(articles, key, key) if pointer else "",
             }
         )
-    with open_stage(TRANSLATE, settings, workspace) as stage:
-        [answers] = stage.ask([units])
-    lines = []
-    for rows, pointer, answer in zip(groups, pointers, answers, strict=True):
-        premises, hypotheses = _distinct(rows, "premise"), _distinct(rows, "hypothesis")
-        if (
-            not answer
-            or len(answer.hypotheses) != len(hypotheses)
-            or not (pointer or len(answer.premises) == len(premises))
-        ):
-            continue
-        for row in rows:
-            line = {
-                "id": row["id"],
-                "hypothesis": answer.hypotheses[hypotheses.index(row["hypothesis"])],
-            }
-            if pointer:
-                lines.append({**line, "pointer": pointer.model_dump()})
-            else:
-                lines.append({**line, "premise": answer.premises[premises.index(row["premise"])]})
-    append_text(folder.candidates / "translations.jsonl", json_lines(lines))
-    return len(lines)
+
+    def store(stage: Stage[Any]) -> int:
+        lines: list[dict[str, Any]] = []
+        translated = []
+        for rows, pointer, answer in zip(groups, pointers, stage.known(units), strict=True):
+            if answer and _is_translation(answer, rows, has_original=bool(pointer)):
+                lines += _lines(rows, answer, pointer, stage.settings.model)
+                translated.append(rows[0]["group_id"])
+        if groups and not translated:
+            raise UserError(f"{stage.settings.model} translated no group. Try another model.")
+        if folder.selection.exists():  # They join a frozen twin when it is frozen again.
+            frozen = read_json(folder.selection, FrozenTwin, "Restore it.")
+            frozen.left_out |= dict.fromkeys(translated, Status.NO_VERDICT.value)
+            write_text(folder.selection, frozen.model_dump_json(indent=1) + "\n")
+        return append_lines(folder.candidates / "translations.jsonl", lines, ("id",))
+
+    return Assignment(TRANSLATE, [units], store)
 
 
-def judge_twin(
-    edition: EditionFolder, language: str, settings: StageSettings, workspace: Workspace
-) -> int:
+def _is_translation(answer: Translated, rows: list[Row], *, has_original: bool) -> bool:
+    """Whether it has a text for each of the group's, and none of them is still Belarusian."""
+    ours, theirs = _distinct(rows, "hypothesis"), answer.hypotheses
+    if len(ours) != len(theirs):
+        return False
+    if not has_original:
+        ours, theirs = ours + _distinct(rows, "premise"), theirs + answer.premises
+    echoed = set(map(spaced, ours)) & set(map(spaced, theirs))
+    is_belarusian = any("ў" in text and not language_fault(text) for text in theirs)
+    return len(ours) == len(theirs) and not echoed and not is_belarusian
+
+
+def _lines(
+    rows: list[Row], answer: Translated, pointer: Pointer | None, translator: str
+) -> Iterator[dict[str, Any]]:
+    premises, hypotheses = _distinct(rows, "premise"), _distinct(rows, "hypothesis")
+    for row in rows:
+        yield Translation(
+            id=row["id"],
+            premise="" if pointer else answer.premises[premises.index(row["premise"])],
+            pointer=pointer,
+            hypothesis=answer.hypotheses[hypotheses.index(row["hypothesis"])],
+            translator=translator,
+        ).model_dump(exclude_defaults=True)
+
+
+def judging_twin(
+    edition: EditionFolder, language: str, reader: str, *, with_premise: bool
+) -> Assignment:
     note = fill(template("note-twin"), {"language": _plan(edition, language).language})
-    draft, _ = overlay(edition, language, FrozenTwin())
-    step = recipe_of(draft).validate.with_note(language, note)
-    groups = map(_as_group, _groups(draft))
-    return add_answers(edition.twin(language).verdicts, step, groups, settings, workspace)
+    draft, folder = overlay(edition, language, FrozenTwin())[0], edition.twin(language)
+    step = recipe_of(draft).validate if with_premise else GUESS
+    groups = map(as_group, rows_by_group(draft.all_rows))
+    path = folder.verdicts if with_premise else folder.guesses
+    return appending(path, step.with_note(language, note), groups, reader)
 
 
 def freeze_twin(edition: EditionFolder, language: str) -> Dataset:
@@ -104,8 +127,8 @@ def select_twin(edition: EditionFolder, language: str) -> tuple[Dataset, FrozenT
         _plan(edition, language)
         verdicts = by_item(edition.twin(language).verdicts)
         frozen.validators = sorted({v.reader for found in verdicts.values() for v in found})
-        for rows in _groups(overlay(edition, language, frozen)[0]):
-            group = _as_group(rows)
+        for rows in rows_by_group(overlay(edition, language, frozen)[0].all_rows):
+            group = as_group(rows)
             judged = Candidate(group, None, [v for item in group.items for v in verdicts[item.id]])
             if objection := judged.objection(readers=1):
                 frozen.left_out[rows[0]["group_id"]] = str(objection)
@@ -118,19 +141,9 @@ def select_twin(edition: EditionFolder, language: str) -> tuple[Dataset, FrozenT
 
 def _plan(edition: EditionFolder, language: str) -> TwinPlan:
     if not (path := edition.twin(language).plan).exists():
-        raise UserError(f"A translated twin needs {path}, with its `language` and `translator`.")
+        raise UserError(f"A translated twin needs {path}, with its `language`.")
     return read_toml(path, TwinPlan)
-
-
-def _groups(dataset: Dataset) -> list[list[Row]]:
-    groups = groupby(dataset.all_rows, key=lambda row: row["group_id"])
-    return [list(members) for _, members in groups]
 
 
 def _distinct(rows: list[Row], column: str) -> list[str]:
     return list(dict.fromkeys(tag_of(row, column) for row in rows))
-
-
-def _as_group(rows: list[Row]) -> Group:
-    items = tuple(Item(row["premise"], row["hypothesis"], Label(row["label"])) for row in rows)
-    return Group(items, Origin(rows[0]["source"], rows[0]["article_id"]), rows[0]["writer"])

@@ -9,14 +9,14 @@ from belcb.corpus.language import language_fault
 from belcb.corpus.sentences import has_predicate, split_sentences
 from belcb.corpus.settings import SourceSettings
 from belcb.items import Article, Passage
-from belcb.normalise import normalise, stable_spelling
+from belcb.normalise import mend_initials, mend_lone_letters, stable_spelling
 
 _LIST_ITEM_CHARACTERS = 120  # after a colon, shorter lines of one sentence are a list
 _SIZES = (3, 4, 2, 5)  # for a run too long to be one passage, best first
 MAX_PARAGRAPH_CHARACTERS = 20_000
 # The version of these rules. Version 1 knew neither lone Latin letters, nor wiki markup, nor that
-# prose may open with a word and initials.
-RULES = 2
+# prose may open with a word and initials. Version 2 left Latin initials as they were.
+RULES = 3
 
 _BLOCK_TAG = re.compile(r"</?(?:p|div|br|h[1-6]|ul|ol)(?: [^<>]*)?/?>", re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(?:a|b|i|em|strong|span)(?: [^<>]*)?>", re.IGNORECASE)
@@ -142,9 +142,10 @@ def _paragraphs(text: str, rules: int) -> Iterator[str]:
     text = _FOOTNOTE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
     if rules > 1:
         text = _WIKI_GAP.sub("\ufffd", _WIKI_MARKUP.sub("", _BLOCK_TAG.sub("\n\n", text)))
-    spell = normalise if rules > 1 else stable_spelling
     for block in _BLANK_LINE.split(_WIKI_HEADING.sub(r"\n\n\g<0>\n\n", text)):
-        lines = [line for line in map(spell, block.split("\n")) if line]
+        lines = [line for line in map(stable_spelling, block.split("\n")) if line]
+        for mend in (mend_lone_letters, mend_initials)[: rules - 1]:
+            lines = list(map(mend, lines))
         yield from [" ".join(lines)] if _is_wrapped(lines) else lines
 
 

@@ -77,10 +77,9 @@ class Sample:
 
 def _rules_of(journal: Journal) -> int:
     """A workspace keeps the rules that it began with: its answers are found by passages' text."""
-    if not (kept := journal.get(_RULES, [_RULES])):
-        began_earlier = journal.all("grouping") or journal.all("answer")
-        journal.put(_RULES, kept := {_RULES: 1 if began_earlier else RULES})
-    return int(kept[_RULES])
+    if not journal.all(_RULES):
+        journal.put(_RULES, {_RULES: RULES})
+    return int(journal.all(_RULES)[_RULES])
 
 
 def sample_passages(

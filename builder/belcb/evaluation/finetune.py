@@ -20,7 +20,7 @@ from belcb.evaluation.backends.head import named_classes, pair_limit
 from belcb.files import write_text
 from belcb.items import LABELS, NOT_ENTAILMENT, Item, Label, parse_label
 from belcb.loading import load_dataset
-from belcb.loading.table import COLUMNS, labelled, read_pairs
+from belcb.loading.table import COLUMNS, TableSpec, labelled, read_pairs
 from belcb.paths import edition_names
 from belcb.tables import SUFFIXES, TableRow
 
@@ -38,9 +38,11 @@ class TrainingSet:
 
 def read_training_set(spec: str, labels: Sequence[Label] | None = None) -> TrainingSet:
     """`labels` says what the numbers 0, 1 and 2 stand for, where the data does not."""
-    path = Path(spec).expanduser()
+    table = TableSpec.of(spec)
+    path = table.path
     if path.suffix.lower() in SUFFIXES or path.is_file():
-        found = TrainingSet(path.name, _items(read_pairs(path), labels, path))
+        rows = read_pairs(table, "train")
+        found = TrainingSet(path.name, _items(rows, table.meanings | _numbered(labels), path))
     elif spec in edition_names() or path.is_dir():
         found = _validation_split(spec)
     else:
@@ -61,8 +63,11 @@ def _validation_split(spec: str) -> TrainingSet:
     return TrainingSet(f"{dataset.name} (validation split)", items)
 
 
-def _items(rows: Sequence[TableRow], order: Sequence[Label] | None, name: object) -> list[Item]:
-    meanings = {str(number): label for number, label in enumerate(order or ())}
+def _numbered(order: Sequence[Label] | None) -> dict[str, str]:
+    return {str(number): label for number, label in enumerate(order or ())}
+
+
+def _items(rows: Sequence[TableRow], meanings: dict[str, str], name: object) -> list[Item]:
     pairs = labelled(rows, meanings, _HOW, name)
     if any(pair["canary"] == CANARY for pair in pairs):
         raise UserError(
@@ -102,7 +107,7 @@ def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
             )
         cells = row | {"label": str(row["label"]), "canary": ""}
         rows.append(TableRow(number, f"{spec}, row {number}", cells))
-    return TrainingSet(spec, _items(rows, order, spec))
+    return TrainingSet(spec, _items(rows, _numbered(order), spec))
 
 
 MAX_TOKENS = 512

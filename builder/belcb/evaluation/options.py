@@ -26,6 +26,7 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     all_orders: bool = False
     prompt: str = DEFAULT_PROMPT
     method: str = DEFAULT_METHOD
+    rerun: bool = False
 
     # Local models
     tokenizer: str | None = None
@@ -58,12 +59,6 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     def checked(cls, **values: Any) -> Self:
         """Options from what a user typed."""
         return validated(cls, values, "See --help for the options.")
-
-    @property
-    def changing_answers(self) -> dict[str, Any]:
-        """The choices for a local model that were made, of those that its spec cannot show."""
-        names = {"chat_template", "labels", "tokenizer"}
-        return self.model_dump(mode="json", include=names, exclude_defaults=True)
 
     @property
     def setup(self) -> Setup:

@@ -1,4 +1,4 @@
-"""Reading the option that a model chose from what it wrote. In doubt there is no answer."""
+"""Reading the option that a model chose. A reply counts only if it ends in the choice."""
 
 import re
 import unicodedata
@@ -17,85 +17,40 @@ _STEMS = {
 }
 _WORD = rf"(?i:{'|'.join(_STEMS.values())})\w*"
 _LETTER = r"(?i:[ABCАБВС])\b"
+_OPTION = r"(?i:варыянт|вариант|літара|option|letter)"
 _CHOICE = (
-    rf"(?i:(?:варыянт|вариант|літара|option|letter) )?\(?"
-    rf"((?>{_LETTER}[ .:()–—-]+{_WORD}|{_WORD}[ .:()–—-]+{_LETTER}(?=[.)]|$)|{_LETTER}|{_WORD}))\)?"
+    rf"(?:{_OPTION} )?\(?"
+    rf"({_LETTER}[ .:()–—-]+{_WORD}|{_WORD}[ .:()–—-]+{_LETTER}|{_LETTER}|{_WORD})"
 )
-_CUE = (
-    r"(?i:(?:(?:таму|такім чынам|мой|правільны|канчатковы|правильный|so|thus|therefore|the|my"
-    r"|final|correct),? )*(?:адказ|ответ|adkaz|answer|label|метка|гэта|выбіраю|i choose)(?: is)?)"
+_DECORATION = r"[^\w?~❌✗✘]*"  # Punctuation or an emoji, unless it doubts or strikes out.
+_ANSWER_LABEL = (
+    r"(?i:\b(?:адказ(?:ам будзе)?|ответ|adkaz|answer|label|метка|выснова|вывод|conclusion|выбар"
+    rf"|choice|выбіраю|i choose|{_OPTION}(?=:| [–—-]| is))(?: is)?)[ :=–—-]+"
 )
-_BECAUSE = r"[ ,–—-]+(?i:бо|таму што|паколькі|because|since)\b"
-_STATED = re.compile(
-    rf"(?:^|(?<=[.!,;] )){_CUE}[ :=–—-]+{_CHOICE}(?=[.!;,]?$|[.!] |, \w+:| [–—-] |{_BECAUSE})"
-    rf"|^{_CHOICE}(?=[.!]?$|{_BECAUSE}|(?<=\w\w)[.!] )|\A([ABC])[.)] ",
-    re.MULTILINE,
-)
-_MENTION = re.compile(rf"\b(?:{_WORD}|[ABCАБВСbc]\b)")
-_NO = r"не|ні|няма|нет|not?|nor|neither|cannot|\w+n['’]t"
-_NEGATION = re.compile(rf"(?i)\b(?:{_NO})\b")
-_REJECTION = re.compile(
-    rf"(?i)^\s*(?:{_NO})\s*$"
-    r"|\b(?:няправільн|неправильн|не падыходз|не подход|адсутн|wrong|incorrect"
-    r"|памылков|адпада|выключ[аы]|исключ[аи]|ruled? out|eliminat)"
-)
-_SUPPOSED = re.compile(rf"\b(?i:калі|если|if)\b[^.!?\n]{{0,300}}[,;] {_CUE}[ :=–—-]+{_CHOICE}")
-_SECOND_THOUGHTS = re.compile(
-    r"(?i)\b(?:wait|actually|correction|стоп|(?:па)?чакай|памылі|насамрэч)"
-)
-_NEXT_QUESTION = re.compile(
-    r"(?im)^(?:наступн\w+ |next )?(?:тэкст|гіпотэза|пытанне|text|premise|hypothesis|question)"
-    r"(?: \d+)?:"
-)
+_ALONE = re.compile(rf"{_DECORATION}{_CHOICE}{_DECORATION}")
+_LABELLED = re.compile(rf"{_ANSWER_LABEL}{_DECORATION}{_CHOICE}{_DECORATION}$")
+_DENIAL = re.compile(r"(?i)\b(?:не|not|\w+n['’]t)\b|няправільн|неправильн|памылков|wrong|incorrect")
+# A base model may answer, and then invent another item and answer that one.
+_MENTION = re.compile(rf"\b(?:{_WORD}|[ABCАБВС]\b)")
+_NEXT_ITEM = re.compile(r"(?i)\n(?:тэкст|text)(?: \d+)?:")
+_BOX = re.compile(r"\\boxed|<\|begin_of_box\|>|<(?:final_)?answer>")
 _WRAPPING = re.compile(
     r"(?i:<\|\w*(?:box|solution|response|end|eot_id|endoftext|return)\|>|</s>|<end_of_turn>"
     r"|</?(?:(?:final_)?answer|response|output|result|solution|b|strong)>)"
     r"|\\[a-z]+|\\[()\[\]]|[*_`#\"«»„“”\[\]{}$]|(?<!\w)'|'(?!\w)|^ *[>•-] ",
     re.MULTILINE,
 )
-_LONGEST = 20_000
+_LAST_CHARACTERS = 20_000
 
 
 def written_choice(
-    text: str,
-    labels: Sequence[Label],
-    *,
-    cut_off: bool = False,
-    ve: frozenset[int] = frozenset({1}),
+    text: str, labels: Sequence[Label], ve: frozenset[int] = frozenset({1})
 ) -> int | None:
-    """The position of the option chosen. `labels` stand behind A, B and C, and `ve` behind В.
-
-    A reply must state a choice, always the same one, and name other options only to deny them.
-    """
-    text = _plain(text)
-    if len(text) > _LONGEST or _SECOND_THOUGHTS.search(text) or _SUPPOSED.search(text):
-        return None
-    first_line, _, rest = text.partition("\n")
-    opening = _STATED.fullmatch(first_line.rstrip(".!"))
-    if opening and (invented := _NEXT_QUESTION.search(text)):
-        text = text[: invented.start()]
-    elif cut_off:  # A letter on a line of its own counts, unless it may head its own rejection.
-        letter = opening and len("".join(opening.groups(""))) == 1
-        if not letter or len(rest.split()) < 3 or _NEGATION.search(rest):
-            return None
-
-    def options(words: str) -> set[int]:
-        return {0, 1, 2}.intersection(
-            *(_positions(w, labels, ve) for w in re.findall(r"\w+", words))
-        )
-
-    chosen = options(" ".join(map("".join, _STATED.findall(text))))
-    if len(chosen) != 1:
-        return None
-    for clause in re.split(r"[.!?,;:()\n–—]| - ", _STATED.sub(".", text)):
-        named = [options(mention) for mention in _MENTION.findall(clause)]
-        rejects = _REJECTION.search(clause)
-        if rejects or _NEGATION.search(clause):
-            if chosen in named or (rejects and not named):
-                return None
-        elif any(other != chosen for other in named):
-            return None
-    return chosen.pop()
+    """The position of the option chosen. `labels` stand behind A, B and C, and `ve` behind В."""
+    positions = {0, 1, 2}
+    for word in _ending(text):
+        positions &= set(_positions(word, labels, ve))
+    return positions.pop() if len(positions) == 1 else None
 
 
 def meaning_of_ve(texts: Iterable[str], *, can_ask: bool = False) -> frozenset[int]:
@@ -103,18 +58,33 @@ def meaning_of_ve(texts: Iterable[str], *, can_ask: bool = False) -> frozenset[i
 
     Beside Latin B it may be a slip into either alphabet, so it is left open if we `can_ask`.
     """
-    stated = ("".join(found) for text in texts for found in _STATED.findall(_plain(text)))
-    letters = {word for words in stated for word in re.findall(r"\b\w\b", words.upper())}
+    letters = {word.upper() for text in texts for word in _ending(text)}
     cyrillic, latin = "Б" in letters, not letters.isdisjoint("CС")
     if cyrillic == latin or (can_ask and "B" in letters):
         return EITHER
     return frozenset({2 if cyrillic else 1})
 
 
-def _plain(text: str) -> str:
-    text = _WRAPPING.sub("", unicodedata.normalize("NFKC", without_thinking(text)))
+def _ending(reply: str) -> list[str]:
+    """The letter or label, or both, that a reply ends in: on a line of its own, or labelled."""
+    text = _plain(reply)
+    if (mention := _MENTION.search(text)) and _NEXT_ITEM.search(text, mention.end()):
+        return []
+    *_, before, last = ["", *text.split("\n")]
+    if (alone := _ALONE.fullmatch(last)) and not _ALONE.fullmatch(before):  # Or it ends a list.
+        return re.findall(r"\w+", alone[1])
+    if labelled := _LABELLED.search(last):
+        clause = re.split(r"[.!?,;]", last[: labelled.start()])[-1]
+        return [] if _DENIAL.search(clause) else re.findall(r"\w+", labelled[1])
+    return []
+
+
+def _plain(reply: str) -> str:
+    """Without thinking, markup and empty lines. A label's answer is brought onto its line."""
+    text = unicodedata.normalize("NFKC", without_thinking(reply)[-_LAST_CHARACTERS:])
+    text = _WRAPPING.sub("", _BOX.sub(" answer: ", text))
     lines = (" ".join(line.split()) for line in text.splitlines())
-    return "\n".join(filter(None, lines)).replace(":\n", ": ")
+    return "\n".join(line for line in lines if re.search(r"\w", line)).replace(":\n", ": ")
 
 
 def _positions(word: str, labels: Sequence[Label], ve: frozenset[int]) -> Iterable[int]:

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,12 @@ def load_prompt(spec: str = DEFAULT_PROMPT, method: str = DEFAULT_METHOD) -> Pro
         file = PromptFile(templates={method: text})
     if method not in file.templates or (file.labels and set(file.labels) != set(LABELS)):
         raise UserError(f"{spec} needs a template `{method}`, and words for all labels or none.")
+    for short, long in permutations(file.labels.values(), 2):
+        if method != DEFAULT_METHOD and long.startswith(short):
+            raise UserError(
+                f"In {spec}, '{long}' begins with '{short}', so it could never be the likelier. "
+                "Choose label words that begin differently."
+            )
     prompt = Prompt(name, METHODS[method], file)
     _check(placeholders(prompt.text), spec, needs_options=method == DEFAULT_METHOD)
     return prompt

@@ -7,12 +7,10 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from belcb.dataset import Dataset
-from belcb.evaluation.options import Options
-from belcb.evaluation.questions import rows_to_ask
-from belcb.evaluation.several import evaluate_several, finished
+from belcb.errors import UserError
+from belcb.evaluation.runner import RunOutcome, run_all, stored_results
+from belcb.evaluation.task import Task
 from belcb.paths import Workspace
-from belcb.results import Result
 
 Availability = Literal["available", "gated", "needs-tuning", "retired", "never-existed"]
 
@@ -52,37 +50,22 @@ def load_roster(today: date | None = None) -> list[RosterModel]:
     return entries
 
 
-@dataclass(frozen=True)
-class RunOutcome:
-    """What came of one model of the roster. The states are those of an `Attempt`."""
-
-    name: str
-    model: str | None
-    state: Literal["scored", "done", "skipped", "failed"]
-    accuracy: float | None = None
-    reason: str = ""
-
-
 def run_roster(
-    entries: Sequence[RosterModel], dataset: Dataset, workspace: Workspace, options: Options
-) -> Iterator[RunOutcome]:
-    rows_to_ask(dataset, options)  # A mistake in the options is no reason to skip every model.
+    entries: Sequence[RosterModel], tasks: Sequence[Task], workspace: Workspace
+) -> Iterator[tuple[RosterModel, RunOutcome]]:
+    outcomes = run_all([entry.runs_as for entry in entries if entry.runs_as], tasks, workspace)
     for entry in entries:
-        earlier = finished(entry.runs_as or "", dataset, workspace, options)
-        if result := next((r for r in earlier if _stands_for(r, entry)), None):
-            yield RunOutcome(entry.name, result.model, "done", result.metrics["accuracy"])
-        elif entry.runs_as is None:
-            yield RunOutcome(entry.name, None, "skipped", reason=_why_not(entry))
-        else:
-            [run] = evaluate_several([entry.runs_as], [dataset], workspace, options)
-            accuracy = run.result.metrics["accuracy"] if run.result else None
-            yield RunOutcome(entry.name, run.model, run.state, accuracy, run.reason)
+        for task in tasks:
+            yield entry, next(outcomes) if entry.runs_as else _tuned(entry, task, workspace)
 
 
-def _stands_for(result: Result, entry: RosterModel) -> bool:
-    if entry.status == "needs-tuning" and result.base_model == entry.id:
-        return True
-    return result.model in (entry.id, entry.runs_as)
+def _tuned(entry: RosterModel, task: Task, workspace: Workspace) -> RunOutcome:
+    """An entry with nothing to run is done once a model that was tuned from it has been scored."""
+    for result in stored_results(workspace).values():
+        same_rows = result.dataset.fingerprint == task.dataset.fingerprint and not result.partial
+        if same_rows and entry.id and result.base_model == entry.id and not result.spec.tags:
+            return RunOutcome(result.model, task.name, "done", result)
+    return RunOutcome("", task.name, "skipped", error=UserError(_why_not(entry)))
 
 
 def _why_not(entry: RosterModel) -> str:

@@ -2,13 +2,10 @@
 
 import logging
 import math
-import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
@@ -16,9 +13,9 @@ from belcb.dataset import Dataset, option_labels
 from belcb.errors import UserError
 from belcb.evaluation.methods import METHODS
 from belcb.evaluation.options import Options
+from belcb.evaluation.processes import Processes
 from belcb.evaluation.prompt import render
 from belcb.items import LETTERS, NOT_ENTAILMENT, Label
-from belcb.paths import Workspace
 from belcb.results import ModelSpec
 
 LITTLE_PROBABILITY = 0.01
@@ -68,42 +65,22 @@ class Answer:
         return len(listed) > 1 and listed.count(max(listed)) > 1
 
 
-class OneProcess:
-    """What scorers use of accelerate's `PartialState`, without importing torch or setting it up."""
-
-    is_main_process, num_processes, process_index = True, 1, 0
-
-    @property
-    def device(self) -> Any:
-        import torch
-
-        on_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
-        found = None if on_cpu else torch.accelerator.current_accelerator(check_available=True)
-        return found or torch.device("cpu")
-
-
 class Scorer(ABC):
     """A way to reach a model. A subclass sets `method` and defines `score`.
 
-    Whatever it puts in `run` goes into the result's `run`, and `warn` adds a warning there.
-    Without a `workspace`, it writes nothing.
+    Making one is quick, and puts the model's identity in `run`: see `ModelSpec`. Slow work belongs
+    in `prepare`, which a run that is done never calls. All of `run` goes into the result.
     """
 
     method: str
     # Whether several processes share the questions. Otherwise the main one takes them all.
     parallel = False
-    reads_prompt = True
-    tokenizer: Any = None
-    max_length: int | None = None
+    inputs: str | None = None  # Its part of a run's `inputs`.
     dataset: Dataset  # The one whose rows it is being asked.
 
-    def __init__(self, model: str, options: Options, workspace: Workspace | None) -> None:
-        self.name, self.options, self.workspace = model, options, workspace
+    def __init__(self, model: str, options: Options, processes: Processes) -> None:
+        self.name, self.options, self.processes = model, options, processes
         self.run: dict[str, Any] = {"warnings": []}
-
-    @cached_property
-    def processes(self) -> Any:
-        return processes()
 
     @property
     def spec(self) -> ModelSpec:
@@ -113,8 +90,11 @@ class Scorer(ABC):
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         """One answer for each question, in order. A failure raises and is never an answer."""
 
+    def identify(self, questions: Sequence[Question]) -> None:
+        """Complete the identity of a model that must be asked to be known."""
+
     def prepare(self, questions: Sequence[Question]) -> None:
-        """Look at all the questions before any is scored."""
+        """Load the model, and look at all the questions before any is scored."""
 
     def inspect(self, answers: Sequence[Answer]) -> None:
         """Look at all the answers, from every process."""
@@ -124,22 +104,19 @@ class Scorer(ABC):
 
     def warn(self, message: str) -> None:
         self.run["warnings"].append(message)
-        if self.processes.is_main_process:
+        if self.processes.is_main:
             logging.getLogger(__name__).warning(message)
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         """Score the questions, on every process, and check the answers."""
+        self.processes.on_each(lambda: self.prepare(questions))
         started = time.perf_counter()
-        self.prepare(questions)
-        answers = self._score_on_all_processes(questions)
-        self._check(questions, answers)
-        self.inspect(answers)
+        size = math.ceil(len(questions) / (self.processes.count if self.parallel else 1))
+        share = questions[self.processes.rank * size : (self.processes.rank + 1) * size]
+        answers = list(chain(*self.processes.on_each(lambda: self.score(share) if share else [])))
+        self.processes.on_main(lambda: self._check(questions, answers))
         self.run["seconds"] = round(time.perf_counter() - started, 2)
         return answers
-
-    def refuse_examples(self) -> None:
-        if self.options.shots:
-            raise UserError(f"{self.name} reads no prompt, so it takes no examples. Use 0 shots.")
 
     def by_label(self, question: Question, label: str, where: str) -> Answer:
         """The answer of a model that names a label, and does not choose among the options."""
@@ -158,16 +135,6 @@ class Scorer(ABC):
                 f"model's probability, so the score says little. {remedy}"
             )
 
-    def _score_on_all_processes(self, questions: Sequence[Question]) -> list[Answer]:
-        if self.processes.num_processes == 1:
-            return self.score(questions)
-        from accelerate.utils import gather_object
-
-        count = self.processes.num_processes if self.parallel else 1
-        rank, size = self.processes.process_index, math.ceil(len(questions) / count)
-        mine = questions[rank * size : (rank + 1) * size]
-        return list(chain.from_iterable(gather_object([self.score(mine) if mine else []])))
-
     def _check(self, questions: Sequence[Question], answers: Sequence[Answer]) -> None:
         for question, answer in zip(questions, answers, strict=True):
             if any(v is not None and not math.isfinite(v) for v in answer.logprobs or ()):
@@ -181,14 +148,4 @@ class Scorer(ABC):
                 f"{ties} of {len(answers)} answers were ties and went to the earlier letter. "
                 "Low precision is the usual cause."
             )
-
-
-def processes() -> Any:
-    """The processes that `accelerate launch` started, or this one alone."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return OneProcess()
-    import torch
-    from accelerate import PartialState
-
-    # One process may finish its share long before another.
-    return PartialState(cpu=not torch.accelerator.is_available(), timeout=timedelta(hours=12))
+        self.inspect(answers)

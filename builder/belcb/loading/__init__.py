@@ -8,7 +8,7 @@ from belcb.dataset import Dataset, DatasetRef
 from belcb.errors import UserError
 from belcb.loading.folder import HUB_ID, config_names, is_hub_id, read_folder, read_hub
 from belcb.loading.frozen import read_frozen
-from belcb.loading.table import read_table_dataset, split_spec
+from belcb.loading.table import TableSpec, read_table_dataset
 from belcb.loading.twins import read_twin
 from belcb.paths import Workspace, edition_names, find_edition, find_twin
 from belcb.tables import SUFFIXES
@@ -27,7 +27,8 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
         if spec.partition(":")[0] in edition_names()
         else str(Path(spec).expanduser().absolute())
     )
-    path, meanings = split_spec(spec)
+    table = TableSpec.of(spec)
+    path = table.path
     if edition := find_edition(spec):
         found = read_frozen(edition, download=download)
     elif twin := find_twin(spec):
@@ -36,7 +37,7 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
         inner = Workspace(path).dataset
         found = read_folder(inner if inner.is_dir() else path, extra_columns=extra_columns)
     elif path.is_file() or path.suffix.lower() in SUFFIXES:
-        found = read_table_dataset(path, meanings)
+        found = read_table_dataset(table)
     elif hub := HUB_ID.fullmatch(spec):
         return read_hub(hub["repo"], hub["config"], hub["revision"], extra_columns)
     else:

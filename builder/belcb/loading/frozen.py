@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from belcb import aliases
+from belcb import migrate
 from belcb.dataset import Dataset, Provenance, Reading, Row, fingerprint
 from belcb.errors import UserError
 from belcb.files import json_lines, read_json, read_lines, write_text
@@ -39,7 +39,7 @@ class PublishedReview(BaseModel):
 def read_frozen(folder: EditionFolder, *, download: bool = True) -> Dataset:
     """Without `download`, premises whose source text is not on this machine stay empty."""
     if not folder.selection.exists():
-        return aliases.unfrozen_edition(folder)
+        return migrate.edition_of_format_1(folder)
     remedy = f"Restore the edition's files, or run `belcb edition freeze {folder.root}`."
     frozen = read_json(folder.selection, Frozen, remedy)
     provenance = frozen.provenance.model_copy(update={"readings": stored_readings(folder)})

@@ -4,11 +4,24 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from belcb.dataset import KNOWN_TAGS, Dataset, Provenance, Row
 from belcb.errors import UserError
-from belcb.items import BELARUSIAN, LABELS, NOT_ENTAILMENT, ORDERS, Label, bare, digest, parse_label
+from belcb.items import (
+    BELARUSIAN,
+    LABELS,
+    NOT_ENTAILMENT,
+    ORDERS,
+    Label,
+    bare,
+    digest,
+    parse_label,
+    text_id,
+)
+from belcb.loading.splits import one_split
 from belcb.rows import make_row
 from belcb.tables import TableRow, read_table
 from belcb.templates import template
@@ -29,23 +42,36 @@ _OPTIONAL = {
 }
 _UNLABELLED = ("-", "-1")  # SNLI and MNLI mark the pairs that raters split on.
 _SPELLINGS = {"contradictory": Label.CONTRADICTION, "entails": Label.ENTAILMENT}
-_MEANINGS = re.compile(r"(?P<path>.+?):(?P<meanings>[^:=,/\\]+=[^:=,]+(?:,[^:=,]+=[^:=,]+)*)")
+_SUFFIX = re.compile(r"(?P<path>.+?):(?P<pairs>[^:=,/\\]+=[^:=,]+(?:,[^:=,]+=[^:=,]+)*)")
 
 logger = logging.getLogger(__name__)
 
 
-def split_spec(spec: str) -> tuple[Path, dict[str, str]]:
-    """The file, and what its labels stand for, from `FILE` or `FILE:0=entailment,1=neutral`."""
-    if Path(spec).is_file() or not (found := _MEANINGS.fullmatch(spec)):
-        return Path(spec).expanduser(), {}
-    meanings: dict[str, str] = {}
-    for value, _, word in (pair.partition("=") for pair in found["meanings"].split(",")):
-        if not (label := read_label(word)):
-            names = ", ".join((*LABELS, NOT_ENTAILMENT))
-            raise UserError(f"'{word}' in {spec} is no label. Use {names}.")
-        if meanings.setdefault(bare(value), label) != label:
-            raise UserError(f"'{value}' has two meanings in {spec}. Give it one.")
-    return Path(found["path"]).expanduser(), meanings
+@dataclass(frozen=True)
+class TableSpec:
+    """A file, and what its name may go on to say: `FILE:premise=first,split=dev,0=entailment`."""
+
+    path: Path
+    columns: dict[str, list[str]] = field(default_factory=dict)  # The user's headings for ours.
+    meanings: dict[str, str] = field(default_factory=dict)  # What its labels stand for.
+    split: str = ""
+
+    @classmethod
+    def of(cls, spec: str) -> Self:
+        if Path(spec).is_file() or not (parts := _SUFFIX.fullmatch(spec)):
+            return cls(Path(spec).expanduser())
+        columns, meanings, split = {}, dict[str, str](), ""
+        for key, _, value in (pair.partition("=") for pair in parts["pairs"].split(",")):
+            if (key := bare(key)) in (*COLUMNS, "id", "prediction"):
+                columns[key] = [value]
+            elif key == "split":
+                split = value
+            elif not (label := read_label(value)):
+                names = ", ".join((*LABELS, NOT_ENTAILMENT))
+                raise UserError(f"'{value}' in {spec} is no label. Use {names}.")
+            elif meanings.setdefault(key, label) != label:
+                raise UserError(f"'{key}' has two meanings in {spec}. Give it one.")
+        return cls(Path(parts["path"]).expanduser(), columns, meanings, split)
 
 
 def read_label(word: str) -> str | None:
@@ -67,16 +93,20 @@ def label_of(row: TableRow, meanings: Mapping[str, str], how: str) -> str:
     )
 
 
-def how_to_name(spec: str, values: Iterable[str]) -> str:
-    """A remedy that shows the file's own values."""
-    found = sorted({value.removesuffix(".0") for value in values} - {"", *_UNLABELLED})[:3]
-    order = (NOT_ENTAILMENT, LABELS[0]) if len(found) == 2 else (LABELS[0], LABELS[2], LABELS[1])
-    example = ",".join(f"{value[:20]}={label}" for value, label in zip(found, order, strict=False))
-    return f"Check what each stands for, and say so after the file, as in '{spec}:{example}'."
+def how_to_name(spec: object, values: Iterable[str]) -> str:
+    """A remedy that shows the file's own values. It suggests no meaning: a guess gets pasted."""
+    unknown = {value.removesuffix(".0") for value in values if not read_label(value)}
+    example = ",".join(f"{value[:20]}=LABEL" for value in sorted(unknown - {"", *_UNLABELLED})[:3])
+    return f"Say what each stands for ({', '.join(LABELS)}), as in '{spec}:{example}'."
 
 
-def read_pairs(path: Path) -> list[TableRow]:
-    return list(read_table(path, COLUMNS, _OPTIONAL))
+def read_pairs(table: TableSpec, split: str) -> list[TableRow]:
+    """The rows of one split, if the file holds several: the one that it names, or else `split`."""
+    required = COLUMNS | table.columns
+    optional = {name: headings for name, headings in _OPTIONAL.items() if name not in required}
+    remedy = f"Name the columns, as in '{table.path}:premise=A,hypothesis=B,label=C'."
+    rows = list(read_table(table.path, required, optional, remedy=remedy))
+    return one_split(rows, table.path, table.split or split, is_chosen=bool(table.split))
 
 
 def labelled(
@@ -98,10 +128,11 @@ def labelled(
     return kept
 
 
-def read_table_dataset(path: Path, meanings: Mapping[str, str]) -> Dataset:
+def read_table_dataset(table: TableSpec) -> Dataset:
     """Models are always asked three ways. With two labels, not entailed is either of the others."""
-    pairs = read_pairs(path)
-    pairs = labelled(pairs, meanings, how_to_name(str(path), (p["label"] for p in pairs)), path)
+    path, pairs = table.path, read_pairs(table, "test")
+    how = how_to_name(path, (pair["label"] for pair in pairs))
+    pairs = labelled(pairs, table.meanings, how, path)
     labels = {pair["label"] for pair in pairs}
     two = NOT_ENTAILMENT in labels or (len(labels) == 2 and Label.ENTAILMENT in labels)
     if two and labels - {Label.ENTAILMENT, NOT_ENTAILMENT}:
@@ -125,7 +156,7 @@ def read_table_dataset(path: Path, meanings: Mapping[str, str]) -> Dataset:
 
 def _ids(pairs: list[TableRow]) -> list[str]:
     """The file's own. XNLI repeats them in each language. Without any, a hash of the texts."""
-    ids = [pair["id"] or "i" + digest(pair["premise"], pair["hypothesis"])[:15] for pair in pairs]
+    ids = [pair["id"] or text_id(pair["premise"], pair["hypothesis"]) for pair in pairs]
     if len(set(ids)) < len(ids) and len({pair["language"] for pair in pairs}) > 1:
         ids = [f"{id_}-{pair['language']}" for id_, pair in zip(ids, pairs, strict=True)]
     seen: Counter[str] = Counter()

@@ -24,7 +24,7 @@ class TwinPlan(BaseModel, extra="forbid"):
     """A translated twin's edition.toml. With `sources`, it takes its premises from their lines."""
 
     language: str
-    translator: str
+    translator: str = ""  # Of the lines that name none.
     attribution: list[str] = []
     sources: Sequence[PinnedSource] = ()
 
@@ -36,6 +36,7 @@ class Translation(BaseModel, extra="forbid"):
     premise: str = ""
     pointer: Pointer | None = None
     hypothesis: str
+    translator: str = ""
 
 
 class FrozenTwin(BaseModel):
@@ -78,9 +79,12 @@ def overlay(
         plan = read_toml(edition.twin(language).plan, TwinPlan)
         has_text = download or not plan.sources or at_hand(plan.sources)
         articles = read_articles(plan.sources) if has_text else {}
-        texts = _translated(edition.twin(language), rows, articles, frozen.validators)
+        paths = sorted(edition.twin(language).candidates.glob("*.jsonl"))
+        lines = {line.id: line for path in paths for line in read_lines(path, Translation)}
+        texts = _translated(lines, rows, articles, frozen.validators)
+        translators = {line.translator or plan.translator for line in lines.values()}
         made = f"model-translated into {plan.language}, and judged blind again"
-        about.translator, about.validators = plan.translator, frozen.validators
+        about.translator, about.validators = ", ".join(sorted(translators)), frozen.validators
         about.attribution += plan.attribution
     splits = {
         name: kept
@@ -119,10 +123,12 @@ def _rows(
 
 
 def _translated(
-    folder: EditionFolder, rows: Sequence[Row], articles: Mapping[str, Article], readers: list[str]
+    latest: Mapping[str, Translation],
+    rows: Sequence[Row],
+    articles: Mapping[str, Article],
+    readers: list[str],
 ) -> dict[str, dict[str, str]]:
-    paths, texts = sorted(folder.candidates.glob("*.jsonl")), {}
-    latest = {line.id: line for path in paths for line in read_lines(path, Translation)}
+    texts = {}
     for row in rows:
         if line := latest.get(row["id"]):
             own = {"premise": line.premise, "hypothesis": line.hypothesis}

@@ -13,8 +13,8 @@ from belcb.providers.batch_apis import QUEUE_FULL, State, batch_api
 from belcb.providers.bodies import request_body
 from belcb.providers.budget import BATCHES
 from belcb.providers.dispatch import Dispatch
+from belcb.providers.faults import Fault, ServiceError
 from belcb.providers.requests import REPLIES, Reply, rejection_key
-from belcb.providers.service import Fault, ServiceError
 
 _KEYS = "batch-keys"
 _LIMITS = "batch-limit"
@@ -155,10 +155,12 @@ class _Batches:
         return True
 
     def _await_open(self) -> None:
-        """Wait for the batches that hold open requests. Others are collected if they have ended."""
+        """Wait for the batches that hold open requests, or with none for all. Collect the ended."""
         dispatch = self._dispatch
         running = [batch for batch in self._batches if not batch.closed]
         needed = {b.name for b in running if dispatch.open.keys() & b.keys(self._journal)}
+        if not dispatch.open:
+            needed = {batch.name for batch in running}
         pause = FIRST_POLL_SECONDS
         while True:
             done = sum(self._poll(batch) for batch in running)
@@ -168,10 +170,11 @@ class _Batches:
             dispatch.show(f"{done:,} more done in running batches")
             if not self._wait:
                 ids = ", ".join(id_ for batch in running for id_ in batch.ids) or "unconfirmed"
+                count = len(dispatch.open) or sum(len(b.keys(self._journal)) for b in running)
                 raise Pending(
-                    f"{len(dispatch.open):,} requests wait for {self._profile.model}'s Batch API "
+                    f"{count:,} requests wait for {self._profile.model}'s Batch API "
                     f"({ids}), which may take 24 hours. Run the same command to collect them.",
-                    requests=len(dispatch.open),
+                    requests=count,
                 )
             time.sleep(pause)
             pause = min(pause * 1.5, LAST_POLL_SECONDS)

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from belcb.providers.bodies import Body
+from belcb.providers.faults import Fault
 from belcb.providers.requests import Reply
-from belcb.providers.service import Fault, Service
+from belcb.providers.service import Service
 
 # More tokens than the account may have waiting for one model.
 QUEUE_FULL = "token_limit_exceeded"
@@ -183,18 +184,6 @@ class AnthropicBatches(BatchApi):
             if result["type"] == "succeeded":
                 yield entry.custom_id, self._service.read(200, result["message"])
             elif result["type"] == "errored":
-                kind = self._service.fault(0, result).code.partition(" ")[0]
-                yield entry.custom_id, self._service.fault(_STATUS_OF.get(kind, 500), result)
+                yield entry.custom_id, self._service.read(0, result)
             else:
                 yield entry.custom_id, Fault(0, f"the request is {result['type']}")
-
-
-_STATUS_OF = {
-    "invalid_request_error": 400,
-    "authentication_error": 401,
-    "billing_error": 402,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
-}

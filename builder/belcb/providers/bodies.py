@@ -61,6 +61,8 @@ def _chat_fields(profile: Profile, request: Request, schema: Body | None) -> Bod
             body |= {"logprobs": True, "top_logprobs": profile.top_logprobs}
     if profile.temperature is not None:
         body["temperature"] = profile.temperature
+    if body.get("temperature") == 0 and profile.greedy_needs_top_p:
+        body["top_p"] = 1
     if schema:
         described = {"name": "reply", "schema": schema, "strict": True}
         body["response_format"] = {"type": "json_schema", "json_schema": described}
@@ -108,6 +110,9 @@ def _read_completion(body: Body) -> Reply | None:
         top_logprobs=_first_candidates(choice),
         model=str(body.get("model") or ""),
         input_tokens=input_tokens,
+        cache_write_tokens=_count(
+            (usage.get("prompt_tokens_details") or {}) | usage, "cache_write_tokens"
+        ),
         output_tokens=max(_count(usage, "completion_tokens"), beyond_input),
     )
 
@@ -127,12 +132,16 @@ def _first_candidates(choice: Body) -> list[tuple[str, float]] | None:
 
 def _read_message(body: Body) -> Reply:
     usage = body.get("usage") or {}
+    # Anthropic counts cached tokens apart from the others.
+    written = _count(usage, "cache_creation_input_tokens")
+    cached = written + _count(usage, "cache_read_input_tokens")
     return Reply(
         text=_text(body["content"]),
         status=_STATUSES.get(body["stop_reason"], "ok"),
         finish=str(body["stop_reason"]),
         model=str(body.get("model") or ""),
-        input_tokens=_count(usage, "input_tokens"),
+        input_tokens=_count(usage, "input_tokens") + cached,
+        cache_write_tokens=written,
         output_tokens=_count(usage, "output_tokens"),
     )
 

@@ -1,13 +1,15 @@
 """The one way to ask a model: from the journal where it can, and into the journal otherwise."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from belcb.errors import UserError
 from belcb.journal import Journal
 from belcb.paths import Workspace
-from belcb.providers.batch import run_batches
+from belcb.providers.batch import read_batches, run_batches
 from belcb.providers.budget import Budget, dollars
 from belcb.providers.dispatch import Dispatch
 from belcb.providers.exchange import exchange
@@ -15,7 +17,6 @@ from belcb.providers.requests import REJECTIONS, REPLIES, Reply, Request, reject
 from belcb.providers.service import Service
 from belcb.providers.settings import ModelSettings, profile_of
 
-_OWNERS = "scope-owner"
 # Rough, for estimates only: Belarusian takes two bytes a letter and a token about two letters;
 # an answer fills half of its room, and thinking an eighth of its own.
 _BYTES_PER_TOKEN = 4
@@ -31,55 +32,46 @@ class CostEstimate:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = 0.0
+    price_is_assumed: bool = False
+
+
+class StageEstimate(NamedTuple):
+    stage: str
+    model: str
+    estimate: CostEstimate
+
+
+class WouldSendError(Exception):
+    """Ends a dry run at the first requests that the journal cannot answer."""
+
+    def __init__(self, needed: StageEstimate) -> None:
+        self.needed = needed
 
 
 class Broker:
     """Asks models for one command. With `wait=False`, it raises Pending instead of waiting.
 
-    `sent` counts the requests that it handed to a service. Only exchange files need a workspace.
+    `sent` counts the requests that it handed to a service. Without a cap it has the default one.
     """
 
     def __init__(
         self,
-        workspace: Workspace | None,
+        workspace: Workspace,
         journal: Journal,
         *,
         max_cost_usd: float | None = None,
         wait: bool = True,
+        dry_run: bool = False,
     ) -> None:
-        self.journal, self.sent = journal, 0
+        self.journal, self.sent, self.dry_run = journal, 0, dry_run
         self._workspace, self._wait = workspace, wait
-        self._budget = Budget(journal, max_cost_usd)
-
-    @property
-    def spent_usd(self) -> float:
-        """The cost of every priced reply in the journal, earlier runs included."""
-        return self._budget.spent
-
-    def adopts(self, model: str, scope: str, owner: str) -> bool:
-        """Whether the replies in a scope of 0.1 are this `owner`'s. The first to ask gets them.
-
-        That release knew neither a server's port nor the name given to its model.
-        """
-        with self.journal.transaction():
-            if found := self.journal.get(_OWNERS, [scope]):
-                return bool(found[scope] == owner)
-            self.journal.put(_OWNERS, {scope: owner})
-        entries = (entry for *_, entry in self.journal.since(REPLIES, 0))
-        if sum(entry["asked"] == model and "finish" not in entry for entry in entries):
-            logging.getLogger(__name__).warning(
-                "The journal has replies of %s from an earlier release, which did not record the "
-                "port or --name. This run adopts those that match it. If another model gave them, "
-                "run again under another name.",
-                model,
-            )
-        return True
+        self.budget = Budget(journal, max_cost_usd)
 
     def preflight(self, settings: ModelSettings) -> None:
         """Refuse a missing key, or a cap without a price. Nothing goes to the network."""
         if settings.provider != "exchange":
             profile = profile_of(settings)
-            self._budget.admit(profile)
+            self.budget.admit(profile)
             profile.key()
 
     def ask(
@@ -92,13 +84,16 @@ class Broker:
     ) -> list[Reply]:
         """The replies, in order. Needs no key when the journal has them all.
 
-        A prompt that the service rejects on its own (too long, or against its policy) comes back
-        as "refused" with `error` set; with `strict` it raises UserError like any other fault.
+        A prompt that the service rejects as too long comes back as "refused" with `error` set;
+        with `strict` it raises UserError like any other fault.
         """
         keys = [reply_key(settings, request) for request in requests]
         asked = dict(zip(keys, requests, strict=True))
         known = self._known(settings, asked, strict)
         if missing := {key: request for key, request in asked.items() if key not in known}:
+            if self.dry_run:
+                needed = self.estimate(settings, requests)
+                raise WouldSendError(StageEstimate(stage, settings.model, needed))
             rejected = self._fetch(settings, missing, stage, strict)
             known |= self._known(settings, missing, strict, with_empty=True)
             known |= {key: _rejection(message) for key, message in rejected.items()}
@@ -108,6 +103,18 @@ class Broker:
         """The journal's reply, if `ask` would take it from there."""
         key = reply_key(settings, request)
         return self._known(settings, {key: request}, strict=True).get(key)
+
+    def await_batches(self, settings: ModelSettings, stage: str) -> None:
+        """Collect all of the model's open batches."""
+        is_open = any(not batch.closed for batch in read_batches(self.journal, settings.model))
+        if is_open and not self.dry_run:
+            self._fetch(settings, {}, stage, strict=False)
+
+    def forget(self, settings: ModelSettings, requests: Iterable[Request]) -> None:
+        """Empty these replies, so that the next run asks for them again. Their cost stays."""
+        stored = self.journal.get(REPLIES, (reply_key(settings, request) for request in requests))
+        emptied = {key: entry | {"text": "", "status": "ok"} for key, entry in stored.items()}
+        self.journal.put(REPLIES, emptied)
 
     def estimate(self, settings: ModelSettings, requests: Sequence[Request]) -> CostEstimate:
         asked = {reply_key(settings, request): request for request in requests}
@@ -122,7 +129,9 @@ class Broker:
         thinking = sum(request.output_limit(profile) for request in missing) - answers
         output_tokens = round(answers * _ANSWER_SHARE + thinking * _THINKING_SHARE)
         cost = profile.cost(input_tokens, output_tokens, batch=settings.mode == "batch")
-        return CostEstimate(len(missing), input_tokens, output_tokens, cost)
+        return CostEstimate(
+            len(missing), input_tokens, output_tokens, cost, profile.price_is_assumed
+        )
 
     def _known(
         self,
@@ -144,32 +153,42 @@ class Broker:
     ) -> dict[str, str]:
         """Get the replies into the journal, and return the rejections."""
         if settings.provider == "exchange":
-            if not self._workspace:
-                raise UserError(f"{settings.model} answers through files. Give `out` a folder.")
             exchange(self._workspace.exchange, stage, self.journal, settings, missing)
             return {}
         self.preflight(settings)
         profile = profile_of(settings)
         with self.journal.lock(profile.work, wait=self._wait or settings.mode != "batch"):
-            self._budget.write_off(profile.work)
-            lost = self._budget.lost
+            self.budget.write_off(profile.work)
+            lost = self.budget.lost
             paid = self._known(settings, missing, strict)  # by the run that had the lock
             missing = {key: request for key, request in missing.items() if key not in paid}
             service = Service(profile)
-            dispatch = Dispatch(service, self.journal, self._budget, stage, missing, strict)
+            dispatch = Dispatch(service, self.journal, self.budget, stage, missing, strict)
             try:
                 with service.client, dispatch.progress:
                     run_batches(dispatch, wait=self._wait)
                     dispatch.send_directly(dispatch.open)
             finally:
                 self.sent += dispatch.sent
-        if (lost := self._budget.lost - lost) > 0:
+        if (lost := self.budget.lost - lost) > 0:
             logging.getLogger(__name__).warning(
                 "Replies were lost on the way. The %s that they may have cost counts against "
                 "max_cost_usd.",
                 dollars(lost),
             )
         return dispatch.rejected
+
+
+@contextmanager
+def open_broker(
+    workspace: Workspace, max_cost_usd: float | None, *, wait: bool = True, dry_run: bool = False
+) -> Iterator[Broker]:
+    """A broker on the workspace's journal. A dry run makes no workspace."""
+    if max_cost_usd is not None and not max_cost_usd >= 0:
+        raise UserError("max_cost_usd must be 0 or more, or inf.")
+    in_memory = dry_run and not workspace.journal.exists()
+    with Journal(None if in_memory else workspace.journal) as journal:
+        yield Broker(workspace, journal, max_cost_usd=max_cost_usd, wait=wait, dry_run=dry_run)
 
 
 def _rejection(message: str) -> Reply:

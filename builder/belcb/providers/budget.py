@@ -1,5 +1,6 @@
 """What a workspace has spent, and what it may still spend under `max_cost_usd`."""
 
+import math
 from contextlib import suppress
 from uuid import uuid4
 
@@ -8,6 +9,7 @@ from belcb.journal import Journal
 from belcb.providers.requests import REPLIES
 from belcb.providers.settings import Profile
 
+DEFAULT_CAP_USD = 20.0
 BATCHES = "batch"
 _CHARGES = "charge"
 
@@ -20,7 +22,7 @@ class Budget:
     """
 
     def __init__(self, journal: Journal, cap: float | None) -> None:
-        self.cap, self._journal = cap, journal
+        self.cap, self._journal = DEFAULT_CAP_USD if cap is None else cap, journal
         self._costs: dict[str, float] = {}
         self._unpriced: dict[str, tuple[str, int, int]] = {}
         self._spent, self._place = 0.0, 0
@@ -39,17 +41,15 @@ class Budget:
     @property
     def room(self) -> float:
         """Ask inside a transaction, or another process may take it first."""
-        if self.cap is None:
-            return float("inf")
         charges = sum(usd for _, usd in self._journal.all(_CHARGES).values())
         return self.cap - charges - self._in_batches - self.spent
 
     def admit(self, profile: Profile) -> None:
         """Refuse a cap that cannot be kept, and count replies from before the price was known."""
-        if not profile.priced and self.cap is not None:
+        if not profile.priced and self.cap < math.inf:
             raise UserError(
                 f"{profile.model} has no known price, so max_cost_usd cannot be kept. Set its "
-                "input_price and output_price (dollars for a million tokens), or remove the cap."
+                "input_price and output_price (dollars for a million tokens), or make it inf."
             )
         self._catch_up()
         for key, (model, input_tokens, output_tokens) in self._unpriced.items():
@@ -92,7 +92,7 @@ class Budget:
             f"max_cost_usd = {self.cap:g} is reached: {dollars(self.spent)} is spent, "
             + "".join(f"{dollars(usd)} {words}, " for words, usd in parts.items() if usd)
             + f"and the next of {requests:,} open requests may cost {dollars(next_cost)}. "
-            "Raise the cap and run again; the replies so far are kept."
+            "Raise it with --max-cost-usd and run again; the replies so far are kept."
         )
 
     @property

@@ -3,13 +3,22 @@
 import random
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from uuid import uuid4
 
 from belcb.journal import Journal
 from belcb.progress import Progress
 from belcb.providers.budget import Budget, dollars
-from belcb.providers.requests import REJECTIONS, REPLIES, Reply, Request, rejection_key
-from belcb.providers.service import Service, ServiceError
+from belcb.providers.faults import ServiceError
+from belcb.providers.requests import (
+    CACHE_WRITE_RATE,
+    REJECTIONS,
+    REPLIES,
+    Reply,
+    Request,
+    rejection_key,
+)
+from belcb.providers.service import Service
 
 FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 8.0
@@ -59,12 +68,15 @@ class Dispatch:
 
     def show(self, state: str = "") -> None:
         cost = f"{dollars(self.budget.spent)} spent" if self.profile.priced else "no known price"
+        if self.profile.price_is_assumed:
+            cost += " at the vendor's highest price"
         self.progress.show(self._total - len(self.open), f"{cost}, {state}" if state else cost)
 
     def _entry(self, key: str, reply: Reply, batch: bool) -> dict[str, object]:
         """A server that reports no usage is taken to have charged the most that it could."""
-        cost = self.profile.cost(reply.input_tokens, reply.output_tokens, batch)
-        if not reply.input_tokens and key in self.open:
+        billed = reply.input_tokens + reply.cache_write_tokens * (CACHE_WRITE_RATE - 1)
+        cost = self.profile.cost(billed, reply.output_tokens, batch)
+        if not reply.input_tokens and reply.status != "refused" and key in self.open:
             cost = self.open[key].worst_cost(self.profile, batch=batch)
         return vars(reply) | {"cost_usd": cost, "asked": self.profile.model}
 
@@ -105,7 +117,7 @@ class Dispatch:
         """Retries are made here and not by the SDK, because each may be billed."""
         worst = request.worst_cost(self.profile) or 0.0
         for retry in range(self.profile.retries + 1):
-            charge = self._hold(worst, first=not retry)
+            charge = self._hold(worst, first=not (retry or request.ceiling))
             try:
                 return self.record({key: self.service.send(request)}, charge)
             except ServiceError as error:
@@ -114,7 +126,9 @@ class Dispatch:
                     self.budget.lose(charge, worst)
                 else:
                     self.budget.release(charge)
-                if fault.is_about_the_prompt and not self.strict:
+                if ceiling := fault.room_that_fits(request.output_limit(self.profile)):
+                    return self._send(key, replace(request, ceiling=ceiling))
+                if fault.is_too_long and not self.strict:
                     self.progress.note(f"{self.profile.model} rejected one prompt: {fault.message}")
                     return self.reject(key, rejection_key(self.profile, request), fault.message)
                 if not fault.is_retryable or fault.status == 200 or retry == self.profile.retries:

@@ -51,7 +51,7 @@ def _write_requests(folder: Path, waiting: Mapping[str, Request]) -> list[Path]:
     lanes = defaultdict(list)
     for id_, request in waiting.items():
         path = folder / f"requests-{request.lane + 1}.jsonl"
-        lanes[path].append({"id": id_, "prompt": request.prompt})
+        lanes[path].append({"id": id_, "prompt": "\n\n".join((*request.earlier, request.prompt))})
     for path in folder.glob("requests-*.jsonl"):
         if path not in lanes and re.fullmatch(r"requests-\d+", path.stem):
             path.unlink(missing_ok=True)

@@ -18,6 +18,7 @@ REJECTIONS = "rejection"
 _WRAPPER_TOKENS = 50
 _SCHEMA_WRAPPER_TOKENS = 500
 _MAX_DOUBLINGS = 2
+CACHE_WRITE_RATE = 1.25  # of the input price
 
 ReplyStatus = Literal["ok", "cut_off", "refused"]
 
@@ -30,7 +31,7 @@ class Request:
     `schema` is a JSON schema whose root is an object; it is sent where the model takes one.
     `attempt` makes a retry a new journal entry; `scope` and `server` set apart equal prompts.
     `earlier` are the turns before the prompt: the user's, then the model's.
-    `lane` only chooses the exchange file.
+    `lane` only chooses the exchange file, and `ceiling` lowers the room to what a server takes.
     `logprobs` marks a request for scoring: greedy and with logprobs, as far as the model allows.
     """
 
@@ -43,6 +44,7 @@ class Request:
     scope: str = ""
     server: str = ""
     earlier: tuple[str, ...] = ()
+    ceiling: int | None = None
 
     def effort(self, profile: Profile) -> str | None:
         return profile.reasoning_effort or (profile.scoring_effort if self.logprobs else None)
@@ -51,17 +53,18 @@ class Request:
         """The answer's room plus thinking's, which doubles on a retry."""
         thinking = 0 if self.effort(profile) == "none" else profile.thinking_tokens
         thinking *= 2 ** min(self.attempt, _MAX_DOUBLINGS)
-        return profile.max_tokens or self.max_tokens + thinking
+        return self.ceiling or profile.max_tokens or self.max_tokens + thinking
 
     def input_bytes(self, profile: Profile) -> int:
         fields = filter(None, (profile.structured_output and self.schema, profile.extra_body))
         return len("".join((*self.earlier, self.prompt, *map(json.dumps, fields))).encode())
 
     def worst_cost(self, profile: Profile, *, batch: bool = False) -> float | None:
-        """No token is shorter than a byte."""
+        """No token is shorter than a byte, and any may be billed as written to a cache."""
         turns = 1 + len(self.earlier)
         wrapper = _SCHEMA_WRAPPER_TOKENS if self.schema else _WRAPPER_TOKENS * turns
-        return profile.cost(self.input_bytes(profile) + wrapper, self.output_limit(profile), batch)
+        input_tokens = (self.input_bytes(profile) + wrapper) * CACHE_WRITE_RATE
+        return profile.cost(input_tokens, self.output_limit(profile), batch)
 
 
 class Reply(BaseModel, frozen=True):
@@ -69,7 +72,7 @@ class Reply(BaseModel, frozen=True):
 
     `top_logprobs` lists the candidates for the first token. `model` is the service's name for the
     model `asked`. `error` is set where it rejected this one prompt: asking again is no use.
-    `finish` is its word for why the reply ended; 0.1 did not keep it.
+    `finish` is its word for why the reply ended. `cache_write_tokens` are among `input_tokens`.
     """
 
     text: str
@@ -77,6 +80,7 @@ class Reply(BaseModel, frozen=True):
     top_logprobs: list[tuple[str, float]] | None = None
     model: str = ""
     input_tokens: int = 0
+    cache_write_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None
     error: str = ""
@@ -102,7 +106,7 @@ def reply_key(settings: ModelSettings, request: Request) -> str:
     """
     asked = (settings.model, request.prompt, request.scope, request.attempt)
     if settings.provider == "exchange":
-        return digest(*asked)[:32]
+        return digest(*asked, *request.earlier)[:32]
     return digest(*asked, request.schema, request.max_tokens, *_sampling(settings, request))[:32]
 
 
@@ -113,7 +117,7 @@ def rejection_key(settings: ModelSettings, request: Request) -> str:
 
 
 def _sampling(settings: ModelSettings, request: Request) -> tuple[object, ...]:
-    """The later parts count only where they are set, so that the keys of 0.1 stay."""
+    """The later parts count only where they are set, so that stored replies keep their keys."""
     later = request.server, request.earlier, settings.max_tokens, settings.extra_body
     first = request.logprobs, settings.temperature, settings.reasoning_effort
     return (*first, json.dumps(later, sort_keys=True)) if any(later) else first

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cache
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import parse_qsl, urlsplit
@@ -122,7 +123,7 @@ class ModelSettings(BaseModel):
     @field_validator("key_variable")
     @classmethod
     def _is_variable(cls, name: str | None) -> str | None:
-        if name is not None and not (name.isidentifier() and name.isupper()):
+        if name and not (name.isidentifier() and name.isupper()):
             raise ValueError("must name an environment variable in capitals, not hold the key")
         return name
 
@@ -145,14 +146,22 @@ class ModelSettings(BaseModel):
 
 
 class Profile(ModelSettings):
-    """A model's settings in full. Logprobs and temperature need its `scoring_effort`, if any."""
+    """A model's settings in full. Logprobs and temperature need its `scoring_effort`, if any.
+
+    `own_server` is any host but the vendor's. A `trusted` address is the vendor's, or that in its
+    BASE_URL variable, and alone gets the vendor's key: elsewhere `key_variable` starts empty.
+    """
 
     model_config = ConfigDict(extra="ignore")
 
     base_url: str
     key_variable: str
     own_server: bool
+    trusted: bool
+    vendors_name: bool
+    price_is_assumed: bool = False
     needs_key: bool = True
+    greedy_needs_top_p: bool = False
     takes_temperature: bool = False
     scoring_effort: str | None = None
 
@@ -164,9 +173,14 @@ class Profile(ModelSettings):
     @property
     def server(self) -> str:
         """A hash of the host, port and path, which may be private. Empty for the vendor's."""
-        url = urlsplit(self.base_url)
-        port = url.port or {"http": 80, "https": 443}[url.scheme]
-        return digest(url.hostname, port, url.path.rstrip("/"))[:8] if self.own_server else ""
+        _, host, port = _origin(self.base_url)
+        path = urlsplit(self.base_url).path.rstrip("/")
+        return digest(host, port, path)[:8] if self.own_server else ""
+
+    @property
+    def may_be_swapped(self) -> bool:
+        """Whether another model may come to answer at this address under this name."""
+        return self.own_server and not (self.trusted and self.vendors_name)
 
     @property
     def work(self) -> str:
@@ -186,7 +200,7 @@ class Profile(ModelSettings):
 
     def key(self) -> str:
         key = os.environ.get(self.key_variable, "").strip()
-        if not key and self.needs_key:
+        if not key and self.needs_key and self.key_variable:
             raise UserError(f"{self.model} needs a key. Set {self.key_variable}.")
         if not re.fullmatch(r"[!-~]*", key):
             raise UserError(
@@ -194,7 +208,7 @@ class Profile(ModelSettings):
             )
         return key
 
-    def cost(self, input_tokens: int, output_tokens: int, batch: bool = False) -> float | None:
+    def cost(self, input_tokens: float, output_tokens: int, batch: bool = False) -> float | None:
         if self.input_price is None or self.output_price is None:
             return None
         full = (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
@@ -214,17 +228,50 @@ def profile_of(settings: ModelSettings) -> Profile:
     ]
     variable = f"{settings.provider.upper()}_BASE_URL"
     vendor_url = entries[0]["base_url"]
-    url = settings.base_url or os.environ.get(variable, "").strip() or vendor_url
-    if not is_http_url(url):
+    gateway_url = os.environ.get(variable, "").strip()
+    url = settings.base_url or gateway_url or vendor_url
+    if not is_http_url(gateway_url or url):
         raise UserError(f"{variable} is not an http(s) URL. Write it as http://localhost:8000/v1.")
     own_server = urlsplit(url).hostname != urlsplit(vendor_url).hostname
-    if own_server and settings.provider == "openai" and len(entries) == 1:
+    trusted = _origin(url) in (_origin(vendor_url), _origin(gateway_url or vendor_url))
+    vendors_name = len(entries) > 1
+    if own_server and settings.provider == "openai" and not vendors_name:
         entries = [_table()["compatible"]]
     values = {name: value for entry in entries for name, value in entry.items()}
-    values |= settings.chosen | {"model": settings.model, "base_url": url, "own_server": own_server}
-    if _PRICED_FIELDS & settings.extra_body.keys() and settings.input_price is None:
-        values |= {"input_price": None, "output_price": None}
-    return Profile(**values)
+    if not trusted:
+        values["key_variable"] = ""
+    values |= settings.chosen | {"model": settings.model, "base_url": url}
+    profile = Profile(**values, own_server=own_server, trusted=trusted, vendors_name=vendors_name)
+    return profile if settings.input_price is not None else _with_price(profile)
+
+
+def _with_price(profile: Profile) -> Profile:
+    """One's own server is free. A public one that takes a key is somebody's paid service."""
+    is_service = os.environ.get(profile.key_variable) and not _is_private(profile.base_url)
+    if profile.own_server and not profile.vendors_name and not is_service:
+        profile.input_price = profile.output_price = 0
+    elif _PRICED_FIELDS & profile.extra_body.keys():
+        profile.input_price = profile.output_price = None
+    elif not profile.priced:
+        vendor = f"{profile.provider}:"
+        listed = [entry for entry in _table()["models"] if entry["match"][0].startswith(vendor)]
+        profile.input_price = max(entry.get("input_price", 0) for entry in listed)
+        profile.output_price = max(entry.get("output_price", 0) for entry in listed)
+        profile.price_is_assumed = True
+    return profile
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}[parts.scheme]
+
+
+def _is_private(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal", ".lan"))
 
 
 def tags_of(settings: ModelSettings) -> list[str]:

@@ -10,13 +10,13 @@ import jinja2
 
 from belcb.analysis.markdown import results_table
 from belcb.audit import Audit
+from belcb.corpus.licences import overall_licence
 from belcb.dataset import CANARY, Dataset
 from belcb.errors import UserError
 from belcb.evaluation.prompt import load_prompt
 from belcb.formatting import escape
 from belcb.items import LABELS
 from belcb.paths import SUBMITTED_RESULTS, edition_names
-from belcb.publishing.licences import overall_licence
 from belcb.recipes import recipe_of
 from belcb.results import Result, read_result, result_files
 from belcb.submit.verification import verified

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -12,12 +13,12 @@ from datasets import Features, SplitDict, SplitInfo
 from datasets.info import DatasetInfo, DatasetInfosDict
 from huggingface_hub import DatasetCardData
 
+from belcb.corpus.licences import overall_licence
 from belcb.dataset import DEFAULT_CONFIG, SPLITS, Dataset, Row, provenance_path
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.loading.folder import read_folder, split_files
 from belcb.loading.frozen import fingerprints
-from belcb.publishing.licences import overall_licence
 
 _SIZES = {1_000: "n<1K", 10_000: "1K<n<10K", 100_000: "10K<n<100K"}
 _TYPES = {int: pa.int64(), str: pa.string(), list[str]: pa.list_(pa.string())}
@@ -61,7 +62,7 @@ def write_repository(configs: Mapping[str, Dataset], folder: Path, card: str) ->
 def write_dataset(dataset: Dataset, folder: Path, card: str = "") -> None:
     """Replace `folder` whole or not at all. `card` is the README below its metadata.
 
-    A user's own files in it stay, and a dataset with other items is kept beside it.
+    A user's own files and columns in it stay, and a dataset with other items is kept beside it.
     """
     draft, retired = (folder.with_name(f".{folder.name}.{end}") for end in ("new", "old"))
     if retired.exists() and not folder.exists():  # A kill between the two renames.
@@ -78,27 +79,38 @@ def write_dataset(dataset: Dataset, folder: Path, card: str = "") -> None:
                     path.unlink()
                 if split in dataset.splits:  # Its new file hides any of the user's.
                     break
+        dataset = _carry_over(folder, dataset)
     write_repository({DEFAULT_CONFIG: dataset}, draft, card)
-    if (folder / provenance_path()).exists():
-        _keep_if_other(folder, dataset)
     if folder.exists():
         folder.rename(retired)
     draft.rename(folder)
     shutil.rmtree(retired, ignore_errors=True)
 
 
-def _keep_if_other(folder: Path, new: Dataset) -> None:
+def _carry_over(folder: Path, new: Dataset) -> Dataset:
+    """The new dataset with the columns that a user added to the old one, joined by id."""
     try:
-        old = read_folder(folder)
-        if fingerprints(old) == fingerprints(new):
-            return
-        name, mark = f"{old.name} ({len(old.test)} test items)", old.fingerprint
+        old = read_folder(folder, extra_columns=True)
     except UserError:
-        name, mark = "a dataset that does not load", "damaged"
+        _keep_beside(folder, "damaged", f"{new.name} replaces a dataset that does not load")
+        return new
+    if fingerprints(old) != fingerprints(new):
+        change = f"{new.name} replaces {old.name} ({len(old.test)} test items)"
+        _keep_beside(folder, old.fingerprint, change)
+    ours = {*Row.__annotations__, *(tag.name for tag in old.provenance.tags)}
+    added = {row["id"]: {k: v for k, v in row.items() if k not in ours} for row in old.all_rows}
+    splits: dict[str, Any] = {
+        name: [{**row, **added.get(row["id"], {})} for row in rows]
+        for name, rows in new.splits.items()
+    }
+    return replace(new, splits=splits)
+
+
+def _keep_beside(folder: Path, mark: str, change: str) -> None:
     kept = folder.with_name(f"{folder.name}-{mark}")
     shutil.copytree(folder, kept, dirs_exist_ok=True, ignore_dangling_symlinks=True)
     logging.getLogger(__name__).warning(
-        f"{new.name} replaces {name} in {folder}, and the items differ. The old one is kept: "
+        f"{change} in {folder}, and the items differ. The old one is kept: "
         f"use it with --dataset {kept}, or move that folder back."
     )
 

@@ -14,16 +14,17 @@ from huggingface_hub import HfApi
 
 from belcb import hub
 from belcb.audit import Audit, audit
+from belcb.corpus.licences import licence_fault
 from belcb.dataset import Dataset, provenance_path
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.loading import config_names, load_dataset
-from belcb.paths import expand_all
+from belcb.paths import Workspace, expand_all
 from belcb.publishing.card import repository_card
 from belcb.publishing.export import eval_yaml, with_prompts
 from belcb.publishing.folder import data_path, write_repository
-from belcb.publishing.licences import check_licences
 from belcb.results import Result, read_results
+from belcb.review.status import require_applied
 from belcb.submit.store import README, RESULTS, store_of
 
 _TAG = re.compile(r"(?!main$|.*\.lock$)\w+([.-]\w+)*", re.ASCII)
@@ -37,7 +38,7 @@ class Target:
 
     repo: str
     tag: str | None = None
-    private: bool = False
+    private: bool | None = None  # None leaves a repository as it is, and makes a new one private.
     pull_request: bool = False
     remove: tuple[str, ...] = ()
     message: str | None = None
@@ -47,6 +48,8 @@ class Target:
         hub.check_access(self.repo, writes=not self.dry_run)
         if self.tag is not None and not _TAG.fullmatch(self.tag):
             raise UserError(f"'{self.tag}' cannot be a tag. Use one such as v1.0.")
+        if self.private is False and self.pull_request:
+            raise UserError("A pull request cannot make a repository public. Leave --public out.")
         if self.tag and self.pull_request:
             raise UserError("A pull request cannot be tagged. Merge it, then push with --tag.")
 
@@ -74,18 +77,24 @@ def push(
     remote = remote or hub.Remote(repo)
     removed = [path for path in remote.files if path.startswith(_OURS) and path not in files]
     status, commit, url = "dry-run", None, None
+    is_private = remote.private or not remote.commit
     if not target.dry_run:
         if not remote.commit:
             with hub.explained(repo):
-                HfApi().create_repo(repo, repo_type="dataset", private=target.private or None)
+                HfApi().create_repo(repo, repo_type="dataset", private=True)
         message = target.message or f"Publish {', '.join(configs)}"
         commit, url = remote.send(message, files, removed, pull_request=target.pull_request)
         status = "pull-request" if target.pull_request else "published"
         if target.tag:
             _tag(repo, target.tag, commit)
+        if target.private is False and is_private:
+            with hub.explained(repo):
+                HfApi().update_repo_settings(repo, repo_type="dataset", private=False)
+            is_private = False
     return {
         "status": "unchanged" if commit and commit == remote.commit else status,
         **{"repo": repo, "commit": commit, "url": url, "tag": target.tag},
+        "private": None if target.dry_run else is_private,
         "configs": {
             dataset.config_name: {"rows": {s: len(rows) for s, rows in dataset.splits.items()}}
             | {"fingerprint": found.fingerprint, "audit": found.passed, "verdict": found.verdict}
@@ -107,7 +116,12 @@ def _read_editions(specs: Sequence[str], ignore_audit: bool) -> list[tuple[Datas
             raise UserError(f"Two of the datasets are named {config}. Change `name` in a config.")
         if any(other.fingerprint == dataset.fingerprint for other, _ in editions):
             raise UserError(f"{spec} has the same test rows as another of the datasets. Drop one.")
-        check_licences(dataset)
+        licences = ((row["source"], row["licence"]) for row in dataset.all_rows)
+        if fault := licence_fault(licences, "rows"):
+            raise UserError(f"{dataset.name} may not be published: {fault}")
+        if dataset.path and not dataset.provenance.original:
+            folder = Path(spec).expanduser()
+            require_applied(Workspace(folder.parent if folder.name == "dataset" else folder))
         if not ((found := audit(dataset)).passed or ignore_audit):
             raise UserError(
                 f"{config}: {found.verdict} See `belcb audit {spec}`, or pass --ignore-audit to "

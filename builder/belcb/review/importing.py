@@ -53,7 +53,7 @@ def import_files(
     paths: Sequence[Path],
     name: str | None = None,
     *,
-    add: bool = False,
+    add: bool = True,
     dry_run: bool = False,
 ) -> Imported:
     """Record what can be read of pages' answers, and of one sheet, which needs a `name`.
@@ -289,7 +289,7 @@ def _warnings(batch: Import, reviews: Reviews, outcome: Imported) -> list[str]:
     if outcome.withdrawn:
         warnings.append(
             f"{outcome.withdrawn} earlier answers are blank in this file and no longer count. "
-            "To keep them, import the earlier file again with --add."
+            "To keep them, import the earlier file again."
         )
     if any(b.file_sha256 == batch.file_sha256 and b.name != batch.name for b in reviews.imports):
         warnings.append(

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from belcb.construction.candidates import Status
-from belcb.construction.editions import last_build, read_edition
+from belcb.construction.editions import freeze, last_build, read_edition, write_edition
 from belcb.construction.selection import Rulings, select
 from belcb.errors import UserError
 from belcb.files import write_text
@@ -18,8 +18,18 @@ from belcb.loading.frozen import PublishedReview, read_frozen
 from belcb.paths import EditionFolder, Workspace
 from belcb.review.corrections import corrected
 from belcb.review.decide import REJECTED, decide, disputed_items
-from belcb.review.records import FORMAT_VERSION, Mark, Reviews, open_reviews, votes_by_item
+from belcb.review.records import (
+    FORMAT_VERSION,
+    Correction,
+    Import,
+    Mark,
+    Reviews,
+    open_reviews,
+    votes_by_item,
+)
 from belcb.statistics import share
+
+BUILD = "build"  # In the journal: what the workspace last built.
 
 
 def rulings(reviews: Reviews) -> Rulings | None:
@@ -38,10 +48,51 @@ def status(workspace: Workspace, *, with_answers: bool = False) -> dict[str, Any
         dataset, decided = read_folder(workspace.dataset), decide(reviews)
     built = dataset.provenance.applied_review
     found = summarise(reviews, decided, {row["id"] for row in dataset.test})
-    found["applied"] = built["imports"] == found["imports"] if built else not reviews.votes
+    found["applied"] = (
+        built["imports"] == found["imports"] if built.get("imports") else not reviews.votes
+    )
     found["applied"] &= corrected(reviews.pool, reviews.corrections) is reviews.pool
     found["by_reviewer"] = _by_reviewer(reviews, with_names=with_answers)
     return found | {"details": _details(reviews, decided)} if with_answers else found
+
+
+def require_applied(workspace: Workspace) -> None:
+    """Rows that reviewers have since rejected or corrected must not leave the workspace."""
+    if not workspace.journal.exists():
+        return
+    with Journal(workspace.journal) as journal:
+        is_reviewed = journal.all(Import.kind) or journal.all(Correction.kind)
+        spec = journal.all(BUILD).get("spec", "EDITION|CONFIG")
+    if is_reviewed and not status(workspace)["applied"]:
+        raise UserError(
+            f"{workspace.root} has reviews that its dataset does not reflect. Apply them first: "
+            f"belcb build {spec} --out {workspace.root}"
+        )
+
+
+def save_edition(workspace: Workspace, folder: EditionFolder) -> int:
+    """Store a finished build with what reviewers decided, and return its number of candidates."""
+    if folder.plan.exists():
+        raise UserError(f"{folder.root} is an edition already. Name a new folder.")
+    require_applied(workspace)
+    with open_reviews(workspace) as reviews:
+        plan, decided = reviews.pool.plan, decide(reviews)
+    plan.rejected = sorted(decided.rejected.union(plan.rejected))
+    plan.confirmed = sorted(decided.confirmed.union(plan.confirmed))
+    kept = [c for c in reviews.pool.candidates if c.drop_reason != Status.REWRITTEN]
+    write_edition(folder, plan, dict.fromkeys(kept, ""))
+    fingerprint, built = freeze(folder).fingerprint, read_folder(workspace.dataset)
+    if summary := built.provenance.applied_review:
+        marks = {row["id"]: row["review"] for row in built.all_rows if row["review"] != "none"}
+        _store_review(folder, fingerprint, summary | {"imports": 0}, marks)
+    return len(kept)
+
+
+def _store_review(
+    edition: EditionFolder, fingerprint: str, summary: dict[str, Any], marks: Mapping[str, str]
+) -> None:
+    stored = PublishedReview(fingerprint=fingerprint, summary=summary, status=dict(marks))
+    write_text(edition.review, stored.model_dump_json(indent=1) + "\n")
 
 
 def publish(workspace: Workspace, edition: EditionFolder) -> dict[str, Any]:
@@ -68,10 +119,7 @@ def publish(workspace: Workspace, edition: EditionFolder) -> dict[str, Any]:
     rejected = sum(decided.status.get(item) == REJECTED for item in labels)
     summary["rows_unchanged"] = True
     summary["findings"][-1] = f"No row was changed. Test items that reviewers rejected: {rejected}."
-    stored = PublishedReview(
-        fingerprint=dataset.fingerprint, summary=summary, status=dict(decided.status)
-    )
-    write_text(edition.review, stored.model_dump_json(indent=1) + "\n")
+    _store_review(edition, dataset.fingerprint, summary, decided.status)
     return summary
 
 

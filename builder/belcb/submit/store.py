@@ -14,13 +14,14 @@ from pathlib import Path
 
 from belcb import hub
 from belcb.analysis.markdown import NO_RESULTS, overview_table, results_table
+from belcb.analysis.privacy import quotes_premise, without_paths
 from belcb.dataset import Dataset, DatasetRef
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.loading import config_names, dataset_of, load_dataset, read_folder
-from belcb.paths import EDITIONS, SUBMITTED_RESULTS, EditionFolder, edition_names
+from belcb.paths import EDITIONS, EditionFolder, edition_names
 from belcb.results import Prediction, Result, read_result
-from belcb.submit.verification import other_items, quotes_premise, verified, without_paths
+from belcb.submit.verification import other_items, verified
 
 RESULTS = "results"
 README = "README.md"
@@ -43,7 +44,7 @@ class Accepted:
 
     @property
     def path(self) -> str:
-        """Within results/. The name follows the fingerprint, so editions never share a file."""
+        """Its place within results/, when it is new. A stored file may have any name."""
         return f"{self.edition}/{self.result.file_name}"
 
 
@@ -88,7 +89,7 @@ class ResultStore:
         whole["predictions"] = [p for p in whole["predictions"] if p.keys() - _PREDICTION]
         if without_paths(whole) != whole or quotes_premise(whole, accepted.dataset):
             raise UserError(f"{path}: it holds a local path or a premise. {remedy}")
-        if path != self.folder / accepted.path:
+        if path.parent != self.folder / accepted.edition:
             raise UserError(f"{path}: its place is {accepted.path}. {remedy}")
         return accepted
 
@@ -155,11 +156,18 @@ def checkout(folder: Path | None, datasets: Sequence[str], *, only: bool) -> Res
         return dataset
 
     if folder is None:
-        # An installed package ships its results under another name, and is never written to.
-        folder = SUBMITTED_RESULTS if SUBMITTED_RESULTS.name == RESULTS else Path(RESULTS)
+        folder = _results_here()
     elif not only and not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Give --results a folder of submitted results.")
     return ResultStore(folder, find)
+
+
+def _results_here() -> Path:
+    """The results/ of the checkout that the user stands in, whichever one is installed."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / RESULTS).is_dir() and (folder / "community_tasks").is_dir():
+            return folder / RESULTS
+    return Path(RESULTS)
 
 
 def repository(spec: str, *, writes: bool) -> ResultStore:

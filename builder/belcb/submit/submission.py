@@ -1,6 +1,7 @@
 """`belcb submit`: adding result files to a store, and checking what a store holds."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import yaml
 from huggingface_hub import EvalResultEntry, eval_result_entries_to_yaml
 
 from belcb.analysis.model_info import is_hosted
+from belcb.analysis.privacy import last_part
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.hub import Remote, dataset_url
@@ -20,7 +22,6 @@ from belcb.results import (
     results_folder,
 )
 from belcb.submit.store import Accepted, ResultStore
-from belcb.submit.verification import last_part
 
 
 def find_results(path: Path) -> dict[Path, Result]:
@@ -38,9 +39,9 @@ def find_results(path: Path) -> dict[Path, Result]:
             f"{path} holds no result with predictions. Run `belcb eval MODEL --out {path}`, "
             "or the `accelerate launch` command of the dataset card."
         )
-    full = {file: result for file, result in found.items() if not result.partial} or found
+    full = {file: r for file, r in found.items() if not (r.partial or r.dataset.trial)} or found
     for file in sorted(found.keys() - full.keys()):
-        logging.getLogger(__name__).warning("Skipped %s: it is a partial run.", file)
+        logging.getLogger(__name__).warning("Skipped %s: it is a partial run or a trial.", file)
     return full
 
 
@@ -58,11 +59,13 @@ def submit(
         flag = "--name" if name else "--eval-results"
         raise UserError(f"{flag} fits one model, and these results are of several. Name one file.")
     new: dict[str, Accepted] = {}
+    places = _places(store)
     for path, result in results.items():
         if result.model.startswith(f"{PREDICTIONS}:") and result.method != PREDICTIONS:
             raise UserError(f"{path} hides that its answers come from a file. Submit it unedited.")
         entry = store.accept(result.model_copy(update={"model": name or _name(result)}), path)
-        if _differs(new.setdefault(entry.path, entry).result, entry.result):
+        place = places.get(entry.result.spec.key, entry.path)
+        if _differs(new.setdefault(place, entry).result, entry.result):
             raise UserError(
                 f"{path}: another of these files is the same run of {entry.result.model}, with "
                 "other answers. Submit one of them, or each under its own --name."
@@ -93,9 +96,12 @@ def submit(
 def check(store: ResultStore, *, refresh: bool, pull_request: bool) -> dict[str, Any]:
     """Verify every file and, if all are sound, every table. Returns the command's JSON value."""
     tables, results, faults, url = store.tables(), [], [], None
+    files: dict[str, Path] = {}
     for path in store.files():
         try:
-            results.append(store.read(path))
+            results.append(entry := store.read(path))
+            if (first := files.setdefault(entry.result.spec.key, path)) != path:
+                raise UserError(f"{path}: it is the same run as {first.name}. Delete one.")
         except UserError as error:
             faults.append(store.shown(error))
     stale = [e for e in tables if not faults and store.text_with(results, [e]) != store.text()]
@@ -107,6 +113,15 @@ def check(store: ResultStore, *, refresh: bool, pull_request: bool) -> dict[str,
         faults += [f"{readme}: the table of {e} is out of date. {remedy}" for e in stale]
     found = {"passed": not faults, "results": len(results), "faults": faults, "tables": tables}
     return found | {"refreshed": stale if refresh else [], "url": url}
+
+
+def _places(store: ResultStore) -> dict[str, str]:
+    """Where each stored run lies within results/, by its key."""
+    places = {}
+    for path in store.files():
+        with suppress(UserError):
+            places[read_result(path).spec.key] = path.relative_to(store.folder).as_posix()
+    return places
 
 
 def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> dict[Path, str]:

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,11 @@ def _grid(place: str, rows: Iterable[Sequence[object]], header: Header, *, ragge
         # Files joined end to end repeat the header.
         if any(str(values.get(c)).strip() != str(headings[at]).strip() for c, at in places.items()):
             found = header.row(number, where, values)
-            rest = (cell for at, cell in enumerate(zip_longest(headings, row)) if at not in taken)
+            rest = (
+                cell
+                for at, cell in enumerate(zip_longest(headings[: len(row)], row))
+                if at not in taken
+            )
             found.others.update((str(h or ""), v) for h, v in rest if v not in (None, ""))
             yield found
 
@@ -122,7 +127,8 @@ def _workbook(path: Path, header: Header) -> _Rows:
         for sheet in sheets:
             place = f"{path}, sheet {sheet.title}" if len(sheets) > 1 else str(path)
             rows = ([unescape(c) if isinstance(c, str) else c for c in row] for row in sheet.values)
-            yield from _grid(place, rows, header, ragged=True)
+            for row in _grid(place, rows, header, ragged=True):
+                yield replace(row, within=[[sheet.title]])
 
 
 def from_records(place: object, unit: str, records: Iterable[Any], header: Header) -> _Rows:
@@ -140,7 +146,11 @@ def from_records(place: object, unit: str, records: Iterable[Any], header: Heade
             fits = header.fits(seen)
             if not fits and number > HEADER_WITHIN:
                 break
-        yield header.row(number, where, {c: record[k] for c, k in header.locate(record).items()})
+        keys = header.locate(record)
+        row = header.row(number, where, {column: record[key] for column, key in keys.items()})
+        unread = (key for key in record if key not in keys.values())
+        row.others.update((key, record[key]) for key in unread if record[key] not in (None, ""))
+        yield row
     if not fits:
         raise header.missing(place, [list(seen)])
 
@@ -187,15 +197,45 @@ def _json_events(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _json(path: Path, header: Header) -> _Rows:
-    """The rows are the first objects that have the columns, at whatever depth."""
+    """The rows are the objects that have the columns, at the depth of the first that has them."""
     keys: dict[str, dict[str, None]] = {}
+    depth = 0
     for prefix, event, key in islice(ijson.parse(_json_events(path)), 10_000):
+        depth += event.startswith("start_") - event.startswith("end_")
         if event == "map_key":
             keys.setdefault(prefix, {})[key] = None
             if header.fits(keys[prefix]):
-                records = ijson.items(ijson.parse(_json_events(path)), prefix)
-                return from_records(path, "record", records, header)
-    raise header.missing(path, map(list, keys.values()))
+                break
+    else:
+        raise header.missing(path, map(list, keys.values()))
+    within: list[list[str]] = []
+    for row in from_records(path, "record", _objects(path, header, depth, within), header):
+        yield replace(row, within=list(within))
+
+
+def _objects(path: Path, header: Header, depth: int, within: list[list[str]]) -> Iterator[Any]:
+    """The rows at a depth. `within` is kept at the key and the texts of each level above."""
+    events, key, row_list = _json_events(path), "", None
+    for event, value in events:
+        if event == "start_map" and len(within) == depth - 1:
+            builder = ijson.ObjectBuilder()
+            builder.event(event, value)
+            while builder.containers:
+                builder.event(*next(events))
+            if header.required.keys() & header.locate(builder.value):
+                row_list = within[-1] if within and not key else None
+                yield builder.value
+        elif event.startswith("start_"):
+            within.append([key])
+            key = ""
+        elif event.startswith("end_"):
+            within.pop()
+        elif event == "map_key":
+            key = value
+        elif within and within[-1] is row_list:
+            yield value
+        elif event == "string" and within:
+            within[-1].append(value)
 
 
 def _parquet(path: Path, header: Header) -> _Rows:
@@ -205,8 +245,7 @@ def _parquet(path: Path, header: Header) -> _Rows:
         with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as table:
             if not header.fits(names := table.schema_arrow.names):
                 raise header.missing(path, [names])
-            columns = set(header.locate(names).values())
-            batches = table.iter_batches(batch_size=256, columns=columns, use_threads=False)
+            batches = table.iter_batches(batch_size=256, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())
             yield from from_records(path, "row", records, header) if table.metadata.num_rows else ()
     except pyarrow.ArrowException as error:

@@ -8,6 +8,7 @@ from typing import Any
 from belcb.errors import UserError
 from belcb.files import MAX_ROW_CHARACTERS, too_long
 
+MAX_COLUMNS = 20_000
 # Column names, or for each name the headings that can stand for it, the preferred one first.
 Columns = Sequence[str] | Mapping[str, Sequence[str]]
 
@@ -19,8 +20,9 @@ class TableRow:
     number: int
     where: str  # for messages: "news.csv, row 7"
     cells: dict[str, str]
-    # A spreadsheet's other filled cells, by their headings.
-    others: dict[str, object] = field(default_factory=dict)
+    others: dict[str, object] = field(default_factory=dict)  # The other filled cells, by heading.
+    # The names of what holds it: a sheet, or at each level of a JSON file its key and texts.
+    within: list[list[str]] = field(default_factory=list)
 
     def __getitem__(self, column: str) -> str:
         return self.cells[column]
@@ -29,13 +31,16 @@ class TableRow:
 class Header:
     """Finds the wanted columns among a table's headings."""
 
-    def __init__(self, required: Columns, optional: Columns = ()) -> None:
+    def __init__(self, required: Columns, optional: Columns = (), *, remedy: str = "") -> None:
+        self.remedy = remedy or "Add or rename it."
         self.required = _spellings(required)
         self.wanted = self.required | _spellings(optional)
 
     def locate(self, headings: Iterable[object]) -> dict[str, Any]:
         """Each column that is there, with its heading as the table writes it."""
-        written = {fold(heading): heading for heading in reversed(list(headings))}
+        if len(headings := list(headings)) > MAX_COLUMNS:
+            raise UserError(f"A table is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
+        written = {fold(heading): heading for heading in reversed(headings)}
         pairs = ((column, name) for column, names in self.wanted.items() for name in names[::-1])
         return {column: written[name] for column, name in pairs if name in written}
 
@@ -51,7 +56,7 @@ class Header:
         best = max(filled, key=lambda row: (len(self.locate(row)), len(row) > 1), default=[])
         absent = ", ".join(f"`{c}`" for c in self.required if c not in self.locate(best))
         found = ", ".join(best[:12]) or "nothing"
-        return UserError(f"{where} has no column {absent} (found: {found}). Add or rename it.")
+        return UserError(f"{where} has no column {absent} (found: {found}). {self.remedy}")
 
 
 def fold(heading: object) -> str:

@@ -3,7 +3,6 @@
 import logging
 import re
 from dataclasses import replace
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,9 @@ from typing import Any
 from belcb.errors import UserError
 from belcb.evaluation.adapter.workarounds import TaskConfig, TaskRun, expand_task, task_table
 from belcb.evaluation.options import Options
-from belcb.evaluation.questions import rows_to_ask
-from belcb.evaluation.runner import loaded, score
+from belcb.evaluation.processes import Processes
+from belcb.evaluation.runner import run_all
+from belcb.evaluation.task import Task
 from belcb.loading import load_dataset
 from belcb.paths import Workspace
 from belcb.results import Result
@@ -27,18 +27,18 @@ def run_tasks(
     save_details: bool,
 ) -> list[Result]:
     """Each task's result, from a model that is loaded once. Only the main process gets any."""
-    configs = _find_tasks(tasks, task_file)
-    datasets = [load_dataset(config.hf_repo) for config in configs]
-    chosen = [options.model_copy(update={"shots": config.num_fewshots}) for config in configs]
-    asked, done = list(map(rows_to_ask, datasets, chosen)), []
-    with loaded(model, max(chosen, key=lambda own: own.shots), workspace) as scorer:
-        for config, dataset, rows, own in zip(configs, datasets, asked, chosen, strict=True):
-            run = TaskRun(config, rows, scorer, partial(score, scorer, dataset, rows, own))
-            run.evaluate()
-            if run.is_main_process():
-                _save_lighteval_files(run, scorer.spec.name, save_details)
-                done.append(run.model.result)
-    return done
+    pipelines = []
+    for config in _find_tasks(tasks, task_file):
+        with_shots = options.model_copy(update={"shots": config.num_fewshots})
+        pipelines.append(TaskRun(config, Task(load_dataset(config.hf_repo), with_shots), workspace))
+    outcomes, results = run_all([model], [run.asked for run in pipelines], workspace), []
+    for outcome, run in zip(outcomes, pipelines, strict=True):
+        result = outcome.unwrap()
+        if Processes().is_main:
+            run.report(result)
+            _save_lighteval_files(run, result.model, save_details)
+            results.append(result)
+    return results
 
 
 def _find_tasks(tasks: list[tuple[str, int]], task_file: str) -> list[Any]:

@@ -9,7 +9,7 @@ Each numbered fault has a test in tests/evaluation/test_workarounds.py that fail
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -45,11 +45,11 @@ from lighteval.tasks.requests import Doc, SamplingMethod
 from belcb.dataset import option_labels
 from belcb.errors import UserError
 from belcb.evaluation.prompt import prompt_version
-from belcb.evaluation.scorer import Scorer
+from belcb.evaluation.task import Task
 from belcb.items import LETTERS, NOT_ENTAILMENT, ORDERS, Label, digest
 from belcb.loading import load_dataset
 from belcb.loading.frozen import fingerprints
-from belcb.paths import BENCHMARKS
+from belcb.paths import BENCHMARKS, Workspace
 from belcb.results import Result
 
 imports.is_package_available = _is_installed
@@ -58,8 +58,6 @@ torch.set_grad_enabled(_had_gradients)
 __all__ = [
     "CorpusLevelMetric",
     "Doc",
-    "LightevalModel",
-    "ModelConfig",
     "ModelResponse",
     "SampleLevelComputation",
     "SamplingMethod",
@@ -68,8 +66,6 @@ __all__ = [
     "expand_task",
     "task_table",
 ]
-
-Score = Callable[[list[str]], Result]
 
 # 4. The details logger hashes `str`, which xxhash 4 rejects once all scoring is done.
 info_loggers.xxhash = SimpleNamespace(xxh64=lambda text: xxhash.xxh64(text.encode()))
@@ -121,8 +117,8 @@ def task_table(module: str) -> dict[str, Any]:
     return dict(Registry._extract_configs(Registry.create_custom_tasks_module(module)))
 
 
-class _ScorerModel(LightevalModel):
-    """Hands lighteval's requests to a scorer, and keeps the `result` that `score` makes of them."""
+class _ResultModel(LightevalModel):
+    """Answers lighteval's requests from the `result` of a run that asked the same prompts."""
 
     # lighteval asks for these, and reads them only in methods that are not called here.
     tokenizer = max_length = None
@@ -130,18 +126,12 @@ class _ScorerModel(LightevalModel):
     # 8. The sample cache answers a changed prompt with old scores, but the pipeline wants one.
     _cache = SimpleNamespace(_init_registry=lambda registry: None)
 
-    def __init__(self, scorer: Scorer, rows: list[dict[str, Any]], score: Score) -> None:
-        self.scorer, self.rows, self.score = scorer, rows, score
-        self.config = ModelConfig(model_name=scorer.spec.name)
+    result: Result
+
+    def __init__(self, rows: list[dict[str, Any]]) -> None:
+        self.rows, self.config = rows, ModelConfig(model_name="")
 
     def loglikelihood(self, docs: list[Doc]) -> list[ModelResponse]:
-        asked = [(doc.choices, doc.gold_index) for doc in docs]
-        if asked != [(list(LETTERS), row["answer_index"]) for row in self.rows]:
-            raise UserError(
-                "The task must ask every row with the choices A, B, C and the row's answer_index. "
-                "To score other words, use method=label-words and a prompt file."
-            )
-        self.result = self.score([doc.query for doc in docs])
         responses, predictions = [], {p.index: p for p in self.result.predictions}
         for row in self.rows:
             order, said = option_labels(row["options"]), predictions[row["index"]]
@@ -159,16 +149,27 @@ class _ScorerModel(LightevalModel):
 
 
 class TaskRun(Pipeline):
-    """lighteval's pipeline, for one task on given rows and a scorer that is already loaded."""
+    """lighteval's pipeline for one task. `asked` is that task, with the task file's prompts."""
 
-    def __init__(
-        self, config: Any, rows: list[dict[str, Any]], scorer: Scorer, score: Score
-    ) -> None:
-        self.task = LightevalTask(config)
-        self.task.dataset = {config.evaluation_splits[0]: rows}
-        model, out = _ScorerModel(scorer, rows, score), scorer.workspace and scorer.workspace.root
+    def __init__(self, config: Any, asked: Task, workspace: Workspace) -> None:
+        self.asked, self.task = asked, LightevalTask(config)
+        self.task.dataset = {config.evaluation_splits[0]: asked.rows}
         parameters = PipelineParameters(ParallelismManager.NONE, remove_reasoning_tags=False)
-        super().__init__(config.full_name, parameters, EvaluationTracker(str(out)), model=model)
+        tracker = EvaluationTracker(str(workspace.root))
+        super().__init__(config.full_name, parameters, tracker, model=_ResultModel(asked.rows))
+        choices = [(doc.choices, doc.gold_index) for doc in self.docs]
+        if choices != [(list(LETTERS), row["answer_index"]) for row in asked.rows]:
+            raise UserError(
+                "The task must ask every row with the choices A, B, C and the row's answer_index. "
+                "To score other words, use method=label-words and a prompt file."
+            )
+        asked.prompts = [doc.query for doc in self.docs]
+
+    def report(self, result: Result) -> None:
+        """Have lighteval compute its metrics and details from the run's answers."""
+        self.model.result, self.model.config = result, ModelConfig(model_name=result.model)
+        self.evaluation_tracker.general_config_logger.log_model_info(self.model.config)
+        self.evaluate()
 
     def _init_tasks_and_requests(self, tasks: str) -> None:
         # 9. `get_docs` shuffles, which would part the items that share a premise.
@@ -184,15 +185,12 @@ class TaskRun(Pipeline):
     def _init_random_seeds(self) -> None:
         """Nothing here is random, so the caller's generators stay as they are."""
 
-    def is_main_process(self) -> bool:
-        return bool(self.model.scorer.processes.is_main_process)
-
     # 10. `save` builds the details before it writes the scores, so a fault in them loses both.
     # It puts `|` and `:` in a file name, and follows a `..` in the model's name.
     def save_scores(self, folder_name: str) -> Path:
         """Write lighteval's own results file, and return the path for its details."""
         tracker, moment = self.evaluation_tracker, datetime.now().isoformat().replace(":", "-")
-        tracker.general_config_logger.max_samples = self.model.scorer.options.limit
+        tracker.general_config_logger.max_samples = self.asked.options.limit
         results = tracker.results
         tracker.general_config_logger.model_name = folder_name
         tracker.save_results(moment, results)

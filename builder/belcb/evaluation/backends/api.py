@@ -1,30 +1,28 @@
 """Scoring a model behind an API, or whoever answers exchange files."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from statistics import median_high
 from urllib.parse import urlsplit
 
-import numpy
-
+from belcb import migrate
 from belcb.errors import UserError
+from belcb.evaluation.backends import served
+from belcb.evaluation.backends.turn import Turn
 from belcb.evaluation.options import Options
-from belcb.evaluation.parse_answer import meaning_of_ve, written_choice
+from belcb.evaluation.parse_answer import meaning_of_ve
+from belcb.evaluation.processes import Processes
 from belcb.evaluation.scorer import Answer, Question, Scorer
-from belcb.files import write_text
-from belcb.items import LETTERS, digest
+from belcb.items import digest
 from belcb.journal import Journal
 from belcb.paths import Workspace
-from belcb.providers.bodies import request_body, without_thinking
-from belcb.providers.broker import Broker
+from belcb.providers.bodies import request_body
+from belcb.providers.broker import open_broker
 from belcb.providers.requests import Reply, Request, lanes_of
 from belcb.providers.settings import ModelSettings, profile_of, tags_of
-from belcb.results import DEFAULT_METHOD, TOP_LOGPROBS, WRITTEN_ANSWER, read_result, result_files
-from belcb.templates import template
+from belcb.results import DEFAULT_METHOD, TOP_LOGPROBS, UNREAD_LIMIT, WRITTEN_ANSWER
 
 # Some models reject a smaller limit, or return nothing under it.
 _LETTER_TOKENS = 16
@@ -32,80 +30,28 @@ _WRITING_TOKENS = 512
 # A reply that is cut off is asked for again with the next of these. The last is for thinking only.
 _MORE_TOKENS = (_WRITING_TOKENS, 2048, 8192, 32768)
 _FIRST_REPLIES = 8
-_KEPT_CHARACTERS, _QUOTED_CHARACTERS = 300, 4000
-# OpenAI's stand-in for a probability too small to state.
-_UNLISTED = -9999.0
-# Servers list a token as text, or as the vocabulary spells it.
-_LETTER_TOKEN = re.compile(r"[\sĠĊ▁]*([ABC])(?:</w>)?[\s.)]*")
-
-
-@dataclass
-class _Turn:
-    """A request, and its latest reply. `size` is the place of that reply's room in the sizes."""
-
-    question: Question
-    request: Request
-    reply: Reply | None = None
-    size: int = 0
-
-    @property
-    def text(self) -> str:
-        return self.reply.text if self.reply else ""
-
-    @property
-    def status(self) -> str:
-        return "empty" if not self.reply or self.reply.empty else self.reply.status
-
-    @property
-    def candidates(self) -> list[tuple[str | None, float]]:
-        """The candidates for the first token, each with its letter if it is one."""
-        listed = self.reply.top_logprobs if self.reply else None
-        found = ((_LETTER_TOKEN.fullmatch(token), p) for token, p in listed or ())
-        return [(letter[1] if letter else None, p) for letter, p in found if _UNLISTED < p < 1]
-
-    @property
-    def first_letter(self) -> str | None:
-        """The model's own first token, if that is a letter and the reply opens with it."""
-        letter, _ = max(self.candidates, key=lambda pair: pair[1], default=(None, 0))
-        return letter if letter and self.text.lstrip().startswith(letter) else None
-
-    @property
-    def logprobs(self) -> list[float | None] | None:
-        """The letters' logprobs, where the first token is the answer. Spellings add up."""
-        if not self.first_letter or self.choice() != LETTERS.index(self.first_letter):
-            return None
-        spellings = ([p for x, p in self.candidates if x == letter] for letter in LETTERS)
-        return [min(float(numpy.logaddexp.reduce(ps)), 0) if ps else None for ps in spellings]
-
-    def choice(self, ve: frozenset[int] = frozenset({1})) -> int | None:
-        if self.status == "refused":
-            return None
-        # With max_tokens=1, the letter is all that was asked for.
-        cut_off = self.status == "cut_off" and self.text.strip() != self.first_letter
-        return written_choice(self.text, self.question.labels, cut_off=cut_off, ve=ve)
-
-    @property
-    def lacks_room(self) -> bool:
-        return self.status == "cut_off" and self.choice() is None
-
-    @property
-    def still_thinking(self) -> bool:
-        return self.status == "cut_off" and not without_thinking(self.text)
+_KEPT_CHARACTERS = 300
+_READING_RULE = "ends in the choice"  # Stored replies are read again when this changes.
 
 
 class ApiScorer(Scorer):
     """An API model, scored by what it writes, with the logprobs of a reply that is a letter."""
 
-    def __init__(self, model: str, options: Options, workspace: Workspace | None) -> None:
+    method, inputs = WRITTEN_ANSWER, _READING_RULE
+
+    def __init__(
+        self, model: str, options: Options, processes: Processes, workspace: Workspace
+    ) -> None:
         self.settings = ModelSettings.from_options(model, options.base_url, options.api_settings)
-        super().__init__(self.settings.model, options, workspace)
+        super().__init__(self.settings.model, options, processes)
+        self.workspace = workspace
         if options.method != DEFAULT_METHOD:
             raise UserError(
                 f"An API model answers with a letter. Leave --method {options.method} out."
             )
         self._by_files = self.settings.provider == "exchange"
         self._sizes = [Request("", max_tokens=_WRITING_TOKENS, logprobs=True, scope="evaluation")]
-        self._asks_logprobs = False
+        self._asks_logprobs, self._scope = False, "evaluation"
         if not self._by_files:
             self._fit_to_model()
 
@@ -121,20 +67,36 @@ class ApiScorer(Scorer):
                 self._sizes.append(larger)
         sent = request_body(profile.model_copy(update={"extra_body": {}}), first)
         del sent["messages"]
+        sent.pop("top_p", None)  # It follows from the temperature.
         self.run.update(
             request=sent, own_server=profile.own_server, settings=tags_of(self.settings)
         )
 
-    @cached_property
-    def _memory(self) -> Journal:
-        """Without a workspace, one cap still covers all the datasets."""
-        return Journal(None)
+    def identify(self, questions: Sequence[Question]) -> None:
+        """Find the scope of this model's replies in the journal, and a served model's signature."""
+        if self._by_files:
+            return
+        profile, sent = profile_of(self.settings), self.run["request"]
+        scope = digest(self.spec.name, self.spec.settings, sent)
+        older = digest(urlsplit(profile.base_url).hostname, sent)
+        with self._asking() as journal:
+            is_plain = not self.settings.extra_body
+            if is_plain and migrate.owns_older_replies(journal, self.name, older, scope):
+                scope = older
+            if profile.may_be_swapped and self.settings.mode != "batch":
+                self.run["signature"], scope = served.recognise(
+                    journal, scope, questions, self._replies
+                )
+        self._scope = scope
+
+    @contextmanager
+    def _asking(self) -> Iterator[Journal]:
+        with open_broker(self.workspace, self.options.max_cost_usd) as self._broker:
+            self._used: dict[Request, Reply] = {}
+            yield self._broker.journal
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
-        kept = Journal(self.workspace.journal) if self.workspace else nullcontext(self._memory)
-        with kept as journal:
-            self._broker = Broker(self.workspace, journal, max_cost_usd=self.options.max_cost_usd)
-            self._used: dict[Request, Reply] = {}
+        with self._asking():
             turns, follow_ups = self._converse(questions)
         self.method = self._method(turns)
         ve = meaning_of_ve(turn.text for turn in turns)
@@ -147,54 +109,61 @@ class ApiScorer(Scorer):
         self._report([follow_ups.get(n, turn) for n, turn in enumerate(turns)], answers)
         return answers
 
-    def _converse(self, questions: Sequence[Question]) -> tuple[list[_Turn], dict[int, _Turn]]:
+    def _converse(self, questions: Sequence[Question]) -> tuple[list[Turn], dict[int, Turn]]:
         """Each question's turn, and by place the follow-ups to those that could not be read."""
-        first = replace(self._sizes[0], scope=self._scope())
-        lanes = lanes_of([(question.prompt, question.group) for question in questions])
-        turns = [
-            _Turn(question, replace(first, prompt=question.prompt, lane=lane))
-            for question, lane in zip(questions, lanes, strict=True)
-        ]
-        if self._by_files:
-            self._ask(turns, self._sizes)
-            return turns, {}
-        # Two rounds of batches would take two days.
-        tried = 0 if self.settings.mode == "batch" else _FIRST_REPLIES
+        turns = self._turns(questions, self._scope)
+        # Two rounds of batches would take two days, and a reader would get two sets of files.
+        tried = 0 if self._by_files or self.settings.mode == "batch" else _FIRST_REPLIES
         self._ask(turns[:tried], self._sizes)
+        self._refuse_cut_prompts(turns[:tried])
         sizes, start = self._room_needed(turns[:tried])
         self._ask(turns[tried:], sizes, start)
+        self._refuse_cut_prompts(turns)
+        self._refuse_outage(turns)
         ve = meaning_of_ve((turn.text for turn in turns), can_ask=True)
         follow_ups = {
-            n: _follow_up(turn)
+            n: turn.follow_up()
             for n, turn in enumerate(turns)
             if turn.status in ("ok", "cut_off") and turn.text.strip() and turn.choice(ve) is None
         }
         self._ask(list(follow_ups.values()), sizes, start, stage="follow-up")
         return turns, follow_ups
 
-    def _scope(self) -> str:
-        if self._by_files:
-            return self._sizes[0].scope
-        scope = self.spec.cache_scope(self.run["request"])
-        older = digest(urlsplit(profile_of(self.settings).base_url).hostname, self.run["request"])
-        if self.settings.extra_body or not self._broker.adopts(self.name, older, scope):
-            return scope
-        self._tag_older_results()
-        return older
+    def _turns(self, questions: Sequence[Question], scope: str) -> list[Turn]:
+        lanes = lanes_of([(question.prompt, question.group) for question in questions])
+        return [
+            Turn(question, replace(self._sizes[0], prompt=question.prompt, lane=lane, scope=scope))
+            for question, lane in zip(questions, lanes, strict=True)
+        ]
 
-    def _tag_older_results(self) -> None:
-        """The results that 0.1 made from the adopted replies are this run's, and no other row."""
-        sent, tags = self.run["request"], self.run["settings"]
-        for path in result_files(self.workspace.results) if self.workspace else ():
-            with suppress(UserError):
-                result = read_result(path)
-                same = result.model == self.spec.name and result.run.get("request") == sent
-                if same and tags and "settings" not in result.run:
-                    result.run["settings"] = tags
-                    write_text(path, result.text())
+    def _replies(self, questions: Sequence[Question], scope: str, send: bool) -> list[Turn]:
+        """The questions' turns in a scope. Without `send`, with the journal's replies alone."""
+        turns = self._turns(questions, scope)
+        self._ask(turns, self._sizes, 0 if send else len(self._sizes), stage="model check")
+        return turns
+
+    def _refuse_cut_prompts(self, turns: Sequence[Turn]) -> None:
+        if self.run.get("own_server") and (count := served.cut_length(turns)):
+            self._broker.forget(self.settings, self._used)
+            raise UserError(
+                f"The server of {self.name} cuts long prompts to {count:,} tokens, so there is no "
+                "score. Use fewer shots, or give it a longer context (OLLAMA_CONTEXT_LENGTH)."
+            )
+
+    def _refuse_outage(self, turns: Sequence[Turn]) -> None:
+        """Many empty replies, or nothing but refusals, say more of the service than the model."""
+        statuses = Counter(turn.status for turn in turns)
+        if statuses["refused"] == len(turns):
+            self._broker.forget(self.settings, self._used)
+            raise UserError(f"{self.name} refused every prompt. Check the service's filter.")
+        if statuses["empty"] > UNREAD_LIMIT * len(turns):
+            raise UserError(
+                f"{statuses['empty']} of the {len(turns)} replies of {self.name} are empty, so "
+                "there is no score yet. The same command asks for those again."
+            )
 
     def _ask(
-        self, turns: Sequence[_Turn], sizes: Sequence[Request], start: int = 0, stage: str = "eval"
+        self, turns: Sequence[Turn], sizes: Sequence[Request], start: int = 0, stage: str = "eval"
     ) -> None:
         """Give each turn more room until its reply is whole. Below `start`, nothing is sent."""
         # Shuffled, because an item's neighbours in an exchange file must not hint at its label.
@@ -209,7 +178,7 @@ class ApiScorer(Scorer):
             if size < start:
                 asked = [pair for pair in asked if self._broker.stored(self.settings, pair[1])]
             # A first request that the server rejects stops the run. A later one only finds no room.
-            strict = stage == "eval" and size <= start
+            strict = stage != "follow-up" and size <= start
             requests = [request for _, request in asked]
             replies = self._broker.ask(self.settings, requests, stage=stage, strict=strict)
             for (turn, request), reply in zip(asked, replies, strict=True):
@@ -218,7 +187,7 @@ class ApiScorer(Scorer):
             waiting = [t for t in waiting if not t.reply or t.lacks_room]
             waiting = [t for t in waiting if size < start or (t.reply and t.size == size)]
 
-    def _room_needed(self, first: Sequence[_Turn]) -> tuple[list[Request], int]:
+    def _room_needed(self, first: Sequence[Turn]) -> tuple[list[Request], int]:
         """From the first replies: the sizes worth trying, and the one to start with."""
         if 2 * sum(turn.still_thinking for turn in first) > max(len(first), 1):
             profile = profile_of(self.settings)
@@ -233,7 +202,7 @@ class ApiScorer(Scorer):
             return sizes, len(sizes) - 1
         return self._sizes, median_high([turn.size for turn in first] or [0])
 
-    def _method(self, turns: Sequence[_Turn]) -> str:
+    def _method(self, turns: Sequence[Turn]) -> str:
         replies = [turn.reply for turn in turns if turn.reply]
         if not self._asks_logprobs:
             return WRITTEN_ANSWER
@@ -245,7 +214,7 @@ class ApiScorer(Scorer):
             return WRITTEN_ANSWER
         return TOP_LOGPROBS if any(turn.logprobs for turn in turns) else WRITTEN_ANSWER
 
-    def _answer(self, turn: _Turn, follow_up: _Turn | None, ve: frozenset[int]) -> Answer:
+    def _answer(self, turn: Turn, follow_up: Turn | None, ve: frozenset[int]) -> Answer:
         said = [t.text[-_KEPT_CHARACTERS:] for t in (turn, follow_up) if t]
         if self.method == TOP_LOGPROBS and (logprobs := turn.logprobs):
             return replace(Answer.likeliest(logprobs), replies=said)
@@ -263,10 +232,12 @@ class ApiScorer(Scorer):
         if not self._by_files:
             reused = max(0, len(replies) - self._broker.sent)
             self.run.update(replies=len(replies), from_journal=reused, follow_ups=follow_ups)
+            if profile_of(self.settings).price_is_assumed:
+                self.run["cost_usd"] = None
         if others := [m for m in self.run["served_by"] if not m.startswith(self.settings.name)]:
             self.warn(f"The service says that {', '.join(others)} answered for {self.name}.")
 
-    def _report(self, last_turns: Sequence[_Turn], answers: Sequence[Answer]) -> None:
+    def _report(self, last_turns: Sequence[Turn], answers: Sequence[Answer]) -> None:
         unread = [turn for turn, a in zip(last_turns, answers, strict=True) if a.choice is None]
         causes = Counter("unreadable" if turn.status == "ok" else turn.status for turn in unread)
         self.run["no_answer"] = dict(causes)
@@ -290,14 +261,6 @@ class ApiScorer(Scorer):
         if counted := [answer for answer in answers if answer.logprobs]:
             self.check_letters(counted, "--set top_logprobs=0 scores the written answer instead.")
 
-    def _refusal(self, turn: _Turn) -> str:
+    def _refusal(self, turn: Turn) -> str:
         source = next(row["source"] for row in self.dataset.test if row["id"] == turn.question.id)
         return f"{source}: {turn.reply and turn.reply.refusal}"
-
-
-def _follow_up(turn: _Turn) -> _Turn:
-    said = without_thinking(turn.text) or turn.text.strip()
-    earlier = turn.request.prompt, said[-_QUOTED_CHARACTERS:]
-    return _Turn(
-        turn.question, replace(turn.request, prompt=template("follow-up"), earlier=earlier)
-    )

@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import cached_file, resolve_revision
 
 from belcb.errors import UserError
+from belcb.evaluation.backends.signature import folder_signature, memory_signature
 from belcb.items import LABELS, digest
 from belcb.tables import SUFFIXES
 
@@ -56,6 +57,13 @@ class Location:
     def name(self) -> str:
         """For a result, which must not hold a machine's paths."""
         return Path(self.source).resolve().name if Path(self.source).is_dir() else self.source
+
+    def signature(self) -> str:
+        """Its commit, or a folder's signature."""
+        if Path(self.source).is_dir():
+            with loading(self.source):
+                return folder_signature(Path(self.source))
+        return getattr(self.revision, "resolved", None) or f"{self.source}@{self.revision}"
 
     def file(self, name: str) -> Path | None:
         with suppress(OSError):
@@ -168,9 +176,15 @@ class Checkpoint(Location):
         stored = getattr(self.config, CONFIG_KEY, None)
         return TrainingRecord.model_validate(stored) if stored else None
 
-    def facts(self) -> dict[str, Any]:
-        """What a result says of it: its commit, its adapter and its training."""
+    def facts(self, tokenizer: str | None) -> dict[str, Any]:
+        """What a result says of it: its commit or signature, its adapter and its training."""
         facts: dict[str, Any] = {"revision": self.commit}
+        parts = [part for part in (self.adapter, tokenizer and Location.of(tokenizer)) if part]
+        if parts or not self.commit:
+            weights = memory_signature(self.loaded[0]) if self.loaded else self.signature()
+            facts["signature"] = digest(weights, [part.signature() for part in parts])[:16]
+        if tokenizer:
+            facts["tokenizer"] = parts[-1].name
         if training := self.training:
             facts.update(trained_on=training.data, training=training.model_dump())
         if self.adapter:

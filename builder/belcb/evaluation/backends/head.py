@@ -17,22 +17,21 @@ Pair = tuple[str, str]
 class HeadScorer(LocalScorer):
     """A classifier with a class for each label."""
 
-    method, reads_prompt = HEAD, False
+    method = HEAD
     auto_class = AutoModelForSequenceClassification
 
     def configure(self) -> None:
-        self.refuse_examples()
         self.classes = self._classes()
         self.run["classes"] = [label.value for label in self.classes]
-        self.inputs: dict[Pair, Any] = {}
+        self.encoded: dict[Pair, Any] = {}
 
     def context_length(self) -> int | None:
         return pair_limit(self.model, self.tokenizer)
 
     def encode(self, question: Question) -> Sequence[int]:
         pair = (question.premise, question.hypothesis)
-        self.inputs[pair] = self.tokenizer(*pair, split_special_tokens=True, verbose=False).data
-        return self.inputs[pair]["input_ids"]
+        self.encoded[pair] = self.tokenizer(*pair, split_special_tokens=True, verbose=False).data
+        return self.encoded[pair]["input_ids"]
 
     def logprobs(
         self, questions: Sequence[Question], progress: Callable[[float], Any]
@@ -47,11 +46,11 @@ class HeadScorer(LocalScorer):
         return [[scores[q.premise, q.hypothesis][label] for label in q.labels] for q in questions]
 
     def _length(self, pair: Pair) -> int:
-        return len(self.inputs[pair]["input_ids"])
+        return len(self.encoded[pair]["input_ids"])
 
     def _classify(self, pairs: list[Pair], spare: int = 0) -> Any:
         inputs = self.tokenizer.pad(
-            [self.inputs[pair] for pair in pairs],
+            [self.encoded[pair] for pair in pairs],
             padding="max_length" if pairs[1:] else False,
             max_length=max(map(self._length, pairs)) + spare if pairs[1:] else None,
             padding_side="right",

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import torch
@@ -115,7 +116,8 @@ class LikelihoodScorer(LocalScorer):
             self.encoder = ChoiceEncoder(self.tokenizer, chat=chat)
 
     def keep(self, question: Question, encoded: Encoded) -> None:
-        if len(set(encoded.choices)) < len(encoded.choices):
+        # A choice that begins with another's tokens is never the likelier of the two.
+        if any(long[: len(short)] == short for short, long in permutations(encoded.choices, 2)):
             choices = ", ".join(question.choices)
             raise UserError(f"The tokenizer of {self.name} cannot tell {choices} apart.")
         self.encoded[question] = encoded

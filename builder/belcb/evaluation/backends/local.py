@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import torch
 
 from belcb.errors import UserError
-from belcb.evaluation.backends.checkpoints import Checkpoint, Location, explained, pair_key
-from belcb.evaluation.backends.weights import load_weights
+from belcb.evaluation.backends.checkpoints import Checkpoint, explained, pair_key
+from belcb.evaluation.backends.weights import choose_device, choose_dtype, load_weights
 from belcb.evaluation.options import Options
-from belcb.evaluation.scorer import Answer, OneProcess, Question, Scorer
-from belcb.paths import Workspace
+from belcb.evaluation.processes import Processes
+from belcb.evaluation.scorer import Answer, Question, Scorer
 from belcb.progress import Progress
 
 T = TypeVar("T")
@@ -28,34 +28,26 @@ class LocalScorer(Scorer):
 
     parallel = True
     auto_class: Any
+    model: Any  # None until a run needs the weights.
 
     def __init__(
-        self, model: str, options: Options, workspace: Workspace | None, checkpoint: Checkpoint
+        self, model: str, options: Options, processes: Processes, checkpoint: Checkpoint
     ) -> None:
-        super().__init__(model, options, workspace)
-        self.checkpoint, self.tokenizer = (
-            checkpoint,
-            checkpoint.tokenizer(options.tokenizer, chat=options.chat_template),
-        )
-        self.configure()
-        if checkpoint.loaded:
-            self.model, self.processes = checkpoint.loaded[0], OneProcess()
-        else:
-            self.model = load_weights(checkpoint, self.auto_class, options, self.processes.device)
-        self.max_length = options.max_length or self.context_length()
-        usual = CPU_BATCH_TOKENS if self.model.device.type == "cpu" else GPU_BATCH_TOKENS
-        self.batch_tokens = options.batch_tokens or usual
+        super().__init__(model, options, processes)
+        self.checkpoint = checkpoint
+        self.tokenizer = checkpoint.tokenizer(options.tokenizer, chat=options.chat_template)
         self.tokens: dict[Question, Sequence[int]] = {}
-        self.run.update(
-            checkpoint.facts(),
-            parameters=self.model.num_parameters(),
-            dtype=str(self.model.dtype).removeprefix("torch."),
-            quantized=bool(getattr(self.model, "is_quantized", False)),
-            device=self.model.device.type,
-            processes=self.processes.num_processes,
-        )
-        if options.tokenizer:
-            self.run["tokenizer"] = Location.of(options.tokenizer).name
+        self.configure()
+        self.model = checkpoint.loaded[0] if checkpoint.loaded else None
+        if self.model is None:
+            self._device = choose_device(options, processes.device)
+            dtype, self._too_large = choose_dtype(
+                checkpoint, self.auto_class, options, self._device
+            )
+        else:
+            dtype = str(self.model.dtype).removeprefix("torch.")
+        quantized = options.load_in_4bit or getattr(checkpoint.config, "quantization_config", None)
+        self.run.update(checkpoint.facts(options.tokenizer), dtype=dtype, quantized=bool(quantized))
         added = {
             "adapter": self.run.get("adapter", {}).get("name"),
             "tokenizer": self.run.get("tokenizer"),
@@ -86,12 +78,23 @@ class LocalScorer(Scorer):
 
     def prepare(self, questions: Sequence[Question]) -> None:
         self._refuse_seen(questions)
+        if self.model is None:
+            if self._too_large:
+                raise UserError(self._too_large)
+            self.model = load_weights(
+                self.checkpoint, self.auto_class, self.options, self._device, self.run["dtype"]
+            )
+        self.run.update(
+            parameters=self.model.num_parameters(),
+            device=self.model.device.type,
+            processes=self.processes.count,
+        )
         self.tokens = {question: self.encode(question) for question in questions}
         self._refuse_long()
         self._check_vocabulary()
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
-        progress = Progress("Scoring", len(questions), quiet=not self.processes.is_main_process)
+        progress = Progress("Scoring", len(questions), quiet=not self.processes.is_main)
         done = 0.0
 
         def advance(count: float) -> None:
@@ -111,8 +114,9 @@ class LocalScorer(Scorer):
     def batches(self, items: Sequence[T], length: Callable[[T], int]) -> Iterator[list[T]]:
         """Longest first, as many as fit the budget once padded. An item over it goes alone."""
         ordered, start = sorted(items, key=length, reverse=True), 0
+        usual = CPU_BATCH_TOKENS if self.model.device.type == "cpu" else GPU_BATCH_TOKENS
         while start < len(ordered):
-            fit = self.batch_tokens // length(ordered[start])
+            fit = (self.options.batch_tokens or usual) // length(ordered[start])
             size = max(1, min(fit, self.options.batch_size or fit))
             yield ordered[start : start + size]
             start += size
@@ -128,7 +132,7 @@ class LocalScorer(Scorer):
             )
 
     def _refuse_long(self) -> None:
-        limit = self.max_length
+        limit = self.options.max_length or self.context_length()
         if not (long := [q for q, tokens in self.tokens.items() if limit and len(tokens) > limit]):
             return
         ids = list(dict.fromkeys(question.id for question in self.tokens))

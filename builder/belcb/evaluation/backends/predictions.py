@@ -1,42 +1,88 @@
 """Another tool's answers, from a table of id and label."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from belcb.dataset import option_labels
 from belcb.errors import UserError
 from belcb.evaluation.options import Options
+from belcb.evaluation.processes import Processes
 from belcb.evaluation.scorer import Answer, Question, Scorer
-from belcb.items import LETTERS, bare
-from belcb.loading.table import ID, how_to_name, label_of, split_spec
-from belcb.paths import Workspace
+from belcb.items import LETTERS, bare, digest
+from belcb.loading.table import ID, TableSpec, how_to_name, label_of, read_label
+from belcb.paths import short_path
 from belcb.results import PREDICTIONS
-from belcb.tables import read_table
+from belcb.tables import TableRow, read_table
 
 _SHOWN = 5
 # A file with one of these has the gold label under `label`.
-_ANSWER = ["prediction", "predicted", "pred", "predicted_label", "pred_label", "y_pred"]
+_ANSWER = ["prediction", "predictions", "predicted", "pred", "preds", "predicted_label"]
+_ANSWER += ["pred_label", "y_pred"]
 
 
 class PredictionsScorer(Scorer):
     """A label is given by name or by its letter in the row. A blank one is no answer."""
 
-    method, reads_prompt = PREDICTIONS, False
+    method = PREDICTIONS
 
-    def __init__(self, model: str, options: Options, workspace: Workspace | None) -> None:
+    def __init__(self, model: str, options: Options, processes: Processes) -> None:
         if options.all_orders:
             raise UserError("A file has one answer for each item. Leave --all-orders out.")
-        self.path, self.meanings = split_spec(model.partition(":")[2])
-        super().__init__(f"{PREDICTIONS}:{self.path}", options, workspace)
-        columns = {"id": ID, "label": [*_ANSWER, "label"]}
-        self.rows = list(read_table(self.path, columns, {"prediction": _ANSWER}))
+        self.table = table = TableSpec.of(model.partition(":")[2])
+        super().__init__(f"{PREDICTIONS}:{short_path(str(table.path))}", options, processes)
+        named = table.columns.get("prediction") or table.columns.get("label")
+        answer = named or _ANSWER
+        columns = {"id": table.columns.get("id", ID), "answer": named or [*answer, "label"]}
+        remedy = f"Name the columns, as in '{self.name}:id=A,prediction=B'."
+        self.rows = list(read_table(table.path, columns, {"prediction": answer}, remedy=remedy))
         self.has_predictions = any(row["prediction"] for row in self.rows)
-        if self.has_predictions:  # A JSON record that omits its own must not get the gold label.
-            for row in self.rows:
-                row.cells["label"] = row["prediction"]
+        for row in self.rows:  # A JSON record that omits its own must not get the gold label.
+            row.cells["label"] = row["prediction" if self.has_predictions else "answer"]
+        answers = sorted((row["id"], row["label"]) for row in self.rows)
+        self.inputs = digest(answers, sorted(table.meanings.items()))[:16]
+        if not options.name:  # Only a name can say that two files hold one model's answers.
+            self.run["signature"] = self.inputs
         self.run["note"] = "We did not run this model: its answers come from a file."
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
+        self._check_ids(questions)
+        by_id, meanings = {row["id"]: row for row in self.rows}, self.table.meanings
+        words = {bare(row["label"]) for row in self.rows if row["label"]}
+        unnamed = {word.upper() for word in words if not read_label(word)}
+        # Beside E and N, or once any value is given a meaning, a C is not the third option.
+        has_letters = unnamed <= set(LETTERS) and not meanings
+        how = (
+            "If it is a place among the row's options, whose order varies, write Latin A, B or C. "
+        )
+        how += how_to_name(self.name, (row["label"] for row in self.rows))
+        answers = []
+        for question in questions:
+            row = by_id[question.id]
+            letter = bare(row["label"]).upper()
+            if not row["label"]:
+                answers.append(Answer(None))
+            elif has_letters and letter in LETTERS:
+                answers.append(Answer(LETTERS.index(letter)))
+            else:
+                answers.append(self.by_label(question, label_of(row, meanings, how), row.where))
+        return answers
+
+    def identify(self, questions: Sequence[Question]) -> None:
+        """Refuse to score `label` where it may be the gold label, and the answers elsewhere."""
+        others = list(dict.fromkeys(heading for row in self.rows for heading in row.others))
+        if self.has_predictions or not others:
+            return
+        gold = {row["id"]: row["label"] for row in self.dataset.test}
+        filled = ((row["id"], read_label(row["label"])) for row in self.rows if row["label"])
+        is_gold = all(self.dataset.collapse(label) == gold.get(id_) for id_, label in filled)
+        rivals = [heading for heading in others if _holds_labels(self.rows, heading)]
+        if is_gold or rivals:
+            raise UserError(
+                f"`label` in {self.table.path} may be the gold label, and the answers in "
+                f"{_some(rivals or others)}. Name their column: '{self.name}:prediction=COLUMN'."
+            )
+
+    def _check_ids(self, questions: Sequence[Question]) -> None:
         counts = Counter(row["id"] for row in self.rows)
         known = {row["id"] for row in self.dataset.test}
         faults = {
@@ -49,37 +95,16 @@ class PredictionsScorer(Scorer):
             if counts and known.isdisjoint(counts):
                 remedy = "Check --dataset, and use the ids in that dataset's `id` column."
             raise UserError(
-                f"The ids in {self.path} do not match {self.dataset.name}: {'; '.join(found)}. "
-                + remedy
+                f"The ids in {self.table.path} do not match {self.dataset.name}: "
+                f"{'; '.join(found)}. {remedy}"
             )
-        by_id = {row["id"]: row for row in self.rows}
-        how = "If it is a place among the row's options, whose order varies, write Latin A, B or C."
-        how += " " + how_to_name(self.name, (row["label"] for row in self.rows))
-        answers = []
-        for question in questions:
-            row = by_id[question.id]
-            word = bare(row["label"])
-            if not row["label"]:
-                answers.append(Answer(None))
-            elif word.upper() in LETTERS and word not in self.meanings:
-                answers.append(Answer(LETTERS.index(word.upper())))
-            else:
-                answers.append(
-                    self.by_label(question, label_of(row, self.meanings, how), row.where)
-                )
-        return answers
 
-    def inspect(self, answers: Sequence[Answer]) -> None:
-        """The dataset's own rows, with the answers under an unknown heading, score 100%."""
-        if not self.has_predictions and all(
-            answer.choice is not None
-            and self.dataset.collapse(option_labels(row["options"])[answer.choice]) == row["label"]
-            for answer, row in zip(answers, self.dataset.test, strict=False)
-        ):
-            self.warn(
-                f"Every `label` in {self.path.name} is the gold label. If the answers are in "
-                "another column, rename that to `prediction`."
-            )
+
+def _holds_labels(rows: Sequence[TableRow], heading: str) -> bool:
+    """Whether a column could hold answers, under a heading that does not say they are the gold."""
+    cells = [str(row.others.get(heading, "")) for row in rows]
+    labels = sum(bool(read_label(cell)) or cell.upper() in LETTERS for cell in cells)
+    return 2 * labels > len(cells) and not re.search("(?i)gold|true|target|reference", heading)
 
 
 def _some(ids: Collection[str]) -> str:

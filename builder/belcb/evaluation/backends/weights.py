@@ -24,19 +24,24 @@ _REMEDIES: dict[str, dict[str, Any]] = {
 }
 
 
-def load_weights(checkpoint: Checkpoint, auto_class: Any, options: Options, device: Any) -> Any:
-    """The model, ready to score. One that cannot fit is refused before its weights are fetched."""
+def choose_device(options: Options, default: Any) -> Any:
     if options.device_map and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
         raise UserError(
             "device_map spreads one model over a machine's GPUs. Start one process on each machine."
         )
-    spread = options.device_map in _SPREADS
-    if options.device_map and not spread:
-        remedy = f"Leave it out, or give a device that torch has, or one of: {', '.join(_SPREADS)}."
-        with explained(f"Cannot use the device_map {options.device_map}", remedy):
-            device = torch.empty(0, device=options.device_map).device
-    settings: dict[str, Any] = {"device_map": options.device_map if spread else {"": device}}
-    settings["dtype"] = dtype = _choose_dtype(checkpoint, auto_class, options, device)
+    if not options.device_map or options.device_map in _SPREADS:
+        return default
+    remedy = f"Leave it out, or give a device that torch has, or one of: {', '.join(_SPREADS)}."
+    with explained(f"Cannot use the device_map {options.device_map}", remedy):
+        return torch.empty(0, device=options.device_map).device
+
+
+def load_weights(
+    checkpoint: Checkpoint, auto_class: Any, options: Options, device: Any, dtype_name: str
+) -> Any:
+    """The model, ready to score."""
+    dtype, spread = getattr(torch, dtype_name), options.device_map in _SPREADS
+    settings = {"dtype": dtype, "device_map": options.device_map if spread else {"": device}}
     if options.load_in_4bit:
         if not find_spec("bitsandbytes"):
             raise UserError("4-bit loading needs bitsandbytes. Run `pip install bitsandbytes`.")
@@ -76,9 +81,13 @@ def _adapted(model: Any, adapter: Location) -> tuple[Any, list[str]]:
         return PeftModel.from_pretrained(model, adapter.source, **settings), list(weights)
 
 
-def _choose_dtype(checkpoint: Checkpoint, auto_class: Any, options: Options, device: Any) -> Any:
+def choose_dtype(
+    checkpoint: Checkpoint, auto_class: Any, options: Options, device: Any
+) -> tuple[str, str | None]:
+    """The precision to load at, and why the model cannot fit if it cannot. Nothing is fetched."""
     if getattr(checkpoint.config, "quantization_config", None):
-        return options.dtype
+        own = str(checkpoint.config.dtype or "float32").removeprefix("torch.")
+        return own if options.dtype == "auto" else options.dtype, None
     with torch.device("meta"), loading(checkpoint.source):
         own_code = checkpoint.runs_own_code
         count = auto_class.from_config(
@@ -86,18 +95,18 @@ def _choose_dtype(checkpoint: Checkpoint, auto_class: Any, options: Options, dev
         ).num_parameters()
     dtype, size, room = _plan(count, options, device)
     if size <= room:
-        return dtype
+        return dtype, None
     remedy = "Serve it from a larger machine or quantised, and score it as openai:NAME."
     for flags, change in reversed(_REMEDIES.items()):
         _, needed, free = _plan(count, options.model_copy(update=change), device)
         remedy = f"It fits with {flags}." if needed <= free else remedy
-    raise UserError(
+    return dtype, (
         f"{checkpoint.source} is too large: its weights need {size / 1e9:.1f} GB and there is room "
         f"for {room / 1e9:.1f} GB. {remedy}"
     )
 
 
-def _plan(parameters: int, options: Options, device: Any) -> tuple[Any, float, float]:
+def _plan(parameters: int, options: Options, device: Any) -> tuple[str, float, float]:
     """A dtype, its weights' bytes, and the bytes open to them.
 
     It is float32 where that fits, since bfloat16 moves log-probabilities enough to change answers.
@@ -106,8 +115,7 @@ def _plan(parameters: int, options: Options, device: Any) -> tuple[Any, float, f
     if name == "auto":
         full = device.type == "cpu" if options.load_in_4bit else parameters * 4 <= room
         name = "float32" if full else "bfloat16"
-    dtype = getattr(torch, name)
-    return dtype, parameters * (0.6 if options.load_in_4bit else dtype.itemsize), room
+    return name, parameters * (0.6 if options.load_in_4bit else getattr(torch, name).itemsize), room
 
 
 def free_memory(device: Any, options: Options) -> float:

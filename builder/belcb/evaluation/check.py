@@ -1,10 +1,10 @@
-"""The one check that a result passes before `report`, `compare` or `submit` uses it."""
+"""The one check that a result passes before it is reported, submitted or taken as done."""
 
 import math
 from collections.abc import Iterator
 
-from belcb.analysis.diagnostics import labels_behind
-from belcb.dataset import Dataset, Row
+from belcb import migrate
+from belcb.dataset import Dataset, Row, labels_behind
 from belcb.evaluation.methods import METHODS
 from belcb.items import LETTERS, ORDERS
 from belcb.results import HEAD, TOP_LOGPROBS, Prediction, Result
@@ -54,7 +54,9 @@ def _faults(result: Result, dataset: Dataset) -> Iterator[str]:
     if bare := _lost_logprobs(result):
         yield f"row {bare[0]} lacks the logprobs that {result.method} records, so it was edited"
     found = metrics_of(result, dataset)
-    for name, claimed in result.metrics.items():
+    answered = {prediction.index for prediction in result.predictions}
+    gold = {row["label"] for row in dataset.test if row["index"] in answered}
+    for name, claimed in migrate.stated_metrics(result, len(gold) / len(dataset.labels)).items():
         if name not in found:
             yield f"its metric '{name}' cannot be recomputed"
         value = found[name]

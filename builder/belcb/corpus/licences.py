@@ -4,11 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from belcb.dataset import Dataset
-from belcb.errors import UserError
-
 SHARE_ALIKE = "cc-by-sa-4.0"
 PERMISSION = "permission"
+PRIVATE = "private"  # For a source that is built from, but never published.
 
 # Text under these may be adapted under CC BY-SA 4.0.
 _FITTING = {
@@ -45,19 +43,19 @@ def overall_licence(licences: Iterable[str]) -> str:
     return "unknown" if found == {""} else "other"
 
 
-def check_licences(dataset: Dataset) -> None:
-    rows = dataset.all_rows
-    counts = Counter((row["source"], row["licence"].strip()) for row in rows)
+def licence_fault(licences: Iterable[tuple[str, str]], unit: str) -> str | None:
+    """Why texts, each given by its source and licence, may not be published, and the remedy."""
     faults = [
-        f"{count} rows{f' of source {source}' if source else ''} have "
-        + (f"the licence '{licence}'" if licence else "no licence")
-        for (source, licence), count in counts.most_common()
+        f"{count} {unit}{f' of source {source}' if source else ''} have "
+        + (f"the licence '{licence}'" if licence.strip() else "no licence")
+        for (source, licence), count in Counter(licences).most_common()
         if licence_id(licence) not in _REDISTRIBUTABLE
     ]
-    if faults:
-        more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
-        raise UserError(
-            f"{dataset.name} may not be published: {'; '.join(faults[:3])}{more}. Set the source's "
-            "`licence` to a CC0, CC BY or CC BY-SA licence with its version, or to `permission: …` "
-            "if you hold one, or drop the source; then build again."
-        )
+    if not faults:
+        return None
+    more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
+    return (
+        f"{'; '.join(faults[:3])}{more}. Set the source's `licence` to a CC0, CC BY or CC BY-SA "
+        "licence with its version, or to `permission: …` if you hold one, or drop the source; "
+        "then build again."
+    )

@@ -1,0 +1,111 @@
+"""What readers are asked about an edition: verdicts, guesses, ratings and fresh readings.
+
+None of them changes a frozen row. Only `freeze` does.
+"""
+
+import random
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from belcb.construction.editions import by_item, read_edition, verdict_records
+from belcb.construction.judging import Assignment, deal_lanes, verdicts_on
+from belcb.construction.stage import Stage
+from belcb.dataset import Reading, Row
+from belcb.errors import UserError
+from belcb.files import append_lines, write_text
+from belcb.items import Group, Item, Label, Origin
+from belcb.loading.frozen import read_frozen
+from belcb.paths import EditionFolder
+from belcb.recipes import RECIPES
+from belcb.recipes.recipe import GUESS, RATE, Step
+from belcb.templates import fill, template
+
+
+def judging(folder: EditionFolder, reader: str, *, with_premise: bool) -> Assignment:
+    pool = read_edition(folder)
+    groups = [c.group for c in pool.candidates if not c.drop_reason]
+    if with_premise:
+        return appending(folder.verdicts, RECIPES[pool.plan.recipe].validate, groups, reader)
+    return appending(folder.guesses, GUESS, groups, reader)
+
+
+def rating(folder: EditionFolder, reader: str) -> Assignment:
+    """Of every usable premise. That fills a column, and plays no part in selection."""
+    usable = (c.group for c in read_edition(folder).candidates if not c.drop_reason)
+    groups = [replace(group, items=group.items[:1]) for group in usable]
+    return appending(folder.ratings, RATE, groups, reader)
+
+
+def appending(path: Path, step: Step[Any], groups: Iterable[Group], reader: str) -> Assignment:
+    """The items on which the file has no answer of this reader's. No stored one is replaced."""
+    seen = {
+        v.item_id for verdicts in by_item(path).values() for v in verdicts if v.reader == reader
+    }
+    unseen = [_with(g, (item for item in g.items if item.id not in seen)) for g in groups]
+
+    def store(stage: Stage[Any]) -> int:
+        records = verdict_records(verdicts_on(unseen, stage).values())
+        return append_lines(path, records, ("item_id", "reader"))
+
+    return Assignment(step, deal_lanes(step, unseen), store)
+
+
+def reading(
+    folder: EditionFolder, reader: str, *, with_premise: bool, sample: int | None, ablated: bool
+) -> Assignment:
+    """Of the frozen test split, or a seeded sample of it, by a model that has not seen it."""
+    pool = read_edition(folder)
+    earlier = {v.reader for c in pool.candidates for v in (*c.verdicts, *c.guesses)}
+    earlier |= {c.group.writer for c in pool.candidates}
+    if reader in earlier | {stored.reader for stored in pool.readings}:
+        raise UserError(f"{reader} has seen these items before. Name a fresh reader.")
+    name = re.sub(r"[^\w.]+", "-", reader.partition(":")[2])
+    if (path := folder.readings / f"{name}.json").exists():
+        raise UserError(f"{path} holds another reader's answers. Rename it, and run again.")
+    rows, recipe = read_frozen(folder).test, RECIPES[pool.plan.recipe]
+    ids = sorted(row["id"] for row in rows)
+    chosen = set(random.Random(pool.plan.seed).sample(ids, min(sample or len(ids), len(ids))))
+    rows = [row for row in rows if row["id"] in chosen]
+    step = recipe.validate if with_premise else GUESS
+    if ablated:
+        if not (ablation := recipe.ablation) or not with_premise:
+            raise UserError("--ablated needs premises, and a recipe that defines an ablation.")
+        step = step.with_note("ablated", fill(template("note-ablated"), {"note": ablation.note}))
+        rows = [{**row, "premise": ablation.apply(row["premise"], row)} for row in rows]
+    groups = list(map(as_group, rows_by_group(rows)))
+
+    def store(stage: Stage[Any]) -> int:
+        verdicts = verdicts_on(groups, stage)
+        said = sorted((row["id"], verdicts.get(_as_item(row).id)) for row in rows)
+        stored = Reading(
+            reader=reader,
+            with_premise=with_premise,
+            labels={key: verdict.label if verdict else None for key, verdict in said},
+            unnatural=[key for key, verdict in said if verdict and not verdict.natural],
+            ablated=ablated,
+        )
+        write_text(path, stored.model_dump_json(indent=1) + "\n")
+        return len(said)
+
+    return Assignment(step, deal_lanes(step, groups), store, needs_all=True)
+
+
+def rows_by_group(rows: Iterable[Row]) -> list[list[Row]]:
+    return [list(members) for _, members in groupby(rows, key=lambda row: row["group_id"])]
+
+
+def as_group(rows: list[Row]) -> Group:
+    origin = Origin(rows[0]["source"], rows[0]["article_id"])
+    return Group(tuple(map(_as_item, rows)), origin, rows[0]["writer"])
+
+
+def _as_item(row: Row) -> Item:
+    return Item(row["premise"], row["hypothesis"], Label(row["label"]))
+
+
+def _with(group: Group, items: Iterable[Item]) -> Group:
+    return replace(group, items=tuple(items))

@@ -1,0 +1,57 @@
+"""Signatures: short hashes that tell models apart by their weights, and are quick at any size."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, BinaryIO
+
+# A folder up to this size is hashed whole. In a larger one, only the smaller files are.
+WHOLE_FOLDER_BYTES, _WHOLE_FILE_BYTES = 2**31, 2**24
+_SAMPLE_BYTES, _SPREAD_SAMPLES = 4096, 4096
+_MODEL_FILES = (".safetensors", ".bin", ".json", ".model", ".tiktoken", ".txt", ".jinja", ".py")
+_TRAINER_FILES = ("trainer_state.json", "training_args.bin", "optimizer*", "*_results.json")
+
+
+def folder_signature(folder: Path) -> str:
+    """Follows the weights, config, tokenizer and code, but not the folder's name or file times."""
+    sizes = {
+        path: path.stat().st_size
+        for path in sorted(folder.iterdir())
+        if path.is_file()
+        and path.suffix in _MODEL_FILES
+        and not any(fnmatch(path.name, pattern) for pattern in _TRAINER_FILES)
+    }
+    total, signature = sum(sizes.values()), hashlib.sha256()
+    for path, size in sizes.items():
+        signature.update(f"{path.name} {size}".encode())
+        with path.open("rb") as file:
+            if total <= WHOLE_FOLDER_BYTES or size <= _WHOLE_FILE_BYTES:
+                signature.update(hashlib.file_digest(file, "sha256").digest())
+                continue
+            tensors = list(_tensor_middles(file)) if path.suffix == ".safetensors" else []
+            for offset in sorted([*tensors, *range(0, size, total // _SPREAD_SAMPLES)]):
+                file.seek(offset)
+                signature.update(file.read(_SAMPLE_BYTES))
+    return signature.hexdigest()[:16]
+
+
+def _tensor_middles(file: BinaryIO) -> Iterator[int]:
+    """Where to sample each tensor, so that training any one of them changes the signature."""
+    header_size = int.from_bytes(file.read(8), "little")
+    tensors = json.loads(file.read(min(header_size, 10**8)))
+    tensors.pop("__metadata__", None)
+    for tensor in tensors.values():
+        start, end = tensor["data_offsets"]
+        yield 8 + header_size + max(start, (start + end - _SAMPLE_BYTES) // 2)
+
+
+def memory_signature(model: Any) -> str:
+    """The same for a loaded model, from evenly spaced weights of each of its tensors."""
+    signature = hashlib.sha256()
+    for weights in model.parameters():
+        if not weights.is_meta:  # It is offloaded.
+            sample = weights.detach().flatten()[:: weights.numel() // _SPREAD_SAMPLES + 1]
+            signature.update(sample.float().cpu().numpy().tobytes())
+    return signature.hexdigest()[:16]

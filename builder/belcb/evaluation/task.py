@@ -1,0 +1,132 @@
+"""A dataset as one run asks it: its questions, the run's identity, and the result."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from belcb import __version__
+from belcb.dataset import Dataset, option_labels
+from belcb.errors import UserError
+from belcb.evaluation.options import Options
+from belcb.evaluation.prompt import Prompt, load_prompt, render
+from belcb.evaluation.questions import rows_to_ask
+from belcb.evaluation.scorer import Answer, Question, Scorer
+from belcb.items import ORDERS, digest
+from belcb.loading import load_dataset
+from belcb.results import PREDICTIONS, UNREAD_LIMIT, Prediction, Result, RunSpec, reads_prompt
+from belcb.statistics import headline
+
+TRIAL = "This is a trial set. For the benchmarks: belcb eval MODEL --dataset all"
+
+
+@dataclass
+class Task:
+    """`source` is a dataset or its name. `prompts` are a lighteval task file's, one a row."""
+
+    source: str | Dataset
+    options: Options
+    prompts: Sequence[str] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.source if isinstance(self.source, str) else self.source.name
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return load_dataset(self.source) if isinstance(self.source, str) else self.source
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        return rows_to_ask(self.dataset, self.options)
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        return list(map(Question.of, self.rows, self.prompts or map(render, self.rows)))
+
+    def spec(self, scorer: Scorer) -> RunSpec:
+        """The identity of this task's run by that model, which is known before it is scored."""
+        prompted, prompt = reads_prompt(scorer.method), self._prompt(scorer)
+        if self.options.shots and not prompted and scorer.method != PREDICTIONS:
+            raise UserError(f"{scorer.name} reads no prompt, so it takes no examples. Use 0 shots.")
+        prompt_version = prompt.version
+        if self.prompts and list(self.prompts) != list(map(render, self.rows)):
+            prompt_version = f"custom-{digest(self.prompts)[:8]}"
+        # The fingerprint covers the test split alone, and so not the worked examples.
+        first_prompt = self.questions[0].prompt if self.options.shots else None
+        inputs = digest(scorer.inputs, first_prompt)[:16] if scorer.inputs or first_prompt else None
+        names = {"prompt": prompt.name, "method": prompt.method.name}
+        return RunSpec(
+            fingerprint=self.dataset.fingerprint,
+            items=len(self.dataset.test[: self.options.limit]),
+            model=scorer.spec,
+            setup=self.options.setup.model_copy(update=names),
+            prompt_version=prompt_version if prompted else None,
+            inputs=inputs,
+        )
+
+    def result(self, scorer: Scorer, answers: Sequence[Answer]) -> Result:
+        spec, dataset = self.spec(scorer), self.dataset
+        asked, predictions = dataset.test[: spec.items], self._predictions(answers)
+        gold, labels = [row["label"] for row in asked], [p.label for p in predictions]
+        log = scorer.run | {
+            "unanswered": labels.count(None),
+            "date": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": _versions(),
+        }
+        if spec.inputs:
+            log["inputs"] = spec.inputs
+        if self.options.shots:
+            log["examples"] = [example["id"] for example in self.rows[0]["examples"]]
+        if dataset.provenance.trial:
+            log["trial"] = TRIAL
+        result = Result(
+            model=spec.model.name,
+            dataset=dataset.ref,
+            method=scorer.method,
+            prompt_version=spec.prompt_version or self._prompt(scorer).version,
+            setup=spec.setup,
+            metrics=headline(gold, labels, [row["article_id"] for row in asked], dataset.labels),
+            run=log,
+            predictions=predictions,
+        )
+        if result.many_unread:
+            result.run["warnings"].append(f"Over {UNREAD_LIMIT:.0%} of the answers are unread.")
+        return result
+
+    def _prompt(self, scorer: Scorer) -> Prompt:
+        """A model that reads none is recorded under the default, whichever was chosen."""
+        return self.rows[0]["asked_with"] if reads_prompt(scorer.method) else load_prompt()
+
+    def _predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
+        said = {}
+        for row, answer in zip(self.rows, answers, strict=True):
+            order = option_labels(row["options"])
+            label = None if answer.choice is None else self.dataset.collapse(order[answer.choice])
+            said[row["index"], *order] = label, answer
+        predictions, all_orders = [], self.options.all_orders
+        for item in self.dataset.test[: self.options.limit]:
+            index = item["index"]
+            label, answer = said[index, *option_labels(item["options"])]
+            predictions.append(
+                Prediction(
+                    index=index,
+                    id=item["id"],
+                    label=label,
+                    logprobs=list(answer.logprobs or ()) or None,
+                    orders=[said[index, *order][0] for order in ORDERS] if all_orders else None,
+                    replies=list(answer.replies),
+                )
+            )
+        return predictions
+
+
+def _versions() -> dict[str, str]:
+    versions = {"belcb": __version__}
+    for package in ("lighteval", "transformers", "torch"):
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions
