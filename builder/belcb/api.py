@@ -35,9 +35,9 @@ def evaluate(
     it came, or a function from premise and hypothesis to a label. `options` are those of
     `belcb eval`, such as `limit=30`.
     """
-    from belcb.evaluation.options import Options
     from belcb.evaluation.runner import run_all
     from belcb.evaluation.task import Task
+    from belcb.options import Options
 
     chosen = Options.checked(**options)
     task = Task(dataset if isinstance(dataset, Dataset) else load_dataset(dataset), chosen)

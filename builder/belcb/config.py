@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from belcb.corpus.settings import SourceSettings
 from belcb.errors import Model
@@ -38,10 +38,8 @@ class GuesserSettings(StageSettings):
     drop: bool = True
 
 
-class Plan(BaseModel):
+class Plan(BaseModel, extra="forbid"):
     """What a dataset is to hold. Live builds and editions share these keys."""
-
-    model_config = ConfigDict(extra="forbid")
 
     name: str = Field(default="", pattern=r"^[\w. -]*$")
     description: str = ""

@@ -9,14 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from belcb.items import (
-    BELARUSIAN,
-    Label,
-    collapse,
-    digest,
-    labels_among,
-    parse_label,
-)
+from belcb.items import BELARUSIAN, LABELS, NOT_ENTAILMENT, Label, collapse, digest, parse_label
 
 FORMAT_VERSION = 2
 DEFAULT_CONFIG = "default"
@@ -211,7 +204,8 @@ class Dataset:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        return labels_among(row["label"] for row in self.test)
+        has_two = any(row["label"] == NOT_ENTAILMENT for row in self.test)
+        return (Label.ENTAILMENT, NOT_ENTAILMENT) if has_two else LABELS
 
     @property
     def chance(self) -> float:

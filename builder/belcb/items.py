@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -44,11 +44,6 @@ def bare(word: str) -> str:
 def parse_label(word: str) -> Label | None:
     """Read a label in Belarusian or English. Anything else is None, never a guess."""
     return _BY_WORD.get(bare(unicodedata.normalize("NFC", word)))
-
-
-def labels_among(gold: Iterable[str]) -> tuple[str, ...]:
-    """The labels of a dataset: our three, or two."""
-    return (Label.ENTAILMENT, NOT_ENTAILMENT) if NOT_ENTAILMENT in gold else LABELS
 
 
 def collapse(label: str | None, labels: Collection[str]) -> Any:

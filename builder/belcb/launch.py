@@ -7,10 +7,11 @@ import typer
 from typer import Option
 
 from belcb import cli
-from belcb.cli.common import AsJson
+from belcb.cli.common import command
 from belcb.cli.evaluate import report_results
 from belcb.errors import UserError
 from belcb.files import MAX_SETTINGS_BYTES, parse, read_text
+from belcb.options import Options
 from belcb.paths import DEFAULT_OUT, Workspace
 
 EXAMPLE = '--model_args "pretrained=MODEL" --tasks "community|belarusian_evals:cb_task"'
@@ -24,7 +25,7 @@ def _flag(name: str, text: str) -> typer.models.OptionInfo:
     return Option(*dict.fromkeys([f"--{name}", f"--{name.replace('-', '_')}"]), help=text)
 
 
-@app.command()
+@command(app)
 def launch(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="[accelerate] [MODEL_ARGS TASKS]")
@@ -39,7 +40,6 @@ def launch(
     override_batch_size: Annotated[int, _flag("override-batch-size", "Items in one pass.")] = 0,
     max_samples: Annotated[int | None, _flag("max-samples", "Score the first rows.")] = None,
     save_details: Annotated[bool, _flag("save-details", "Write lighteval's details.")] = False,
-    as_json: AsJson = False,
 ) -> None:
     """Score a model on Belarusian CB through lighteval.
 
@@ -48,7 +48,6 @@ def launch(
     prompt, method, without_premise, name, base_url and max_cost_usd.
     """
     from belcb.evaluation.adapter.launching import run_tasks
-    from belcb.evaluation.options import Options
 
     model_text, tasks_text = split_positionals(words or [], model_args or [], tasks or [])
     model, settings = read_model_args(model_text)
@@ -59,7 +58,7 @@ def launch(
     options, workspace = Options.checked(**settings, limit=max_samples), Workspace(output_dir)
     done = run_tasks(model, options, read_tasks(tasks_text), custom_tasks, workspace, save_details)
     if done:
-        report_results(done, output_dir, as_json=as_json)
+        report_results(done, output_dir)
 
 
 def split_positionals(words: list[str], models: list[str], tasks: list[str]) -> tuple[str, str]:

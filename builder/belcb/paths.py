@@ -2,42 +2,51 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 DEFAULT_OUT = Path("out")
 
 
-@dataclass(frozen=True)
+class EditionFolder:
+    """An edition's candidates and verdicts, and the selection that was frozen from them."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.plan = root / "edition.toml"
+        self.candidates = root / "candidates"
+        self.verdicts = root / "verdicts.jsonl"
+        self.guesses = root / "guesses.jsonl"
+        self.ratings = root / "ratings.jsonl"
+        self.review = root / "review.json"
+        self.readings = root / "readings"
+        self.selection = root / "selection.json"
+        self.rows = root / "selection.jsonl"
+
+    def twin(self, language: str) -> "EditionFolder":
+        """A twin's folder has the same files, with translations for candidates."""
+        return EditionFolder(self.root / "twins" / language)
+
+
 class Workspace:
-    """The folder that `--out` names."""
+    """The folder that `--out` names. `last_build` has every group that was considered."""
 
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.journal = root / "journal.sqlite"
+        self.exchange = root / "exchange"
+        self.last_build = EditionFolder(root / "last-build")
+        self.dataset = root / "dataset"
+        self.results = root / "results"
+        self.report = root / "report"
 
-    @property
-    def journal(self) -> Path:
-        return self.root / "journal.sqlite"
-
-    @property
-    def exchange(self) -> Path:
-        return self.root / "exchange"
-
-    @property
-    def last_build(self) -> "EditionFolder":
-        """Every group that the last build considered, with its verdicts, as an edition."""
-        return EditionFolder(self.root / "last-build")
-
-    @property
-    def dataset(self) -> Path:
-        return self.root / "dataset"
-
-    @property
-    def results(self) -> Path:
-        return self.root / "results"
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report"
+    @staticmethod
+    def find(folder: Path) -> "Workspace | None":
+        """The workspace that a folder is, or whose dataset or results it is."""
+        inside, around = Workspace(folder), Workspace(folder.resolve().parent)
+        if any(path.exists() for path in (inside.results, inside.dataset, inside.journal)):
+            return inside
+        is_part = folder.resolve() in (around.results, around.dataset)
+        return around if is_part and around.dataset.is_dir() else None
 
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -64,53 +73,6 @@ def short_path(name: str) -> str:
 
 def edition_names() -> list[str]:
     return sorted(path.parent.name for path in EDITIONS.glob("*/edition.toml"))
-
-
-@dataclass(frozen=True)
-class EditionFolder:
-    """An edition's candidates and verdicts, and the selection that was frozen from them."""
-
-    root: Path
-
-    @property
-    def plan(self) -> Path:
-        return self.root / "edition.toml"
-
-    @property
-    def candidates(self) -> Path:
-        return self.root / "candidates"
-
-    @property
-    def verdicts(self) -> Path:
-        return self.root / "verdicts.jsonl"
-
-    @property
-    def guesses(self) -> Path:
-        return self.root / "guesses.jsonl"
-
-    @property
-    def ratings(self) -> Path:
-        return self.root / "ratings.jsonl"
-
-    @property
-    def review(self) -> Path:
-        return self.root / "review.json"
-
-    @property
-    def readings(self) -> Path:
-        return self.root / "readings"
-
-    @property
-    def selection(self) -> Path:
-        return self.root / "selection.json"
-
-    @property
-    def rows(self) -> Path:
-        return self.root / "selection.jsonl"
-
-    def twin(self, language: str) -> "EditionFolder":
-        """A twin's folder has the same files, with translations for candidates."""
-        return EditionFolder(self.root / "twins" / language)
 
 
 def find_edition(spec: str) -> EditionFolder | None:

@@ -1,7 +1,7 @@
 """A whole build: candidates, reviews, selection, audit, and the dataset folder with its card."""
 
 import shutil
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from belcb.audit import Audit, audit
 from belcb.config import Config, load_config
 from belcb.construction.assembly import assemble
 from belcb.construction.editions import read_edition, write_edition
-from belcb.construction.live import LiveBuild, estimate_round
+from belcb.construction.live import LiveBuild
 from belcb.construction.selection import select
 from belcb.dataset import Dataset, Provenance, provenance_path
 from belcb.errors import UserError
@@ -17,7 +17,8 @@ from belcb.files import read_json
 from belcb.loading import load_dataset
 from belcb.loading.frozen import with_review
 from belcb.paths import EditionFolder, Workspace, edition_names, find_edition, find_twin
-from belcb.providers.broker import Broker, StageEstimate, open_broker
+from belcb.providers.broker import Broker
+from belcb.providers.settings import profile_of
 from belcb.publishing.card import card
 from belcb.publishing.folder import write_dataset
 from belcb.review.corrections import judge_corrections
@@ -48,17 +49,12 @@ def resolve(spec: str) -> EditionFolder | Config:
 
 
 def broker_for(
-    spec: str, workspace: Workspace, max_cost_usd: float | None, **how: bool
+    source: EditionFolder | Config, workspace: Workspace, cap: float | None, **how: bool
 ) -> AbstractContextManager[Broker]:
     """The cap is the one given, or else the config's."""
-    if isinstance(source := resolve(spec), Config) and max_cost_usd is None:
-        max_cost_usd = source.max_cost_usd
-    return open_broker(workspace, max_cost_usd, **how)
-
-
-def estimate(spec: str, broker: Broker) -> list[StageEstimate]:
-    source = resolve(spec)
-    return estimate_round(source, broker) if isinstance(source, Config) else []
+    if cap is None and isinstance(source, Config):
+        cap = source.max_cost_usd
+    return closing(Broker(workspace, cap, **how))
 
 
 def build(
@@ -67,7 +63,7 @@ def build(
     """Build or resume, one build at a time. With `wait=False`, waiting raises Pending instead."""
     source = resolve(spec)
     with (
-        broker_for(spec, workspace, max_cost_usd, wait=wait) as broker,
+        broker_for(source, workspace, max_cost_usd, wait=wait) as broker,
         broker.journal.lock("building", wait=wait),
     ):
         _protect_own_build(spec, workspace)
@@ -77,7 +73,7 @@ def build(
         if isinstance(source, Config):
             if not broker.budget.spent:  # A new build checks every key before it pays anyone.
                 for stage in source.stages:
-                    broker.preflight(stage)
+                    profile_of(stage).key()
             pool = LiveBuild(source, broker).run()
         else:
             pool = read_edition(source)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +16,10 @@ from belcb.errors import UserError
 from belcb.files import read_json, write_text
 from belcb.items import Label, digest
 from belcb.loading import dataset_of, read_folder
+from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Setup
 from belcb.paths import Workspace
 
 FORMAT_VERSION = 3
-DEFAULT_PROMPT, DEFAULT_METHOD = "oz", "letters"
 # A result's `method`: how its backend got the answers.
 HEAD, CAUSAL = "inference-head", "letter-likelihood"
 PREDICTIONS, FUNCTION = "predictions", "function"
@@ -29,16 +30,6 @@ UNREAD_LIMIT = 0.05
 def reads_prompt(method: str) -> bool:
     """Whether we showed the model a prompt and its letters, and not just the two texts."""
     return method not in (HEAD, PREDICTIONS, FUNCTION)
-
-
-class Setup(BaseModel, frozen=True):
-    """The choices that change what a model is shown. `prompt` and `method` are by name."""
-
-    shots: int = 0
-    without_premise: bool = False
-    all_orders: bool = False
-    prompt: str = DEFAULT_PROMPT
-    method: str = DEFAULT_METHOD
 
 
 @dataclass(frozen=True)
@@ -225,8 +216,8 @@ class Result(BaseModel):
         )
         return f'{head[:-2]},\n "predictions": [\n{lines}\n ]\n}}\n'
 
-    def save(self, folder: Path) -> Path:
-        self.path = path = folder / self.file_name
+    def save(self, folder: Path, replaced: Path | None = None) -> Path:
+        self.path = path = replaced or folder / self.file_name
         write_text(path, self.text())
         return path
 
@@ -247,8 +238,8 @@ def results_folder(folder: Path) -> Path:
     """A workspace's results, or else the folder itself."""
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name a workspace or a folder of results.")
-    workspace = Workspace(folder)
-    return workspace.results if workspace.results.is_dir() or workspace.journal.exists() else folder
+    workspace = Workspace.find(folder)
+    return workspace.results if workspace else folder
 
 
 def result_files(folder: Path) -> list[Path]:
@@ -263,3 +254,12 @@ def result_files(folder: Path) -> list[Path]:
 
 def read_results(folder: Path) -> list[Result]:
     return list(map(read_result, result_files(folder)))
+
+
+def results_by_key(folder: Path) -> dict[str, Result]:
+    """By their runs' keys. A damaged file is passed over: the report names it."""
+    results = []
+    for path in result_files(folder):
+        with suppress(UserError):
+            results.append(read_result(path))
+    return {result.spec.key: result for result in results}

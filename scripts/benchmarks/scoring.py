@@ -21,11 +21,11 @@ from concurrent.futures.process import BrokenProcessPool
 from importlib.util import find_spec
 from pathlib import Path
 
-from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
-from belcb.evaluation.questions import rows_to_ask
+from belcb.evaluation.task import rows_to_ask
 from belcb.items import LETTERS
 from belcb.loading import load_dataset
+from belcb.options import Options
 
 # lighteval counts a sequence for each letter, and rounds: up to 14 is one item, and 24 is eight.
 BATCH_SIZES = {"loop": [1], "lm_eval": [1, 2, 4, 8, 16], "lighteval": [1, 24]}

@@ -9,8 +9,8 @@ from belcb.analysis.summary_text import summary
 from belcb.errors import UserError
 from belcb.evaluation.check import fault_of, metrics_of
 from belcb.evaluation.prompt import load_prompt
-from belcb.results import Setup
-from belcb.submit.verification import verified
+from belcb.options import Setup
+from belcb.submit.store import verified
 from support.data import synthetic_dataset, write_synthetic
 from support.publishing import made_up
 from support.scored import result_of, truth

@@ -16,6 +16,10 @@ from support.data import synthetic_dataset
 from support.scored import answers_of, commitment_dataset, result_of, truth
 
 
+def diagnosis(name, answers, dataset=None):
+    return getattr(diagnostics.Diagnosis(answers, dataset or answers[0].dataset), name)
+
+
 def entry_of(dataset, labels, **fields):
     return from_result(result_of(dataset, "model", labels, **fields), dataset)
 
@@ -51,7 +55,7 @@ def test_lone_items_are_not_groups():
 )
 def test_breakdowns_follow_the_columns_that_rows_have(dataset, columns):
     labels = answers_of(dataset, 0.5)
-    found = diagnostics.breakdowns(entry_of(dataset, labels).answers, dataset)
+    found = diagnosis("breakdowns", entry_of(dataset, labels).answers, dataset)
     assert set(found) == {*columns, "premise_length"}
     for column in columns:
         assert set(found[column]) == {row[column] for row in dataset.test}
@@ -81,8 +85,8 @@ def test_premise_length_is_cut_in_thirds():
     dataset = synthetic_dataset(6)
     for at, row in enumerate(dataset.test):
         row["premise"] = "я" * (600 - 100 * (at // 3))
-    found = diagnostics.breakdowns(
-        entry_of(dataset, [None] * 6 + truth(dataset)[6:]).answers, dataset
+    found = diagnosis(
+        "breakdowns", entry_of(dataset, [None] * 6 + truth(dataset)[6:]).answers, dataset
     )
     assert [(name, score.value) for name, score in found["premise_length"].items()] == [
         ("100–200 characters", 1),
@@ -94,7 +98,7 @@ def test_premise_length_is_cut_in_thirds():
 def test_a_favourite_letter_shows():
     dataset = synthetic_dataset(12)
     always_b = [option_labels(row["options"])[1] for row in dataset.test]
-    uses = diagnostics.letter_bias(entry_of(dataset, always_b).answers).values()
+    uses = diagnosis("letters", entry_of(dataset, always_b).answers).values()
     assert [(use.chosen.value, use.accuracy.value) for use in uses] == [(0, 0), (1, 1), (0, 0)]
     assert [use.due for use in uses] == pytest.approx([1 / 3] * 3)
 
@@ -102,11 +106,11 @@ def test_a_favourite_letter_shows():
 def test_six_orders_tell_a_favourite_letter_from_knowledge():
     dataset = synthetic_dataset(4)
     entry = entry_of(dataset, truth(dataset))
-    assert diagnostics.order_effect(entry.answers) is None
+    assert diagnosis("orders", entry.answers) is None
     for at, answer in enumerate(entry.answers):
         knows = [Label(answer.row["label"])] * 6
         answer.prediction.orders = knows if at < 6 else [order[2] for order in ORDERS]
-    effect = diagnostics.order_effect(entry.answers)
+    effect = diagnosis("orders", entry.answers)
     assert [use.value for use in effect.chosen.values()] == pytest.approx([1 / 6, 1 / 6, 2 / 3])
     assert effect.stable.value == 0.5
     assert (effect.accuracy.value, effect.worst, effect.best) == pytest.approx([2 / 3] * 3)
@@ -116,7 +120,7 @@ def test_calibration_equals_scikit_learn():
     dataset, rng = synthetic_dataset(80), random.Random(0)
     sure = np.array([rng.uniform(0.34, 0.999) for _ in dataset.test])
     entry = entry_of(dataset, answers_of(dataset, 0.5), confidence=list(sure))
-    found = diagnostics.calibration(entry.answers)
+    found = diagnosis("calibration", entry.answers)
     accuracy, confidence = calibration_curve(entry.right, sure, n_bins=10)
     assert [part.accuracy for part in found.bins] == pytest.approx(accuracy)
     assert [part.confidence for part in found.bins] == pytest.approx(confidence)
@@ -131,11 +135,11 @@ def test_probabilities_are_over_the_listed_letters_alone():
     dataset = synthetic_dataset(1)
     first = option_labels(dataset.test[0]["options"])[0]
     entry = entry_of(dataset, [first, None, first])
-    assert diagnostics.calibration(entry.answers) is None
+    assert diagnosis("calibration", entry.answers) is None
     entry = entry_of(dataset, [first, None, first])
     entry.answers[0].prediction.logprobs = [math.log(0.03), None, math.log(0.01)]
     entry.answers[1].prediction.logprobs = [None] * 3
-    found = diagnostics.calibration(entry.answers)
+    found = diagnosis("calibration", entry.answers)
     assert (found.n, found.confidence) == (1, pytest.approx(0.75))
 
 

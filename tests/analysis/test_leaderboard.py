@@ -8,8 +8,9 @@ from belcb.analysis.model_info import involvement
 from belcb.dataset import Provenance, Reading, option_labels
 from belcb.errors import UserError
 from belcb.evaluation.roster import load_roster
+from belcb.options import Setup
 from belcb.recipes import recipe_of
-from belcb.results import Setup, read_results
+from belcb.results import read_results
 from support.data import synthetic_dataset
 from support.scored import answers_of, result_of, truth
 

@@ -7,7 +7,7 @@ from belcb.analysis.markdown import NO_RESULTS, overview_table
 from belcb.analysis.overview import editions, overview, twin_section
 from belcb.analysis.report import gather
 from belcb.analysis.summary_text import comparison
-from belcb.results import Setup
+from belcb.options import Setup
 from belcb.statistics import paired
 from support.publishing import named
 from support.scored import result_of, truth, twin_of

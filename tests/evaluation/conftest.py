@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants
 
-from belcb.evaluation.options import Options
+from belcb.options import Options
 from belcb.paths import Workspace
 from support import tiny_models
 from support.data import synthetic_dataset

@@ -18,13 +18,13 @@ from belcb.analysis.summary_text import summary
 from belcb.cli import app
 from belcb.dataset import option_labels
 from belcb.errors import Pending, UserError
-from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
-from belcb.evaluation.questions import rows_to_ask
+from belcb.evaluation.task import rows_to_ask
 from belcb.files import json_lines
 from belcb.items import BELARUSIAN, Label
+from belcb.options import Options
 from belcb.paths import Workspace
-from belcb.submit.verification import verified
+from belcb.submit.store import verified
 from support.data import synthetic_dataset, write_synthetic
 from support.running import evaluate
 from support.services import QUOTA, AnthropicServer, Failure, OpenAIServer, Said

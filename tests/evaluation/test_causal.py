@@ -21,9 +21,9 @@ from belcb.evaluation.backends import prefix_cache
 from belcb.evaluation.backends.likelihood import ChoiceEncoder
 from belcb.evaluation.backends.local import CPU_BATCH_TOKENS, LocalScorer
 from belcb.evaluation.backends.prefix_cache import Encoded, PrefixRunner
-from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
-from belcb.evaluation.questions import rows_to_ask
+from belcb.evaluation.task import rows_to_ask
+from belcb.options import Options
 from support import plain_passes, tiny_models
 from support.data import synthetic_dataset
 from support.plain_passes import gap

@@ -8,8 +8,8 @@ from transformers import AutoModelForSequenceClassification
 
 from belcb.dataset import option_labels
 from belcb.errors import UserError
-from belcb.evaluation.options import Options
-from belcb.evaluation.questions import rows_to_ask
+from belcb.evaluation.task import rows_to_ask
+from belcb.options import Options
 from support import plain_passes, tiny_models
 from support.plain_passes import gap
 from support.tiny_models import CHAT, SIZES, byte_tokenizer, piece_tokenizer

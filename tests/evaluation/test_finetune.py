@@ -11,9 +11,9 @@ from belcb.cli import app
 from belcb.dataset import Dataset, Provenance
 from belcb.errors import UserError
 from belcb.evaluation.finetune import Training, TrainingSet, finetune, read_training_set
-from belcb.evaluation.options import label_order
 from belcb.files import json_lines
 from belcb.items import LABELS, Group, Item, Label, Origin
+from belcb.options import label_order
 from belcb.rows import to_rows
 from support import tiny_models
 from support.data import PEOPLE, write_synthetic

@@ -3,7 +3,8 @@ import re
 import pytest
 
 from belcb.errors import UserError
-from belcb.results import Setup, read_result
+from belcb.options import Setup
+from belcb.results import read_result
 from support.scored import HOSTILE, result_of, truth
 
 

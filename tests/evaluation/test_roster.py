@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from belcb.cli import app
 from belcb.evaluation import roster
 from belcb.evaluation.backends import checkpoints
-from belcb.evaluation.options import Options
 from belcb.evaluation.roster import Availability, RosterModel, load_roster, run_roster
 from belcb.evaluation.task import Task
+from belcb.options import Options
 from belcb.paths import Workspace
 from support import tiny_models
 from support.data import synthetic_dataset, write_synthetic

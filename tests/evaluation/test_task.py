@@ -17,11 +17,11 @@ from belcb.cli import app
 from belcb.dataset import option_labels
 from belcb.errors import UserError
 from belcb.evaluation import runner
-from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import prompt_version, render
-from belcb.evaluation.questions import choose_examples
 from belcb.evaluation.scorer import Answer, Scorer
+from belcb.evaluation.task import choose_examples
 from belcb.items import LABELS, ORDERS, Label
+from belcb.options import Options
 from belcb.results import read_result
 from support.data import synthetic_dataset, write_synthetic
 from support.running import through_lighteval

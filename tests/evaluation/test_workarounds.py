@@ -23,8 +23,8 @@ from belcb.evaluation.adapter.workarounds import (
     Registry,
     info_loggers,
 )
-from belcb.evaluation.options import Options
 from belcb.files import json_lines
+from belcb.options import Options
 from support import tiny_models
 from support.data import write_synthetic
 from support.launching import WITHOUT_SOCKETS

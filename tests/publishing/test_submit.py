@@ -13,8 +13,9 @@ from belcb.evaluation.methods import METHODS
 from belcb.evaluation.prompt import load_prompt, prompt_names
 from belcb.items import LABELS
 from belcb.loading import load_dataset
+from belcb.options import Setup
 from belcb.publishing.folder import write_dataset
-from belcb.results import Setup, read_result
+from belcb.results import read_result
 from support.publishing import belcb, made_up, named, refusal, table
 from support.scored import result_of, truth
 

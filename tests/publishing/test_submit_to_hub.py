@@ -7,7 +7,8 @@ import yaml
 from huggingface_hub import parse_eval_result_entries
 
 from belcb.loading import load_dataset
-from belcb.results import Setup, read_result
+from belcb.options import Setup
+from belcb.results import read_result
 from support.hub import VISITOR
 from support.publishing import belcb, made_up, named, refusal, table
 

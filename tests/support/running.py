@@ -1,8 +1,8 @@
 """One run through the function that all commands use."""
 
-from belcb.evaluation.options import Options
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
+from belcb.options import Options
 
 
 def evaluate(model, dataset, workspace, options=None):

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from belcb.dataset import Dataset, Row, Tag, labels_behind, tag_of
 from belcb.formatting import Phrase
 from belcb.items import LABELS, LETTERS, ORDERS
+from belcb.recipes import recipe_of
 from belcb.results import Prediction
 from belcb.statistics import Estimate, share
 
@@ -112,6 +113,167 @@ class Calibration:
     bins: list[Bin]
 
 
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """What a run's answers show beyond their accuracy. `reads_prompt` if it was shown letters."""
+
+    answers: list[ScoredItem]
+    dataset: Dataset
+    reads_prompt: bool = field(default=False, kw_only=True)
+
+    @cached_property
+    def constant(self) -> str | None:
+        """The one label or letter that a model gives wherever it answers, if the truth varies."""
+        given = [answer for answer in self.answers if answer.prediction.label]
+        for said, truth in (
+            ({answer.prediction.label for answer in given}, "label"),
+            ({answer.letter for answer in given}, "answer"),
+        ):
+            if len(said) == 1 and len({tag_of(answer.row, truth) for answer in given}) > 1:
+                return said.pop()
+        return None
+
+    @cached_property
+    def groups_right(self) -> Estimate | None:
+        """The share of the groups of several items in which every item is right."""
+        sizes = Counter(row["group_id"] for row in self.dataset.test if row["group_id"])
+        return self._all_right(
+            lambda row: row["group_id"], {g: n for g, n in sizes.items() if n > 1}
+        )
+
+    @cached_property
+    def contrasts_right(self) -> Estimate | None:
+        """Of the hypotheses whose label changes with the premise, the share right under each."""
+        if not recipe_of(self.dataset).contrast:
+            return None
+        key, labels = itemgetter("group_id", "hypothesis"), defaultdict(list)
+        for row in self.dataset.test:
+            labels[key(row)].append(row["label"])
+        return self._all_right(key, {k: len(own) for k, own in labels.items() if len(set(own)) > 1})
+
+    @cached_property
+    def traps(self) -> dict[Tag, Estimate | None]:
+        """How often the answer is the label in a trap's tag, on the rows where that is wrong."""
+        traps = {}
+        for tag in (tag for tag in self.dataset.tags if tag.trap):
+            open_to = [
+                a for a in self.answers if tag_of(a.row, tag.name) not in ("", a.row["label"])
+            ]
+            fell = [answer.prediction.label == tag_of(answer.row, tag.name) for answer in open_to]
+            traps[tag] = share_of(fell, open_to) if open_to else None
+        return traps
+
+    @cached_property
+    def without_prior(self) -> Estimate | None:
+        """Accuracy once each letter's, then each label's, mean log-probability is taken away.
+
+        The means use no gold label, but they presume that the labels are about equally common.
+        An answer that came without probabilities stays as it is.
+        """
+        rated = [answer for answer in self.answers if answer.logprobs]
+        if len(rated) < len(LETTERS):
+            return None
+        by_letter = np.array([answer.logprobs for answer in rated])
+        # A letter that an API did not list is as unlikely as any that it did.
+        by_letter = np.maximum(by_letter, by_letter[np.isfinite(by_letter)].min())
+        if self.reads_prompt:
+            by_letter -= by_letter.mean(axis=0)
+        labels, options = self.dataset.labels, np.array([answer.options for answer in rated])
+        behind = [np.where(options == label, by_letter, -np.inf) for label in labels]
+        by_label = np.logaddexp.reduce(behind, axis=2).T
+        chosen = iter((by_label - by_label.mean(axis=0)).round(9).argmax(axis=1))
+        right = [
+            labels[next(chosen)] == a.row["label"] if a.logprobs else a.right for a in self.answers
+        ]
+        return share_of(right, self.answers)
+
+    @cached_property
+    def breakdowns(self) -> dict[str, dict[str, Estimate]]:
+        """Accuracy by each facet that the rows have."""
+        return {
+            facet.name: {
+                name: accuracy([self.answers[at] for at in part]) for name, part in parts.items()
+            }
+            for facet, parts in slices(
+                [answer.row for answer in self.answers], self.dataset
+            ).items()
+        }
+
+    @cached_property
+    def letters(self) -> dict[str, LetterUse]:
+        """Empty with two labels, where no single letter is due."""
+        if self.dataset.labels != LABELS:
+            return {}
+        chosen = [answer.letter for answer in self.answers]
+        uses = {}
+        for at, letter in enumerate(LETTERS):
+            due = [answer for answer in self.answers if answer.row["answer_index"] == at]
+            uses[letter] = LetterUse(
+                chosen=share_of([choice == letter for choice in chosen], self.answers),
+                due=len(due) / len(self.answers),
+                accuracy=accuracy(due) if due else None,
+            )
+        return uses
+
+    @cached_property
+    def orders(self) -> OrderEffect | None:
+        runs = [answer.prediction.orders or [] for answer in self.answers]
+        if not all(runs):
+            return None
+        said = np.array(runs, dtype=object)
+        right = said == np.array([[answer.row["label"]] for answer in self.answers], dtype=object)
+        behind = np.array(ORDERS, dtype=object).T
+        return OrderEffect(
+            chosen={
+                letter: share_of((said == labels).mean(axis=1).tolist(), self.answers)
+                for letter, labels in zip(LETTERS, behind, strict=True)
+                if self.dataset.labels == LABELS
+            },
+            stable=share_of([None not in run and len(set(run)) == 1 for run in runs], self.answers),
+            accuracy=share_of(right.mean(axis=1).tolist(), self.answers),
+            worst=float(right.mean(axis=0).min()),
+            best=float(right.mean(axis=0).max()),
+        )
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        """Over the answers with probabilities, in ten bins of equal width (Guo et al. 2017)."""
+        rated = [answer for answer in self.answers if answer.probabilities]
+        if not rated:
+            return None
+        sure = np.array([answer.confidence for answer in rated])
+        right = np.array([answer.right for answer in rated])
+        errors = [
+            p - (label == a.row["label"]) for a in rated for label, p in a.probabilities.items()
+        ]
+        edges = np.linspace(0, 1, BINS + 1)
+        places = np.searchsorted(edges[1:-1], sure)
+        bins = [
+            Bin(at / BINS, (at + 1) / BINS, int(held.sum()), sure[held].mean(), right[held].mean())
+            for at in range(BINS)
+            if (held := places == at).any()
+        ]
+        return Calibration(
+            n=len(rated),
+            confidence=float(sure.mean()),
+            accuracy=float(right.mean()),
+            ece=sum(part.n * abs(part.accuracy - part.confidence) for part in bins) / len(rated),
+            brier=float(np.square(errors).sum() / len(rated)),
+            bins=bins,
+        )
+
+    def _all_right(
+        self, key: Callable[[Row], Hashable], sizes: Mapping[Any, int]
+    ) -> Estimate | None:
+        """Among the sets of rows that `sizes` names and that were answered in full."""
+        sets = defaultdict(list)
+        for answer in self.answers:
+            sets[key(answer.row)].append(answer)
+        whole = [own for name, own in sets.items() if len(own) == sizes.get(name)]
+        right = [all(answer.right for answer in own) for own in whole]
+        return share_of(right, [own[0] for own in whole]) if whole else None
+
+
 def share_of(values: Sequence[float], answers: Sequence[ScoredItem]) -> Estimate:
     """The mean of a value for each answer, clustered by the answers' articles."""
     return share(values, [answer.row["article_id"] for answer in answers])
@@ -128,63 +290,6 @@ def commonest(rows: Sequence[Row], dataset: Dataset) -> tuple[str, float]:
     return label, counts[label] / len(rows)
 
 
-def constant_answer(answers: Sequence[ScoredItem]) -> str | None:
-    """The one label or letter that a model gives wherever it answers, though the truth varies."""
-    given = [answer for answer in answers if answer.prediction.label]
-    for said, truth in (
-        ({answer.prediction.label for answer in given}, "label"),
-        ({answer.letter for answer in given}, "answer"),
-    ):
-        if len(said) == 1 and len({tag_of(answer.row, truth) for answer in given}) > 1:
-            return said.pop()
-    return None
-
-
-def groups_right(answers: Sequence[ScoredItem], dataset: Dataset) -> Estimate | None:
-    """The share of the groups of several items in which every item is right."""
-    sizes = Counter(row["group_id"] for row in dataset.test if row["group_id"])
-    return _all_right(
-        answers, lambda row: row["group_id"], {g: n for g, n in sizes.items() if n > 1}
-    )
-
-
-def contrasts_right(answers: Sequence[ScoredItem], dataset: Dataset) -> Estimate | None:
-    """Of the hypotheses whose label changes with the premise, the share right under every one."""
-    key, labels = itemgetter("group_id", "hypothesis"), defaultdict(list)
-    for row in dataset.test:
-        labels[key(row)].append(row["label"])
-    return _all_right(answers, key, {k: len(own) for k, own in labels.items() if len(set(own)) > 1})
-
-
-def trapped(answers: Sequence[ScoredItem], tag: Tag) -> Estimate | None:
-    """How often the answer is the label in `tag`, on the rows where that is a wrong one."""
-    open_to = [a for a in answers if tag_of(a.row, tag.name) not in ("", a.row["label"])]
-    fell = [answer.prediction.label == tag_of(answer.row, tag.name) for answer in open_to]
-    return share_of(fell, open_to) if open_to else None
-
-
-def without_prior(answers: Sequence[ScoredItem], *, lettered: bool) -> Estimate | None:
-    """Accuracy once each letter's, then each label's, mean log-probability is taken away.
-
-    The means use no gold label, but they presume that the labels are about equally common.
-    An answer that came without probabilities stays as it is.
-    """
-    rated = [answer for answer in answers if answer.logprobs]
-    if len(rated) < len(LETTERS):
-        return None
-    by_letter = np.array([answer.logprobs for answer in rated])
-    # A letter that an API did not list is as unlikely as any that it did.
-    by_letter = np.maximum(by_letter, by_letter[np.isfinite(by_letter)].min())
-    if lettered:
-        by_letter -= by_letter.mean(axis=0)
-    labels, options = rated[0].dataset.labels, np.array([answer.options for answer in rated])
-    behind = [np.where(options == label, by_letter, -np.inf) for label in labels]
-    by_label = np.logaddexp.reduce(behind, axis=2).T
-    chosen = iter((by_label - by_label.mean(axis=0)).round(9).argmax(axis=1))
-    right = [labels[next(chosen)] == a.row["label"] if a.logprobs else a.right for a in answers]
-    return share_of(right, answers)
-
-
 def slices(rows: Sequence[Row], dataset: Dataset) -> dict[Tag, dict[str, list[int]]]:
     """The positions of the rows under each value of each facet. A sole writer is no facet."""
     tags = [*(tag for tag in dataset.tags if tag.sliced), *[LENGTH] * dataset.has_text]
@@ -194,14 +299,6 @@ def slices(rows: Sequence[Row], dataset: Dataset) -> dict[Tag, dict[str, list[in
         if set(parts) != {UNSTATED} and (facet != WRITER or len(parts) > 1):
             found[facet] = parts
     return found
-
-
-def breakdowns(answers: Sequence[ScoredItem], dataset: Dataset) -> dict[str, dict[str, Estimate]]:
-    """Accuracy by each facet that the rows have."""
-    return {
-        facet.name: {name: accuracy([answers[at] for at in part]) for name, part in parts.items()}
-        for facet, parts in slices([answer.row for answer in answers], dataset).items()
-    }
 
 
 def majorities(rows: Sequence[Row], dataset: Dataset) -> dict[str, dict[str, tuple[str, float]]]:
@@ -217,79 +314,6 @@ def majorities(rows: Sequence[Row], dataset: Dataset) -> dict[str, dict[str, tup
         for facet, own in found.items()
         if any(s > dataset.chance for _, s in own.values())
     }
-
-
-def letter_bias(answers: Sequence[ScoredItem]) -> dict[str, LetterUse]:
-    """Empty with two labels, where no single letter is due."""
-    if answers[0].dataset.labels != LABELS:
-        return {}
-    chosen = [answer.letter for answer in answers]
-    uses = {}
-    for at, letter in enumerate(LETTERS):
-        due = [answer for answer in answers if answer.row["answer_index"] == at]
-        uses[letter] = LetterUse(
-            chosen=share_of([choice == letter for choice in chosen], answers),
-            due=len(due) / len(answers),
-            accuracy=accuracy(due) if due else None,
-        )
-    return uses
-
-
-def order_effect(answers: Sequence[ScoredItem]) -> OrderEffect | None:
-    runs = [answer.prediction.orders or [] for answer in answers]
-    if not all(runs):
-        return None
-    said = np.array(runs, dtype=object)
-    right = said == np.array([[answer.row["label"]] for answer in answers], dtype=object)
-    behind = np.array(ORDERS, dtype=object).T
-    return OrderEffect(
-        chosen={
-            letter: share_of((said == labels).mean(axis=1).tolist(), answers)
-            for letter, labels in zip(LETTERS, behind, strict=True)
-            if answers[0].dataset.labels == LABELS
-        },
-        stable=share_of([None not in run and len(set(run)) == 1 for run in runs], answers),
-        accuracy=share_of(right.mean(axis=1).tolist(), answers),
-        worst=float(right.mean(axis=0).min()),
-        best=float(right.mean(axis=0).max()),
-    )
-
-
-def calibration(answers: Sequence[ScoredItem]) -> Calibration | None:
-    """Over the answers that have probabilities, in ten bins of equal width (Guo et al. 2017)."""
-    rated = [answer for answer in answers if answer.probabilities]
-    if not rated:
-        return None
-    sure = np.array([answer.confidence for answer in rated])
-    right = np.array([answer.right for answer in rated])
-    errors = [p - (label == a.row["label"]) for a in rated for label, p in a.probabilities.items()]
-    edges = np.linspace(0, 1, BINS + 1)
-    places = np.searchsorted(edges[1:-1], sure)
-    bins = [
-        Bin(at / BINS, (at + 1) / BINS, int(held.sum()), sure[held].mean(), right[held].mean())
-        for at in range(BINS)
-        if (held := places == at).any()
-    ]
-    return Calibration(
-        n=len(rated),
-        confidence=float(sure.mean()),
-        accuracy=float(right.mean()),
-        ece=sum(part.n * abs(part.accuracy - part.confidence) for part in bins) / len(rated),
-        brier=float(np.square(errors).sum() / len(rated)),
-        bins=bins,
-    )
-
-
-def _all_right(
-    answers: Sequence[ScoredItem], key: Callable[[Row], Hashable], sizes: Mapping[Any, int]
-) -> Estimate | None:
-    """Among the sets of rows that `sizes` names and that were answered in full."""
-    sets = defaultdict(list)
-    for answer in answers:
-        sets[key(answer.row)].append(answer)
-    whole = [own for name, own in sets.items() if len(own) == sizes.get(name)]
-    right = [all(answer.right for answer in own) for own in whole]
-    return share_of(right, [own[0] for own in whole]) if whole else None
 
 
 def _by_column(rows: Sequence[Row], column: str) -> dict[str, list[int]]:

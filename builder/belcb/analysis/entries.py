@@ -7,20 +7,14 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from belcb.analysis import diagnostics, model_info
-from belcb.analysis.diagnostics import ScoredItem
+from belcb.analysis.diagnostics import Diagnosis, ScoredItem
 from belcb.analysis.privacy import without_paths
-from belcb.dataset import Dataset, Row, Tag
+from belcb.dataset import Dataset, Row
 from belcb.errors import UserError
 from belcb.evaluation.check import fault_of
 from belcb.formatting import Phrase
 from belcb.recipes import recipe_of
-from belcb.results import (
-    PREDICTIONS,
-    UNREAD_LIMIT,
-    Prediction,
-    Result,
-    reads_prompt,
-)
+from belcb.results import PREDICTIONS, UNREAD_LIMIT, Prediction, Result, reads_prompt
 from belcb.statistics import Estimate, Scores, scores
 
 Score = TypeVar("Score", Estimate, Estimate | None)
@@ -28,7 +22,7 @@ ALL_ORDERS = Phrase("also in six orders")
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Entry(Diagnosis):
     """A row of the leaderboard: a run or a baseline, scored afresh from its predictions.
 
     `setup` sets the run apart from a plain one, and from the other rows of its table.
@@ -36,8 +30,6 @@ class Entry:
 
     name: str
     method: str
-    answers: list[ScoredItem]
-    dataset: Dataset
     baseline: bool = False
     setup: tuple[str, ...] = ()
     result: Result | None = None
@@ -51,11 +43,6 @@ class Entry:
     @property
     def partial(self) -> bool:
         return len(self.answers) < len(self.dataset.test)
-
-    @property
-    def reads_prompt(self) -> bool:
-        """Whether we showed it a prompt and its letters."""
-        return self.result is not None and reads_prompt(self.method)
 
     @cached_property
     def identity(self) -> str:
@@ -115,10 +102,6 @@ class Entry:
         gold = [answer.row["label"] for answer in self.answers]
         return scores(gold, self.labels, self.clusters, self.dataset.labels)
 
-    @cached_property
-    def constant(self) -> str | None:
-        return diagnostics.constant_answer(self.answers)
-
     def shown(self, score: Score) -> Score:
         """A constant answer's score follows from the mix of labels, so it shows no interval."""
         return replace(score, ci95_low=None, ci95_high=None) if score and self.constant else score
@@ -135,39 +118,6 @@ class Entry:
     def no_answer(self) -> Estimate:
         return diagnostics.share_of([label is None for label in self.labels], self.answers)
 
-    @cached_property
-    def groups_right(self) -> Estimate | None:
-        return diagnostics.groups_right(self.answers, self.dataset)
-
-    @cached_property
-    def contrasts_right(self) -> Estimate | None:
-        asked = recipe_of(self.dataset).contrast
-        return diagnostics.contrasts_right(self.answers, self.dataset) if asked else None
-
-    @cached_property
-    def traps(self) -> dict[Tag, Estimate | None]:
-        return {t: diagnostics.trapped(self.answers, t) for t in self.dataset.tags if t.trap}
-
-    @cached_property
-    def without_prior(self) -> Estimate | None:
-        return diagnostics.without_prior(self.answers, lettered=self.reads_prompt)
-
-    @cached_property
-    def breakdowns(self) -> dict[str, dict[str, Estimate]]:
-        return diagnostics.breakdowns(self.answers, self.dataset)
-
-    @cached_property
-    def letters(self) -> dict[str, diagnostics.LetterUse]:
-        return diagnostics.letter_bias(self.answers)
-
-    @cached_property
-    def orders(self) -> diagnostics.OrderEffect | None:
-        return diagnostics.order_effect(self.answers)
-
-    @cached_property
-    def calibration(self) -> diagnostics.Calibration | None:
-        return diagnostics.calibration(self.answers)
-
 
 def from_result(result: Result, dataset: Dataset) -> Entry:
     """For a result that was just measured, or that has passed the check."""
@@ -175,7 +125,8 @@ def from_result(result: Result, dataset: Dataset) -> Entry:
     answers = [ScoredItem(r, said[r["index"]], dataset) for r in dataset.test if r["index"] in said]
     setup = (*tags_of(result), *_extent(answers, dataset))
     blind = result.setup.without_premise
-    return Entry(without_paths(result.model), result.method, answers, dataset, blind, setup, result)
+    name, prompted = without_paths(result.model), reads_prompt(result.method)
+    return Entry(answers, dataset, name, result.method, blind, setup, result, reads_prompt=prompted)
 
 
 def tags_of(result: Result) -> list[str]:
@@ -209,11 +160,11 @@ def baselines(rows: Sequence[Row], dataset: Dataset) -> Iterator[Entry]:
         lacks = Phrase("premise-blind") if not reading.with_premise else reading.ablated and ablated
         if lacks and (answers := _answers(rows, reading.labels, dataset)):
             setup = (lacks, *_extent(answers, dataset))
-            yield Entry(reading.reader, Phrase("recorded reading"), answers, dataset, True, setup)
+            yield Entry(answers, dataset, reading.reader, Phrase("recorded reading"), True, setup)
     label, _ = diagnostics.commonest(rows, dataset)
     answers = _answers(rows, {row["id"]: label for row in rows}, dataset)
     method = Phrase("always {label}", label=Phrase(label))
-    yield Entry(Phrase("Majority label"), method, answers, dataset, baseline=True)
+    yield Entry(answers, dataset, Phrase("Majority label"), method, baseline=True)
 
 
 def _answers(rows: Sequence[Row], labels: Mapping[str, Any], dataset: Dataset) -> list[ScoredItem]:

@@ -9,14 +9,13 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from belcb import __version__
 from belcb.analysis import sections
 from belcb.analysis.leaderboard import Board
 from belcb.analysis.overview import Edition, overview, twin_section
+from belcb.analysis.plots import save_plot
 from belcb.analysis.sections import MODEL, PLOTS, TABLES, Plot, Table, file_key
 from belcb.files import write_text
 from belcb.formatting import NONE, Cell, figure, interval, not_a_formula, one_line
-from belcb.items import digest
 from belcb.statistics import Estimate
 
 _ROWS_A_PAGE, _LONG_TEXT = 34, 60
@@ -47,33 +46,23 @@ _TEX_FALLBACKS = (
 
 
 def export(editions: Sequence[Edition], left_out: Table | None, folder: Path) -> list[Path]:
-    """Write them under `folder`, and remove what an earlier report wrote and this one lacks.
-
-    Drawing is slow, so a plot that has not changed since then is kept.
-    """
-    listing = folder / ".exported"
-    earlier = listing.read_text(encoding="utf-8").splitlines() if listing.exists() else []
-    ours = {line.partition(" ")[0] for line in earlier}
-    write_text(listing, "\n".join(ours))  # If this is cut short, no plot counts as unchanged.
-    written: dict[Path, str] = {}
+    """Write them under `folder`, and remove what an earlier report wrote and this one lacks."""
+    listing, written = folder / ".exported", []
     for part in filter(None, (*_parts(editions), left_out)):
         if isinstance(part, Plot):
-            stamp = digest(__version__, repr(part))
             paths = [folder / PLOTS / f"{part.key}.{suffix}" for suffix in ("svg", "pdf")]
-            if not all(path.exists() and f"{path.name} {stamp}" in earlier for path in paths):
-                from belcb.analysis.plots import save_plot
-
-                save_plot(part, paths)
-            written |= dict.fromkeys(paths, stamp)
+            save_plot(part, paths)
+            written += paths
         else:
             for suffix, text in (("csv", as_csv(part)), ("tex", as_latex(part))):
                 write_text(path := folder / TABLES / f"{part.key}.{suffix}", text)
-                written[path] = ""
-    for path in {*folder.glob(f"{TABLES}/*"), *folder.glob(f"{PLOTS}/*")} - written.keys():
-        if path.name in ours:
+                written.append(path)
+    earlier = listing.read_text(encoding="utf-8").split() if listing.exists() else []
+    for path in {*folder.glob(f"{TABLES}/*"), *folder.glob(f"{PLOTS}/*")}.difference(written):
+        if path.name in earlier:
             path.unlink()
-    write_text(listing, "\n".join(f"{path.name} {stamp}" for path, stamp in written.items()))
-    return list(written)
+    write_text(listing, "\n".join(path.name for path in written))
+    return written
 
 
 def as_csv(table: Table) -> str:

@@ -12,11 +12,8 @@ from belcb.dataset import Dataset, Row, Tag
 from belcb.evaluation import task
 from belcb.evaluation.prompt import prompt_version
 from belcb.formatting import Phrase
-from belcb.results import (
-    DEFAULT_METHOD,
-    DEFAULT_PROMPT,
-    Result,
-)
+from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT
+from belcb.results import Result
 from belcb.statistics import ALPHA, Difference, Estimate, holm, paired
 
 TRIAL = Phrase(task.TRIAL)

@@ -100,7 +100,7 @@ def report_on(
     """
     if not folder.is_dir() and (folder.exists() or not submitted):
         raise UserError(f"{folder} is not a folder. Name a workspace or a folder of results.")
-    workspace = _workspace_of(folder)
+    workspace = Workspace.find(folder)
     results = read_results(workspace.results if workspace else folder)
     results.sort(key=lambda result: str(result.run.get("date") or ""), reverse=True)
     known = [load_dataset(spec) for spec in datasets]
@@ -126,12 +126,3 @@ def _write(found: list[Edition], left_out: list[LeftOut], folder: Path) -> Repor
     write_text(html, render_page(found, gone))
     write_text(markdown, render_markdown(found, gone))
     return Report(html, markdown, found, left_out, export(found, gone, folder))
-
-
-def _workspace_of(folder: Path) -> Workspace | None:
-    inside, around = Workspace(folder), Workspace(folder.resolve().parent)
-    if any(path.exists() for path in (inside.results, inside.dataset, inside.journal)):
-        return inside
-    if around.results == folder.resolve() and around.dataset.is_dir():
-        return around
-    return None

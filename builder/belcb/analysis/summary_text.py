@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from belcb.analysis import sections
 from belcb.analysis.compare import Comparison
 from belcb.analysis.diagnostics import OrderEffect
-from belcb.analysis.entries import flags_on, from_result
+from belcb.analysis.entries import flags_on, from_result, tags_of
 from belcb.analysis.leaderboard import TRIAL, Board
 from belcb.analysis.overview import Edition
 from belcb.formatting import Cell, figure, interval, one_line
@@ -17,7 +17,7 @@ NAMES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "
 def summary(result: Result) -> str:
     entry, count = from_result(result, result.items), len(result.predictions)
     items = f"{count} of {result.dataset.rows}" if result.partial else str(count)
-    notes = [f"{items} items", result.method, *result.spec.tags]
+    notes = [f"{items} items", result.method, *tags_of(result)]
     lines = [f"{result.model} on {result.dataset.name} ({', '.join(notes)})"]
     for key, name in NAMES.items():
         lines.append(
@@ -30,7 +30,7 @@ def summary(result: Result) -> str:
     for name, score in sections.further_scores(entry).items():
         aside = " (a diagnostic, not the score)" if name == sections.PRIOR_REMOVED else ""
         lines += [f"{name}: {_score(score.value, score.stderr)}{aside}"] if score else []
-    unanswered, trained_on = entry.labels.count(None), result.run.get("trained_on")
+    unanswered = entry.labels.count(None)
     remarks = {
         f"{unanswered} items got no answer and count as wrong.": unanswered,
         f"Over {UNREAD_LIMIT:.0%} of the answers are unread, so the score may understate the "
@@ -39,7 +39,6 @@ def summary(result: Result) -> str:
         f"journal; {result.run.get('follow_ups')} were follow-ups.": "replies" in result.run,
         f"A constant answer: always {entry.constant}. It gets no rank.": entry.constant,
         "Not run by us: the answers come from a file.": result.method == PREDICTIONS,
-        f"Fine-tuned on {trained_on}.": trained_on,
         _orders(entry.orders) if entry.orders else "": entry.orders,
         TRIAL: entry.dataset.provenance.trial,
         f"Wrote {result.path}": result.path,

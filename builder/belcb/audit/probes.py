@@ -96,23 +96,15 @@ def _overlaps(rows: Sequence[Row]) -> Any:
 
 def checks(rows: Sequence[Row], recipe: Recipe) -> list[Check]:
     """The probes for every set, and the recipe's own. Invented groups share no article."""
+    surface, title = SURFACE_TARGET, "Hypothesis-only classifier"
     by_words = _Linear(lambda rows: _word_grams(_hypotheses(rows)))
     by_characters = _Linear(lambda rows: _character_grams(_hypotheses(rows)))
+    by_overlap = _Linear(_overlaps)
     probes: list[tuple[str, str, _Probe, float]] = [
-        ("hypothesis_words", "Hypothesis-only classifier, words", by_words, SURFACE_TARGET),
-        (
-            "hypothesis_characters",
-            "Hypothesis-only classifier, characters",
-            by_characters,
-            SURFACE_TARGET,
-        ),
-        (
-            "overlap_only",
-            "Overlap-and-length classifier",
-            _Linear(_overlaps),
-            recipe.targets.overlap,
-        ),
-        ("source_only", "Source lookup", _Lookup(lambda row: row["source"]), SURFACE_TARGET),
+        ("hypothesis_words", f"{title}, words", by_words, surface),
+        ("hypothesis_characters", f"{title}, characters", by_characters, surface),
+        ("overlap_only", "Overlap-and-length classifier", by_overlap, recipe.targets.overlap),
+        ("source_only", "Source lookup", _Lookup(lambda row: row["source"]), surface),
         *((probe.key, probe.title, _own_probe(probe), probe.target) for probe in recipe.probes),
     ]
     sample, folds = _folds(rows, [r["group_id"] if recipe.plan else r["article_id"] for r in rows])

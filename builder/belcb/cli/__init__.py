@@ -1,4 +1,4 @@
-"""The `belcb` command. Each module parses one verb's arguments and calls the library.
+"""The `belcb` command. Each command parses its arguments and calls the library.
 
 Command modules import the library inside their functions, which keeps `belcb --help` quick.
 """
@@ -15,22 +15,9 @@ from typing import Annotated
 import typer
 
 from belcb import __version__
-from belcb.cli import (
-    audit,
-    build,
-    edition,
-    evaluate,
-    export,
-    finetune,
-    push,
-    report,
-    review,
-    roster,
-    run,
-    sample,
-    submit,
-)
+from belcb.cli import build, edition, evaluate, publish, report, review
 from belcb.cli.common import emit, note
+from belcb.errors import Pending, UserError
 
 EXIT_ERROR = 1
 EXIT_PENDING = 3
@@ -43,29 +30,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (run, evaluate, roster, finetune, report, export, submit, sample, build, audit):
+for _module in (evaluate, report, build, publish):
     app.add_typer(_module.app)
 app.add_typer(review.app, name="review")
-app.add_typer(push.app)
 app.add_typer(edition.app, name="edition")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
         print(f"belcb {__version__}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
-    pass
 
 
 class _Warnings(logging.Handler):
@@ -77,8 +54,6 @@ logging.getLogger("belcb").addHandler(_Warnings(logging.WARNING))
 
 
 def main(command: typer.Typer = app, name: str = "belcb") -> None:
-    from belcb.errors import Pending, UserError
-
     # By default torch's idle threads spin for milliseconds. Once another program takes a core,
     # that makes scoring several times slower. OpenMP reads this when torch is first imported.
     if "OMP_WAIT_POLICY" not in os.environ:
@@ -96,7 +71,7 @@ def main(command: typer.Typer = app, name: str = "belcb") -> None:
         command(prog_name=name)
     except Pending as pending:
         waiting = {"status": "pending", "requests": pending.requests, "files": pending.files}
-        emit({**waiting, "message": str(pending)}, str(pending), as_json="--json" in sys.argv)
+        emit({**waiting, "message": str(pending)}, str(pending))
         sys.exit(EXIT_PENDING)
     except (UserError, OSError) as error:
         note(f"Error: {' '.join(str(error).splitlines())}")

@@ -1,22 +1,71 @@
-import math
+"""From articles to a dataset: `belcb sample`, `build` and `audit`."""
+
+import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from belcb.cli.common import AsJson, DryRun, MaxCost, Out, emit
+from belcb.cli.common import Out, as_json, command, emit, note
+from belcb.errors import UserError
+from belcb.items import Passage
+from belcb.options import Spending
 from belcb.paths import DEFAULT_OUT, Workspace
 
 if TYPE_CHECKING:
     from belcb.pipeline import Built
-    from belcb.providers.broker import StageEstimate
+    from belcb.providers.broker import CostEstimate
     from belcb.providers.budget import Budget
 
 app = typer.Typer()
 
 
-@app.command()
+@command(app)
+def sample(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="CONFIG|FILE", help="A .toml config, a file of articles, or a folder of .txt."
+        ),
+    ],
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """Print the passages that a build would use, as JSON lines. For a file: every usable one.
+
+    What live sources fetch is saved in the workspace, so a build there gets the same passages.
+    """
+    from belcb.config import load_config
+    from belcb.corpus.sampling import Sample, sample_passages
+    from belcb.journal import Journal
+
+    if not source.exists():
+        raise UserError(f"{source} does not exist. Name a .toml config, a file or a folder.")
+    if source.suffix.lower() == ".toml":
+        config = load_config(source)
+        if not config.sources:
+            raise UserError(f"{source} has no [[sources]]: its recipe writes its own premises.")
+        live = any(table.kind != "files" for table in config.sources)
+        path = Workspace(out).journal
+        with Journal(path if live or path.exists() else None) as journal:
+            found = sample_passages(config.sources, config.seed, journal)
+        passages: Iterator[Passage] = chain(*found.passages.values())
+    else:
+        found = Sample()
+        passages = found.every_passage(source)
+    lines = ({"text": passage.text, **asdict(passage.origin)} for passage in passages)
+    if as_json.get():
+        emit({"passages": list(lines), "counts": found.counts}, "")
+        return
+    for line in lines:
+        print(json.dumps(line, ensure_ascii=False))
+    note(", ".join(f"{what}: {count}" for what, count in found.counts.items()))
+
+
+@command(app)
 def build(
     spec: Annotated[
         str,
@@ -24,27 +73,27 @@ def build(
             metavar="EDITION|CONFIG", help="An edition's name or folder, or a TOML file."
         ),
     ],
-    out: Out = DEFAULT_OUT,
-    max_cost_usd: MaxCost = None,
-    dry_run: DryRun = False,
+    spending: Spending,
     wait: Annotated[
         bool, typer.Option(help="Wait for batches, or exit now and collect them on the next run.")
     ] = True,
-    as_json: AsJson = False,
 ) -> None:
     """Build a dataset, or resume a build.
 
     Exits with 3 while replies are awaited from exchange files or a batch: run it again then.
     """
     from belcb import pipeline
+    from belcb.construction.live import estimate_round
 
-    workspace = Workspace(out)
-    if dry_run:
-        with pipeline.broker_for(spec, workspace, max_cost_usd, dry_run=True) as broker:
-            emit(*estimated(pipeline.estimate(spec, broker), broker.budget), as_json=as_json)
+    workspace, max_cost_usd = Workspace(spending.out), spending.max_cost_usd
+    if spending.dry_run:
+        source = pipeline.resolve(spec)
+        with pipeline.broker_for(source, workspace, max_cost_usd, dry_run=True) as broker:
+            stages = estimate_round(source, broker) if isinstance(source, pipeline.Config) else []
+            emit(*estimated(stages, broker.budget))
     else:
         built = pipeline.build(spec, workspace, wait=wait, max_cost_usd=max_cost_usd)
-        emit(*_summary(built, workspace), as_json=as_json)
+        emit(*_summary(built, workspace))
 
 
 def _summary(built: "Built", workspace: Workspace) -> tuple[object, str]:
@@ -74,31 +123,43 @@ def _summary(built: "Built", workspace: Workspace) -> tuple[object, str]:
     return summary, "\n".join(lines)
 
 
-def estimated(found: "list[StageEstimate]", budget: "Budget") -> tuple[object, str]:
+def estimated(stages: "list[CostEstimate]", budget: "Budget") -> tuple[object, str]:
     """What a dry run prints."""
-    stages = [{"stage": s.stage, "model": s.model, **asdict(s.estimate)} for s in found]
-    total = {
-        key: sum(getattr(s.estimate, key) for s in found)
-        for key in ("requests", "input_tokens", "output_tokens")
-    }
-    costs = [s.estimate.cost_usd for s in found]
-    cost = None if None in costs else sum(filter(None, costs))
+    rows = [asdict(stage) for stage in stages]
+    amounts = ("requests", "input_tokens", "output_tokens", "cost_usd")
+    total = {amount: sum(row[amount] for row in rows) for amount in amounts}
     lines = [
-        f"{s['stage']:<9}{s['requests']:>7} requests {s['input_tokens']:>10,} tokens in "
-        f"{s['output_tokens']:>10,} out  {_dollars(s['cost_usd']):>9}  {s['model']}".rstrip()
-        for s in (*stages, {"stage": "total", "model": "", **total, "cost_usd": cost})
+        f"{row['stage']:<9}{row['requests']:>7} requests {row['input_tokens']:>10,} tokens in "
+        f"{row['output_tokens']:>10,} out  ${row['cost_usd']:<8.2f}{row['model']}".rstrip()
+        for row in (*rows, {"stage": "total", "model": "", **total})
     ]
     lines.append("Nothing was sent. Tokens are estimates; retries and top-ups come on top.")
-    for model in dict.fromkeys(s.model for s in found if s.estimate.price_is_assumed):
+    for model in dict.fromkeys(stage.model for stage in stages if stage.price_is_assumed):
         lines.append(f"{model} has no listed price, and counts at its vendor's highest.")
     spent = budget.spent + budget.lost  # The estimate covers open batches itself.
-    if cost is None and budget.cap < math.inf:
-        lines.append("A model has no price, so max_cost_usd cannot be kept.")
-    elif cost and cost + spent > budget.cap:
+    if total["cost_usd"] and total["cost_usd"] + spent > budget.cap:
         lead = f"With the ${spent:.2f} already spent, this" if spent else "This"
         lines.append(f"{lead} is above max_cost_usd, so it will stop at ${budget.cap:.2f}.")
-    return {"status": "dry-run", "stages": stages, **total, "cost_usd": cost}, "\n".join(lines)
+    return {"status": "dry-run", "stages": rows, **total}, "\n".join(lines)
 
 
-def _dollars(cost: float | None) -> str:
-    return "no price" if cost is None else f"${cost:.2f}"
+@command(app)
+def audit(
+    dataset: Annotated[
+        str,
+        typer.Argument(
+            metavar="EDITION|DIR", help="An edition, a workspace, a dataset folder or a Hub id."
+        ),
+    ] = str(DEFAULT_OUT),
+    worst: Annotated[
+        int, typer.Option(min=0, metavar="N", help="How many of the worst items to name.")
+    ] = 10,
+) -> None:
+    """Check balance, duplicates, leakage and shortcuts to the label. Exits 1 if a gate fails."""
+    from belcb.audit import audit as run_audit
+    from belcb.loading import load_dataset
+
+    found = run_audit(load_dataset(dataset), worst)
+    emit(found.to_json(), found.text())
+    if not found.passed:
+        raise typer.Exit(1)

@@ -1,42 +1,57 @@
-"""Options and output that all commands share."""
+"""What all commands share: options from records, --json, and output."""
 
 import json
 import os
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-AsJson = Annotated[
-    bool, typer.Option("--json", help="Print one JSON value; progress goes to standard error.")
-]
+from belcb.options import Record
+
 Out = Annotated[Path, typer.Option("--out", help="The workspace folder.", metavar="DIR")]
-Datasets = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--dataset",
-        help="An edition, a twin such as words:en, a table, a folder, a Hub id, or `all` for the "
-        "four benchmarks. Repeatable. Default: BELCB_DATASET, or the trial set starter.",
-        metavar="D",
-    ),
-]
-MaxCost = Annotated[
-    float | None,
-    typer.Option(
-        help="The most that the workspace may spend, over all runs. Default: 20. inf lifts it.",
-        metavar="USD",
-    ),
-]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Print requests, tokens and cost; spend nothing.")
-]
-PromptSpec = Annotated[
-    str, typer.Option(help="One of our prompts, or a file of your own.", metavar="oz|plain|en|FILE")
-]
-MethodName = Annotated[
-    str, typer.Option(help="What the model chooses among.", metavar="letters|label-words")
-]
+as_json = ContextVar("as_json", default=False)
+_JSON = typer.Option(False, "--json", help="Print one JSON value; progress goes to standard error.")
+
+
+def command(app: typer.Typer, name: str | None = None) -> Callable[[Any], None]:
+    """Register a command with --json. A parameter that is a `Record` becomes an option a field."""
+
+    def register(function: Any) -> None:
+        parameters, records = [], {}
+        for parameter in signature(function).parameters.values():
+            if isinstance(record := parameter.annotation, type) and issubclass(record, Record):
+                records[parameter.name] = record
+                parameters += [_option(name, field) for name, field in record.model_fields.items()]
+            else:
+                parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+        parameters.append(Parameter("json", Parameter.KEYWORD_ONLY, default=_JSON, annotation=bool))
+
+        @wraps(function, assigned=("__name__", "__doc__"))
+        def run(**given: Any) -> None:
+            as_json.set(given.pop("json"))
+            for key, record in records.items():
+                given[key] = record.checked(
+                    **{name: given.pop(name) for name in record.model_fields}
+                )
+            function(**given)
+
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        app.command(name)(run)
+
+    return register
+
+
+def _option(name: str, field: Any) -> Parameter:
+    switch = f"--{name.replace('_', '-')}" if field.default is False else ""  # It has no --no-.
+    flags = filter(None, [field.json_schema_extra["flag"] or switch])
+    option = typer.Option(field.default, *flags, help=field.description)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=field.annotation)
 
 
 def note(message: str) -> None:
@@ -44,7 +59,7 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def emit(value: object, text: str, *, as_json: bool) -> None:
+def emit(value: object, text: str) -> None:
     """A command's outcome, for a program or a person. In a launch, the first process says it."""
     if os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1":
-        print(json.dumps(value, ensure_ascii=False, default=str) if as_json else text)
+        print(json.dumps(value, ensure_ascii=False, default=str) if as_json.get() else text)

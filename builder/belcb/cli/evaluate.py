@@ -1,109 +1,107 @@
-"""`belcb eval`: score models on datasets."""
+"""From a model to a result: `belcb run`, `eval`, `roster` and `finetune`."""
 
 import os
+import shlex
 import traceback
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from belcb.cli.common import AsJson, Datasets, MaxCost, MethodName, Out, PromptSpec, emit, note
+import belcb
+from belcb.cli.common import Out, command, emit, note
+from belcb.errors import Pending, UserError
+from belcb.options import Options, Training, label_order
 from belcb.paths import DEFAULT_OUT, Workspace, expand_all
 
 if TYPE_CHECKING:
+    from belcb.evaluation.roster import RosterModel
     from belcb.evaluation.runner import RunOutcome
     from belcb.evaluation.task import Task
     from belcb.results import Result
 
 app = typer.Typer()
 
+EDITION = "starter"
+MODELS = ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "HuggingFaceTB/SmolLM2-135M-Instruct")
 MODEL_HELP = (
     "A Hub id (org/name or org/name@revision), a folder, predictions:FILE, or openai:, anthropic:, "
     "gemini:, mistral: or exchange: plus a name."
 )
-TrustRemoteCode = Annotated[
-    bool, Option("--trust-remote-code", help="Run the code in the model's repository.")
+Datasets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--dataset",
+        help="An edition, a twin such as words:en, a table, a folder, a Hub id, or `all` for the "
+        "four benchmarks. Repeatable. Default: BELCB_DATASET, or the trial set starter.",
+        metavar="D",
+    ),
 ]
 
 
-@app.command("eval")
+@command(app)
+def run(
+    out: Out = DEFAULT_OUT,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="Score this model in place of the two small ones. May be repeated."),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Score the first N rows.")] = None,
+) -> None:
+    """Score two small models on the starter edition, and report them with the submitted results.
+
+    It needs no keys, and downloads only the models.
+    """
+    from belcb.analysis.leaderboard import boards
+    from belcb.analysis.report import report_on
+    from belcb.analysis.summary_text import plain_table
+
+    dataset, results = belcb.load_dataset(EDITION), []
+    for name in model or MODELS:
+        note(f"Scoring {name} on {EDITION}")
+        results.append(belcb.evaluate(name, dataset, out=out, limit=limit))
+    note("Writing the report")
+    report = report_on(out, submitted=True)
+    for gone in report.left_out:
+        note(str(gone))
+    summary = {
+        "dataset": EDITION,
+        "results": [result.model_dump(mode="json", exclude={"predictions"}) for result in results],
+        "report": report.html,
+    }
+    lines = [
+        *map(plain_table, boards(dataset, results)),
+        f"\nOpen {report.html} in a browser. It also has the submitted benchmark results.",
+        f"To add a model to them: belcb eval MODEL --dataset all --out {shlex.quote(str(out))}",
+        f"Then: belcb report {shlex.quote(str(out))} --submitted",
+    ]
+    emit(summary, "\n".join(lines))
+
+
+@command(app, "eval")
 def evaluate(
-    context: typer.Context,
     models: Annotated[list[str], typer.Argument(help=MODEL_HELP, metavar="MODEL...")],
+    options: Options,
     datasets: Datasets = None,
     out: Out = DEFAULT_OUT,
-    limit: Annotated[int | None, Option(help="Score the first N rows.", metavar="N")] = None,
-    shots: Annotated[int, Option(help="Show N validation rows as examples.", metavar="N")] = 0,
-    prompt: PromptSpec = "oz",
-    method: MethodName = "letters",
-    without_premise: Annotated[
-        bool, Option("--without-premise", help="Hide the premise: the premise-blind baseline.")
-    ] = False,
-    all_orders: Annotated[
-        bool, Option("--all-orders", help="Also ask in the five other option orders.")
-    ] = False,
-    name: Annotated[str | None, Option(help="The model's name in the result.")] = None,
-    tokenizer: Annotated[
-        str | None,
-        Option(
-            help="The model whose tokenizer to use, for a checkpoint without one.", metavar="MODEL"
-        ),
-    ] = None,
-    batch_size: Annotated[
-        int | None, Option(help="At most N items in one pass.", metavar="N")
-    ] = None,
-    batch_tokens: Annotated[
-        int | None, Option(help="At most N tokens in one pass.", metavar="N")
-    ] = None,
-    dtype: Annotated[
-        str, Option(help="float32, bfloat16, float16, or auto: float32 where it fits.")
-    ] = "auto",
-    device_map: Annotated[
-        str | None, Option(help="Spread the model over GPUs: auto, balanced or sequential.")
-    ] = None,
-    load_in_4bit: Annotated[
-        bool, Option("--load-in-4bit", help="Quantise the weights. Needs bitsandbytes.")
-    ] = False,
-    trust_remote_code: TrustRemoteCode = False,
-    chat_template: Annotated[
-        bool | None, Option(help="By default it is used where the model has one.")
-    ] = None,
-    max_length: Annotated[
-        int | None, Option(help="The context length, if the config's is wrong.", metavar="N")
-    ] = None,
-    labels: Annotated[
-        str | None,
-        Option(help="A head's unnamed classes in order, e.g. entailment,neutral,contradiction."),
-    ] = None,
-    base_url: Annotated[
-        str | None, Option(help="An API model's address, such as a vLLM server.", metavar="URL")
-    ] = None,
-    api_settings: Annotated[
-        list[str] | None,
-        Option("--set", help="An API model's setting, e.g. concurrency=4.", metavar="KEY=VALUE"),
-    ] = None,
-    max_cost_usd: MaxCost = None,
-    rerun: Annotated[bool, Option("--rerun", help="Also repeat the runs that are done.")] = False,
-    as_json: AsJson = False,
 ) -> None:
     """Score models on datasets. Runs that --out already holds are skipped."""
-    from belcb.errors import Pending, UserError
     from belcb.evaluation.runner import run_all
 
-    tasks, models = tasks_of(context, datasets), list(dict.fromkeys(models))
-    if name and len(models) > 1:
-        raise UserError("--name fits one model. Leave it out, or score one model at a time.")
+    models = list(dict.fromkeys(models))
+    tasks = _tasks(datasets, options, len(models))
     outcomes = run_all(models, tasks, Workspace(out))
     if len(models) == len(tasks) == 1:
         [outcome] = outcomes
-        report_results([outcome.unwrap()], out, as_json=as_json)
+        report_results([outcome.unwrap()], out)
         if outcome.state == "done":
             note("This run was done earlier. --rerun repeats it.")
         return
     results, waiting, errors = [], [], []
     for outcome in outcomes:
-        announce(outcome.model, outcome)
+        _announce(outcome.model, outcome)
         if outcome.result:
             results.append(outcome.result)
         elif isinstance(outcome.error, Pending):
@@ -113,38 +111,128 @@ def evaluate(
     if waiting and not errors:
         files = tuple(dict.fromkeys(file for pending in waiting for file in pending.files))
         raise Pending(str(waiting[-1]), requests=sum(p.requests for p in waiting), files=files)
-    report_results(results, out, as_json=as_json, as_list=True)
+    report_results(results, out, as_list=True)
     if errors:
         raise UserError(f"Not everything was scored. {' '.join(errors)}")
 
 
-def tasks_of(context: typer.Context, datasets: list[str] | None) -> "list[Task]":
-    """A task for each dataset, under the command's options."""
-    from belcb.evaluation.options import Options
+def _tasks(datasets: list[str] | None, options: Options, models: int) -> "list[Task]":
     from belcb.evaluation.task import Task
 
-    given = {key: value for key, value in context.params.items() if key in Options.model_fields}
-    options = Options.checked(**given)
+    if options.name and models > 1:
+        raise UserError("--name fits one model. Leave it out, or score one model at a time.")
     specs = expand_all(datasets or [os.environ.get("BELCB_DATASET") or "starter"])
     return [Task(spec, options) for spec in specs]
 
 
-def announce(name: str, outcome: "RunOutcome") -> None:
+def _announce(name: str, outcome: "RunOutcome") -> None:
     if outcome.state == "failed":
         traceback.print_exception(outcome.error)
     note(f"{name} on {outcome.dataset}: {outcome.state}. {outcome.reason}".strip())
 
 
-def report_results(
-    results: "list[Result]", out: Path, *, as_json: bool, as_list: bool = False
-) -> None:
+def report_results(results: "list[Result]", out: Path, *, as_list: bool = False) -> None:
     from belcb.analysis.summary_text import summary
 
     values = [result.model_dump(mode="json") for result in results]
     emit(
         values if as_list or values[1:] else values[0],
         "\n\n".join(map(summary, results)),
-        as_json=as_json,
     )
     if results:
         note(f"Next: belcb report {out}")
+
+
+@command(app)
+def roster(
+    options: Options,
+    run: Annotated[
+        bool, Option("--run", help="Score the models that have no result in --out yet.")
+    ] = False,
+    tier: Annotated[
+        list[int] | None, Option(help="Only this tier. Repeatable.", min=1, max=4, metavar="N")
+    ] = None,
+    datasets: Datasets = None,
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """List the benchmark's 23 models, or score them."""
+    from belcb.evaluation.roster import load_roster, run_roster
+
+    entries = [entry for entry in load_roster() if not tier or entry.tier in tier]
+    if not run:
+        listed = [{**asdict(entry), "runs_as": entry.runs_as} for entry in entries]
+        emit(listed, _listing(entries))
+        note("Next: belcb roster --run --tier N")
+        return
+
+    tasks, rows = _tasks(datasets, options, len(entries)), []
+    for task in tasks:
+        _ = task.questions  # A mistake in the options is no reason to skip every model.
+    for entry, outcome in run_roster(entries, tasks, Workspace(out)):
+        _announce(entry.name, outcome)
+        rows.append(
+            {
+                "name": entry.name,
+                "model": outcome.model or None,
+                "dataset": outcome.dataset,
+                "state": outcome.state,
+                "accuracy": outcome.result and outcome.result.metrics["accuracy"],
+                "reason": outcome.reason,
+            }
+        )
+    emit(rows, "\n".join(map(_line, rows)))
+    if any(row["accuracy"] is not None for row in rows):
+        note(f"Next: belcb report {out}")
+    if any(row["state"] == "failed" for row in rows):
+        raise typer.Exit(1)
+
+
+@command(app)
+def finetune(
+    model: Annotated[str, typer.Argument(help="A Hub id or a folder.", metavar="MODEL")],
+    training: Training,
+    train: Annotated[
+        list[str] | None,
+        Option(
+            help="A file, a Hub id, or an edition or dataset folder for its validation split. "
+            "May be repeated. Default: facebook/xnli:ru.",
+            metavar="D",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The new model's folder. Default: out/NAME-nli.", metavar="DIR")
+    ] = None,
+) -> None:
+    """Train an inference head on a raw encoder or seq2seq model."""
+    from belcb.evaluation import finetune as tuning
+
+    order = label_order(training.labels) if training.labels else None
+    sets = [tuning.read_training_set(spec, order) for spec in train or [tuning.DEFAULT_TRAIN]]
+    folder = out or DEFAULT_OUT / f"{Path(model.partition('@')[0]).name}-nli"
+    trained = tuning.finetune(model, sets, folder, training)
+    record = trained.record
+    facts = {"training": record.model_dump(), "loss": trained.loss, "seconds": trained.seconds}
+    emit(
+        {"model": str(folder), **facts},
+        f"Trained on {record.data}: {record.steps} steps in {trained.seconds:.0f} s, mean loss "
+        f"{trained.loss:.3f} (guessing gives 1.099).\nWrote {folder}. Next: belcb eval {folder}",
+    )
+
+
+def _listing(entries: "list[RosterModel]") -> str:
+    from belcb.evaluation.roster import tier_names
+
+    lines = []
+    for tier, title in tier_names().items():
+        if members := [entry for entry in entries if entry.tier == tier]:
+            lines.append(f"Tier {tier}: {title}")
+        for entry in members:
+            target = entry.runs_as or entry.id or ""
+            stand_in = " (successor)" if target != (entry.id or "") else ""
+            lines.append(f"  {entry.name:<26}{entry.status:<15}{target}{stand_in}".rstrip())
+    return "\n".join(lines)
+
+
+def _line(row: dict[str, Any]) -> str:
+    detail = row["reason"] or f"accuracy {row['accuracy']:.3f} by {row['model']}"
+    return f"{row['name']:<26}{row['dataset']:<11} {row['state']:<9}{detail}"

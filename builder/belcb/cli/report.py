@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 import belcb
-from belcb.cli.common import AsJson, emit, note
+from belcb.cli.common import as_json, command, emit, note
 from belcb.paths import DEFAULT_OUT
 
 app = typer.Typer()
 
 
-@app.command()
+@command(app)
 def report(
     folder: Annotated[
         Path, typer.Argument(help="A workspace, or a folder of result files.", metavar="DIR")
@@ -33,7 +33,6 @@ def report(
             metavar="OUT",
         ),
     ] = None,
-    as_json: AsJson = False,
 ) -> None:
     """Write the leaderboard and error analysis, with its tables and plots as files."""
     from belcb.analysis.as_json import report_json
@@ -48,17 +47,16 @@ def report(
         f"Beside it, tables/ has CSV and LaTeX, and plots/ has SVG and PDF."
     )
     text = "\n\n".join([*map(plain_edition, written.editions), last])
-    emit(as_json and report_json(written), text, as_json=as_json)
+    emit(as_json.get() and report_json(written), text)
 
 
-@app.command()
+@command(app)
 def compare(
     a: Annotated[Path, typer.Argument(help="A result file.", metavar="A")],
     b: Annotated[Path, typer.Argument(help="Another, on the same items or a twin.", metavar="B")],
-    as_json: AsJson = False,
 ) -> None:
     """Compare two results item by item: A's accuracy less B's, with its 95% interval."""
     from belcb.analysis.summary_text import comparison
 
     found = belcb.compare(a, b)
-    emit(asdict(found), comparison(found), as_json=as_json)
+    emit(asdict(found), comparison(found))

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from belcb.cli.common import AsJson, emit, note
+from belcb.cli.common import command, emit, note
 from belcb.cli.edition import Edition, find
 from belcb.errors import UserError
+from belcb.options import ExportOptions
 from belcb.paths import Workspace
 
 app = typer.Typer(help="Have native speakers review a build, blind.", no_args_is_help=True)
@@ -17,7 +18,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace of a 
 _ROWS_SHOWN, _LONG_PAGE = 20, 60
 
 
-@app.command()
+@command(app)
 def export(
     folder: Folder,
     to: Annotated[
@@ -26,50 +27,17 @@ def export(
             metavar="FILE", help="An .html page for a phone; .xlsx or .csv; .json for Label Studio."
         ),
     ],
-    sample: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="A random N items, stratified by label and source."),
-    ] = None,
-    contested: Annotated[
-        bool,
-        typer.Option(
-            "--contested",
-            help="Items on which reviewers differ, unattested keys and disputed items, the most "
-            "needed first. With --sample, the first N.",
-        ),
-    ] = False,
-    disputed: Annotated[
-        bool, typer.Option("--disputed", help="The items that the validator objected to.")
-    ] = False,
-    unreviewed: Annotated[
-        bool, typer.Option("--unreviewed", help="Only items that nobody has answered.")
-    ] = False,
-    validation: Annotated[
-        bool, typer.Option("--validation", help="The validation split instead of the test split.")
-    ] = False,
-    reviewers: Annotated[
-        int, typer.Option(min=1, max=100, metavar="N", help="Split the items over N files.")
-    ] = 1,
-    overlap: Annotated[
-        int | None,
-        typer.Option(min=0, metavar="N", help="Put N items in every file. Default: a fifth."),
-    ] = None,
-    seed: Annotated[int, typer.Option(help="Another seed gives another sample and order.")] = 1,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite a filled sheet.")] = False,
-    as_json: AsJson = False,
+    request: ExportOptions,
 ) -> None:
     """Write a blind review page or sheet, by default of the whole test split."""
-    from belcb.review.exporting import ExportOptions, export
+    from belcb.review.exporting import export
 
-    request = ExportOptions(
-        sample, disputed, unreviewed, validation, reviewers, overlap, seed, force, contested
-    )
     done = export(Workspace(folder), to, request)
     lines = [f"Wrote {path}: {count} items." for path, count in done.sheets.items()]
     lines += [f"Wrote {path}." for path in done.beside]
-    if reviewers > 1:
+    if request.reviewers > 1:
         lines.append(f"{done.items} items in all, {done.overlap} of them in every file.")
-    if sample and sample > done.items:
+    if request.sample and request.sample > done.items:
         lines.append(f"There are only {done.items} such items, so all were taken.")
     if not done.random_sample:
         lines.append("This is no random sample of the test split: it will not count in agreement.")
@@ -79,10 +47,10 @@ def export(
     lines.append(
         f"Next: belcb review import {folder} FILE{'...' if is_page else ' --reviewer NAME'}"
     )
-    emit(asdict(done), "\n".join(lines), as_json=as_json)
+    emit(asdict(done), "\n".join(lines))
 
 
-@app.command("import")
+@command(app, "import")
 def import_(
     folder: Folder,
     files: Annotated[
@@ -104,7 +72,6 @@ def import_(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Read and report, but record nothing.")
     ] = False,
-    as_json: AsJson = False,
 ) -> None:
     """Record reviewers' answers. The next build applies them.
 
@@ -131,29 +98,28 @@ def import_(
         lines.append("Nothing was recorded.")
     elif done.answers or done.withdrawn or not done.unreadable:
         lines.append(_apply_next(folder))
-    emit(asdict(done), "\n".join(lines), as_json=as_json)
+    emit(asdict(done), "\n".join(lines))
     if done.unreadable:
         more = f" (and {len(done.unreadable) - 1} more)" if done.unreadable[1:] else ""
         raise UserError(f"{done.unreadable[0]}{more}. Mend it, or ask for it again.")
 
 
-@app.command()
+@command(app)
 def withdraw(
     folder: Folder,
     reviewer: Annotated[
         str, typer.Option(metavar="NAME", help="A name, or a code from `review status`.")
     ],
-    as_json: AsJson = False,
 ) -> None:
     """Stop counting a reviewer's answers, such as careless ones or those under a wrong name."""
     from belcb.review.importing import withdraw
 
     count = withdraw(Workspace(folder), reviewer)
     text = f"Answers withdrawn: {count}.\n{_apply_next(folder)}"
-    emit({"withdrawn": count}, text, as_json=as_json)
+    emit({"withdrawn": count}, text)
 
 
-@app.command()
+@command(app)
 def fix(
     folder: Folder,
     item: Annotated[str, typer.Argument(metavar="ID", help="The item's id.")],
@@ -166,7 +132,6 @@ def fix(
             "Default: those last named, or exchange files. A config uses its own validators.",
         ),
     ] = None,
-    as_json: AsJson = False,
 ) -> None:
     """Correct a hypothesis. Its group counts again once a build has had it judged afresh."""
     from belcb.review.corrections import fix
@@ -180,27 +145,26 @@ def fix(
             f"The group stays out, since reviewers rejected {', '.join(done.still_rejected)}. "
             "Correct those, or have more people answer."
         )
-    emit(asdict(done), "\n".join([*lines, _apply_next(folder)]), as_json=as_json)
+    emit(asdict(done), "\n".join([*lines, _apply_next(folder)]))
 
 
-@app.command()
-def publish(folder: Folder, edition: Edition, as_json: AsJson = False) -> None:
+@command(app)
+def publish(folder: Folder, edition: Edition) -> None:
     """Store people's agreement with an edition, as its board's human baseline. No row changes."""
     from belcb.review.status import publish
 
     found = find(edition)
     summary = publish(Workspace(folder), found)
     lines = [*summary["findings"], f"Wrote {found.review}. Commit it only if people answered."]
-    emit(summary, "\n".join(lines), as_json=as_json)
+    emit(summary, "\n".join(lines))
 
 
-@app.command()
+@command(app)
 def status(
     folder: Folder,
     answers: Annotated[
         bool, typer.Option("--answers", help="List objections and comments, with reviewers' names.")
     ] = False,
-    as_json: AsJson = False,
 ) -> None:
     """Coverage, agreement with the labels and between reviewers, and each reviewer's agreement."""
     from belcb.review.status import status
@@ -214,7 +178,7 @@ def status(
         lines.append(f"The dataset does not reflect these answers yet. {_apply_next(folder)}")
     elif not found["answers"]:
         lines.append(f"Next: belcb review export {folder} --to review.html --sample 30")
-    emit(found, "\n".join(lines), as_json=as_json)
+    emit(found, "\n".join(lines))
 
 
 def _reviewers(reviewers: list[dict[str, Any]]) -> list[str]:

@@ -99,13 +99,8 @@ def funnel(pool: CandidatePool, chosen: Selection) -> Funnel:
 
 def drops(pool: CandidatePool) -> str:
     """The funnel in a few words, for a message."""
-    counts = funnel(pool, select(pool))
-    parts = [f"{counts.written} items written"]
-    parts += [f"{count} {reason}" for reason, count in counts.dropped.items()]
-    if counts.unanswered:
-        parts.append(f"{counts.unanswered} requests with no usable reply")
-    parts += [f"{count} refused in {where}" for where, count in counts.refused.items()]
-    return ", ".join(parts)
+    steps = funnel(pool, select(pool)).model_copy(update={"sampling": {}}).steps()
+    return "; ".join(f"{count} {words}" for words, count in steps)
 
 
 def _count(values: Iterable[str]) -> dict[str, int]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from belcb import migrate
 from belcb.config import EditionPlan
@@ -24,10 +24,8 @@ from belcb.paths import EditionFolder, Workspace
 from belcb.recipes import RECIPES
 
 
-class StoredItem(BaseModel):
+class StoredItem(BaseModel, extra="forbid"):
     """An item in a candidates file. What it leaves out, it shares with its group."""
-
-    model_config = ConfigDict(extra="forbid")
 
     label: Label
     premise: str = ""
@@ -35,13 +33,11 @@ class StoredItem(BaseModel):
     features: dict[str, str] = {}
 
 
-class StoredGroup(BaseModel):
+class StoredGroup(BaseModel, extra="forbid"):
     """A line of a candidates file. A later line with the same `key` is a rewrite, and replaces it.
 
     `status` tells a person what a build made of the group. Nothing reads it.
     """
-
-    model_config = ConfigDict(extra="forbid")
 
     key: str
     status: str = ""

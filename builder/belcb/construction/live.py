@@ -17,7 +17,7 @@ from belcb.corpus.licences import PRIVATE, licence_fault
 from belcb.corpus.sampling import sample_passages
 from belcb.errors import UserError
 from belcb.items import LABELS, Group, Item, Label, Origin
-from belcb.providers.broker import Broker, StageEstimate, WouldSendError
+from belcb.providers.broker import Broker, CostEstimate, WouldSendError
 from belcb.recipes import RECIPES
 from belcb.recipes.recipe import GUESS, Job, Unit
 
@@ -171,7 +171,7 @@ class LiveBuild:
         return missing
 
 
-def estimate_round(config: Config, broker: Broker) -> list[StageEstimate]:
+def estimate_round(config: Config, broker: Broker) -> list[CostEstimate]:
     """The rest of the first unfinished round. Retries and top-up rounds would come on top."""
     build = LiveBuild(config, broker)
     for source in config.sources:
@@ -186,14 +186,14 @@ def estimate_round(config: Config, broker: Broker) -> list[StageEstimate]:
     return []
 
 
-def _rest_of_round(build: LiveBuild, broker: Broker, first: StageEstimate) -> list[StageEstimate]:
+def _rest_of_round(build: LiveBuild, broker: Broker, first: CostEstimate) -> list[CostEstimate]:
     groups = [_stand_in(job, n, build.recipe.size) for n, job in enumerate(build.round)]
-    found: list[StageEstimate] = []
+    found: list[CostEstimate] = []
     for stage in filter(None, (build.generator, *build.validators, build.guesser)):
         if found:
             _, batches = stage.first_round(deal_lanes(stage.step, groups))
-            needed = broker.estimate(stage.settings, [request for request, _ in batches])
-            found.append(StageEstimate(stage.step.name, stage.settings.model, needed))
+            requests = [request for request, _ in batches]
+            found.append(broker.estimate(stage.settings, requests, stage.step.name))
         elif (stage.step.name, stage.settings.model) == (first.stage, first.model):
             found.append(first)
     return found

@@ -58,7 +58,7 @@ class Stage(Generic[A]):
 
     def _other_server(self) -> str:
         """A name that is no vendor's may mean another model on each server."""
-        if self.settings.provider == "exchange" or (profile := profile_of(self.settings)).needs_key:
+        if (profile := profile_of(self.settings)).needs_key:
             return ""
         model, server = profile.model, profile.server
         is_older = migrate.owns_older_replies(self.journal, model, digest(model), server)

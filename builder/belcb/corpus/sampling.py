@@ -15,7 +15,7 @@ from belcb.corpus.sources.draw import rank, shuffled
 from belcb.errors import UserError
 from belcb.items import Article, Passage
 from belcb.journal import Journal
-from belcb.progress import Progress
+from belcb.progress import progress_bar
 
 READ, USED, KEPT = "articles read", "articles used", "passages kept"
 # An article's shorter passages come last: they seldom hold enough for three hypotheses.
@@ -95,10 +95,10 @@ def sample_passages(
         else:
             articles = shuffled(partial(files.read_articles, source), seed, source.articles)
         usable = filter(None, (sample.take(article, source, seed) for article in articles))
-        with Progress(f"Sampling {source.name}", source.articles) as progress:
+        with progress_bar(f"Sampling {source.name}", source.articles) as progress:
             for share in islice(usable, source.articles):  # no article is read beyond these
                 shares.append(share)
-                progress.show(len(shares))
+                progress.update()
         sample.passages[source.name] = [p for turn in zip_longest(*shares) for p in turn if p]
         if live and not fetch:
             lacking = (source.articles or 0) - len(shares)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 CONTACT_VARIABLE = "BELCB_CONTACT"
 LIVE_ARTICLES = 400
@@ -19,9 +19,7 @@ _OWN_KEYS = {
 _NEEDED_KEY = {"files": "path", "hub": "dataset", "feed": "urls"}
 
 
-class SourceSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class SourceSettings(BaseModel, extra="forbid"):
     name: str = Field(pattern=r"^[^:]+$")
     kind: Literal["files", "wikipedia", "hub", "feed"] = "files"
     articles: int | None = Field(default=None, gt=0)  # with a usable passage; None: all of a file

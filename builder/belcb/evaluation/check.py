@@ -34,8 +34,6 @@ def _faults(result: Result, dataset: Dataset) -> Iterator[str]:
         yield "it has no predictions"
     if not result.model.strip():
         yield "it names no model"
-    if result.setup.shots < 0:
-        yield f"it states {result.setup.shots} shots, which no run can have"
     rows = {row["index"]: row for row in dataset.test}
     for prediction in result.predictions:
         row = rows.pop(prediction.index, None)

@@ -21,6 +21,7 @@ from belcb.files import write_text
 from belcb.items import LABELS, NOT_ENTAILMENT, Item, Label, parse_label
 from belcb.loading import load_dataset
 from belcb.loading.table import COLUMNS, TableSpec, labelled, read_pairs
+from belcb.options import Training
 from belcb.paths import edition_names
 from belcb.tables import SUFFIXES, TableRow
 
@@ -111,19 +112,6 @@ def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
 
 
 MAX_TOKENS = 512
-
-
-@dataclass(frozen=True)
-class Training:
-    """`limit` draws that many examples from each set. `max_steps` overrides `epochs`."""
-
-    epochs: float = 2
-    max_steps: int | None = None
-    batch_size: int = 16
-    learning_rate: float = 2e-5
-    limit: int | None = None
-    seed: int = 1
-    trust_remote_code: bool = False
 
 
 @dataclass(frozen=True)

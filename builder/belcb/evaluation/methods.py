@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from belcb.items import LETTERS
-from belcb.results import CAUSAL, DEFAULT_METHOD
+from belcb.options import DEFAULT_METHOD
+from belcb.results import CAUSAL
 
 
 @dataclass(frozen=True)

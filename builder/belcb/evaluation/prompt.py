@@ -1,7 +1,6 @@
 """What a model is shown: a prompt file's template, filled in with a row and any examples."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -14,10 +13,10 @@ from pydantic import BaseModel
 from belcb.dataset import option_labels
 from belcb.errors import UserError
 from belcb.evaluation.methods import METHODS, Method
-from belcb.files import read_text, read_toml, read_utf8
+from belcb.files import read_text, read_toml
 from belcb.items import LABELS, Label, digest
+from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT
 from belcb.paths import PROMPTS
-from belcb.results import DEFAULT_METHOD, DEFAULT_PROMPT
 from belcb.templates import braced, fill, placeholders, template
 
 _OPTIONS = ("option_a", "option_b", "option_c")
@@ -100,7 +99,7 @@ def load_prompt(spec: str = DEFAULT_PROMPT, method: str = DEFAULT_METHOD) -> Pro
     if method not in METHODS:
         raise UserError(f"No method '{method}'. Choose from: {', '.join(METHODS)}.")
     if spec in prompt_names():
-        file = _shipped(spec)
+        file = read_toml(PROMPTS / f"{spec}.toml", PromptFile)
     elif not path.is_file():
         raise UserError(f"No prompt '{spec}'. Give a file, or one of: {', '.join(prompt_names())}.")
     elif (name := path.name).lower().endswith(".toml"):
@@ -133,11 +132,6 @@ def prompt_version() -> str:
 @cache
 def _default() -> Prompt:
     return load_prompt()
-
-
-@cache
-def _shipped(name: str) -> PromptFile:
-    return PromptFile(**tomllib.loads(read_utf8(PROMPTS / f"{name}.toml")))
 
 
 def _check(found: set[str], spec: str, *, needs_options: bool) -> None:

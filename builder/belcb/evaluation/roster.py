@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from belcb.errors import UserError
-from belcb.evaluation.runner import RunOutcome, run_all, stored_results
+from belcb.evaluation.runner import RunOutcome, run_all
 from belcb.evaluation.task import Task
 from belcb.paths import Workspace
+from belcb.results import results_by_key
 
 Availability = Literal["available", "gated", "needs-tuning", "retired", "never-existed"]
 
@@ -61,7 +62,7 @@ def run_roster(
 
 def _tuned(entry: RosterModel, task: Task, workspace: Workspace) -> RunOutcome:
     """An entry with nothing to run is done once a model that was tuned from it has been scored."""
-    for result in stored_results(workspace).values():
+    for result in results_by_key(workspace.results).values():
         same_rows = result.dataset.fingerprint == task.dataset.fingerprint and not result.partial
         if same_rows and entry.id and result.base_model == entry.id and not result.spec.tags:
             return RunOutcome(result.model, task.name, "done", result)

@@ -2,21 +2,19 @@
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from belcb.errors import Pending, UserError
 from belcb.evaluation.check import fault_of, metrics_of
-from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.scorer import Scorer
 from belcb.evaluation.task import Task
-from belcb.files import write_text
+from belcb.options import Options
 from belcb.paths import DEFAULT_OUT, Workspace, short_path
 from belcb.providers.settings import is_api_model
-from belcb.results import FORMAT_VERSION, PREDICTIONS, Result, read_result, result_files
+from belcb.results import FORMAT_VERSION, PREDICTIONS, Result, results_by_key
 
 # A name, a loaded model with its tokenizer, or a function from premise and hypothesis to a label.
 Model = str | tuple[Any, Any] | Callable[[str, str], object]
@@ -48,25 +46,15 @@ def run_all(
     models: Sequence[Model], tasks: Sequence[Task], workspace: Workspace | None
 ) -> Iterator[RunOutcome]:
     """Each model on each task, in that order. A failure stops only its own run."""
-    stored = stored_results(workspace)
+    if workspace:
+        workspace.results.mkdir(parents=True, exist_ok=True)  # Fail before the scoring, not after.
+    stored = results_by_key(workspace.results) if workspace else {}
     for model in models:
         runs = _ModelRuns(model, workspace, stored)
         try:
             yield from map(runs.attempt, tasks)
         finally:
             runs.close()
-
-
-def stored_results(workspace: Workspace | None) -> dict[str, Result]:
-    """The workspace's results by their runs' keys. A damaged file is left for the report."""
-    if workspace is None:
-        return {}
-    workspace.results.mkdir(parents=True, exist_ok=True)  # Fail before the scoring, not after.
-    results = []
-    for path in result_files(workspace.results):
-        with suppress(UserError):
-            results.append(read_result(path))
-    return {result.spec.key: result for result in results}
 
 
 class _ModelRuns:
@@ -142,8 +130,7 @@ class _ModelRuns:
     def _save(self, result: Result) -> Result:
         if self.workspace:
             earlier = self.stored.get(result.spec.key)
-            result.path = (earlier and earlier.path) or self.workspace.results / result.file_name
-            write_text(result.path, result.text())
+            result.save(self.workspace.results, earlier.path if earlier else None)
             self.stored[result.spec.key] = result
         return result
 
@@ -168,7 +155,7 @@ def load_scorer(
         return local_scorer(model, options, processes)
     if not callable(model) or hasattr(model, "parameters"):
         raise UserError("A model is a name, a pair (model, tokenizer), or a function of two texts.")
-    from belcb.evaluation.backends.function import FunctionScorer
+    from belcb.evaluation.backends.predictions import FunctionScorer
 
     return FunctionScorer(model, options, processes)
 

@@ -12,10 +12,10 @@ from typing import Any, Self
 from belcb.dataset import Dataset, option_labels
 from belcb.errors import UserError
 from belcb.evaluation.methods import METHODS
-from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.prompt import render
 from belcb.items import LETTERS, NOT_ENTAILMENT, Label
+from belcb.options import Options
 from belcb.results import ModelSpec
 
 LITTLE_PROBABILITY = 0.01

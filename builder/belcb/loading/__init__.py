@@ -6,14 +6,14 @@ from pathlib import Path
 
 from belcb.dataset import Dataset, DatasetRef
 from belcb.errors import UserError
-from belcb.loading.folder import HUB_ID, config_names, is_hub_id, read_folder, read_hub
+from belcb.loading.folder import HUB_ID, config_names, read_folder, read_hub
 from belcb.loading.frozen import read_frozen
 from belcb.loading.table import TableSpec, read_table_dataset
 from belcb.loading.twins import read_twin
 from belcb.paths import Workspace, edition_names, find_edition, find_twin
 from belcb.tables import SUFFIXES
 
-__all__ = ["config_names", "dataset_of", "is_hub_id", "load_dataset", "read_folder"]
+__all__ = ["config_names", "dataset_of", "load_dataset", "read_folder"]
 
 
 def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = True) -> Dataset:

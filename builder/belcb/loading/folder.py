@@ -21,10 +21,6 @@ _FRONT_MATTER = re.compile(r"\s*---\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILIN
 logger = logging.getLogger(__name__)
 
 
-def is_hub_id(spec: str) -> bool:
-    return bool(HUB_ID.fullmatch(spec))
-
-
 def read_folder(folder: Path, config: str | None = None, *, extra_columns: bool = False) -> Dataset:
     """Read and check every row. A folder made by hand needs only the columns that are scored."""
     if config is None:

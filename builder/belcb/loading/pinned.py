@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from belcb.errors import UserError
 from belcb.items import Article, Origin
@@ -22,23 +22,19 @@ _LONGEST_ARTICLE = 10**8
 _spelt = lru_cache(1024)(stable_spelling)
 
 
-class PinnedFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class PinnedFile(BaseModel, extra="forbid"):
     name: str
     url: str
     sha256: str
 
 
-class PinnedSource(BaseModel):
+class PinnedSource(BaseModel, extra="forbid"):
     """A source in pinned files. `wikipedia-csv` is one file with `text` and `url`;
     `ntrex` is lines and their article ids.
 
     These readers are apart from those of a live build on purpose: offsets into their output are
     stored, so it must never change.
     """
-
-    model_config = ConfigDict(extra="forbid")
 
     name: str
     format: Literal["wikipedia-csv", "ntrex"]

@@ -9,7 +9,7 @@ from typing import Any
 from belcb.errors import Pending, UserError
 from belcb.items import digest
 from belcb.journal import Journal
-from belcb.providers.batch_apis import QUEUE_FULL, State, batch_api
+from belcb.providers.batch_apis import QUEUE_FULL, AnthropicBatches, OpenAIBatches, State
 from belcb.providers.bodies import request_body
 from belcb.providers.budget import BATCHES
 from belcb.providers.dispatch import Dispatch
@@ -71,7 +71,8 @@ class _Batches:
     def __init__(self, dispatch: Dispatch, wait: bool) -> None:
         self._dispatch, self._wait = dispatch, wait
         self._profile, self._journal = dispatch.profile, dispatch.journal
-        self._api = batch_api(dispatch.service)
+        kind = AnthropicBatches if self._profile.provider == "anthropic" else OpenAIBatches
+        self._api = kind(dispatch.service)
         self._batches = read_batches(self._journal, self._profile.model)
         self._last_fault = Fault(0, "the results lack these requests")
 
@@ -110,7 +111,7 @@ class _Batches:
         lines: list[bytes] = []
         size, worst = 0, 0.0
         for key, request in dispatch.open.items():
-            cost = request.worst_cost(self._profile, batch=True) or 0.0
+            cost = request.worst_cost(self._profile, batch=True)
             if cost and cost > room:
                 if not keys:
                     raise dispatch.budget.exhausted(cost, len(dispatch.open))
@@ -150,7 +151,7 @@ class _Batches:
                 raise
         else:
             batch.save(self._journal)
-            dispatch.progress.note(f"Submitted {batch.ids[0]} with {len(keys):,} requests.")
+            dispatch.note(f"Submitted {batch.ids[0]} with {len(keys):,} requests.")
         dispatch.sent += len(keys)
         return True
 
@@ -167,7 +168,7 @@ class _Batches:
             running = [b for b in running if not b.closed and b.name in needed]
             if not running:
                 return
-            dispatch.show(f"{done:,} more done in running batches")
+            dispatch.show(f", {done:,} more done in running batches")
             if not self._wait:
                 ids = ", ".join(id_ for batch in running for id_ in batch.ids) or "unconfirmed"
                 count = len(dispatch.open) or sum(len(b.keys(self._journal)) for b in running)
@@ -222,7 +223,7 @@ class _Batches:
         if lost := odd["missing"] + unread:
             self._dispatch.budget.lose(batch.name, batch.held_usd * lost / len(keys))
         if found := ", ".join(f"{count:,} {kind}" for kind, count in odd.items() if count):
-            self._dispatch.progress.note(f"Ids in the results of {', '.join(batch.ids)}: {found}.")
+            self._dispatch.note(f"Ids in the results of {', '.join(batch.ids)}: {found}.")
         return {key: fault for key, fault in outcomes.items() if isinstance(fault, Fault)}
 
     def _settle(self, batch: Batch, faults: dict[str, Fault], *, whole: bool) -> None:
@@ -246,7 +247,7 @@ class _Batches:
             raise ServiceError(self._profile, self._last_fault, lead=lead)
         for key, rejection in final.items():
             self._dispatch.reject(key, keys[key], rejection.message)
-        self._dispatch.progress.note(
+        self._dispatch.note(
             f"{lead} failed: {self._last_fault.message.rstrip('.')}. Rejected for good: "
             f"{len(final):,}. To be sent again: {len(faults) - len(final):,}."
         )
@@ -269,7 +270,7 @@ class _Batches:
                 f"{self._profile.host} does not know the batch {', '.join(batch.ids)} "
                 f"({fault.message}). Use the key and base URL that submitted it."
             )
-        self._dispatch.progress.note(f"The results of {', '.join(batch.ids)} are no longer kept.")
+        self._dispatch.note(f"The results of {', '.join(batch.ids)} are no longer kept.")
         self._dispatch.budget.lose(batch.name, batch.held_usd)
         self._close(batch)
 

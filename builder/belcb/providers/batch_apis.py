@@ -64,11 +64,6 @@ class BatchApi(ABC):
     def outcomes(self, source: str) -> Iterator[BatchOutcome]: ...
 
 
-def batch_api(service: Service) -> BatchApi:
-    kind = AnthropicBatches if service.profile.provider == "anthropic" else OpenAIBatches
-    return kind(service)
-
-
 def _encode(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 

@@ -1,12 +1,9 @@
 """The one way to ask a model: from the journal where it can, and into the journal otherwise."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from belcb.errors import UserError
 from belcb.journal import Journal
 from belcb.paths import Workspace
 from belcb.providers.batch import read_batches, run_batches
@@ -26,25 +23,21 @@ _THINKING_SHARE = 0.125
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """For the requests not yet answered. `cost_usd` is None for a model with no price."""
+    """For the requests of a stage that are not yet answered."""
 
+    stage: str
+    model: str
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    cost_usd: float | None = 0.0
+    cost_usd: float = 0.0
     price_is_assumed: bool = False
-
-
-class StageEstimate(NamedTuple):
-    stage: str
-    model: str
-    estimate: CostEstimate
 
 
 class WouldSendError(Exception):
     """Ends a dry run at the first requests that the journal cannot answer."""
 
-    def __init__(self, needed: StageEstimate) -> None:
+    def __init__(self, needed: CostEstimate) -> None:
         self.needed = needed
 
 
@@ -55,24 +48,15 @@ class Broker:
     """
 
     def __init__(
-        self,
-        workspace: Workspace,
-        journal: Journal,
-        *,
-        max_cost_usd: float | None = None,
-        wait: bool = True,
-        dry_run: bool = False,
+        self, workspace: Workspace, cap: float | None, *, wait: bool = True, dry_run: bool = False
     ) -> None:
-        self.journal, self.sent, self.dry_run = journal, 0, dry_run
+        in_memory = dry_run and not workspace.journal.exists()  # A dry run makes no workspace.
+        self.journal = Journal(None if in_memory else workspace.journal)
+        self.budget, self.sent, self.dry_run = Budget(self.journal, cap), 0, dry_run
         self._workspace, self._wait = workspace, wait
-        self.budget = Budget(journal, max_cost_usd)
 
-    def preflight(self, settings: ModelSettings) -> None:
-        """Refuse a missing key, or a cap without a price. Nothing goes to the network."""
-        if settings.provider != "exchange":
-            profile = profile_of(settings)
-            self.budget.admit(profile)
-            profile.key()
+    def close(self) -> None:
+        self.journal.close()
 
     def ask(
         self,
@@ -92,8 +76,7 @@ class Broker:
         known = self._known(settings, asked, strict)
         if missing := {key: request for key, request in asked.items() if key not in known}:
             if self.dry_run:
-                needed = self.estimate(settings, requests)
-                raise WouldSendError(StageEstimate(stage, settings.model, needed))
+                raise WouldSendError(self.estimate(settings, requests, stage))
             rejected = self._fetch(settings, missing, stage, strict)
             known |= self._known(settings, missing, strict, with_empty=True)
             known |= {key: _rejection(message) for key, message in rejected.items()}
@@ -116,22 +99,19 @@ class Broker:
         emptied = {key: entry | {"text": "", "status": "ok"} for key, entry in stored.items()}
         self.journal.put(REPLIES, emptied)
 
-    def estimate(self, settings: ModelSettings, requests: Sequence[Request]) -> CostEstimate:
+    def estimate(
+        self, settings: ModelSettings, requests: Sequence[Request], stage: str
+    ) -> CostEstimate:
         asked = {reply_key(settings, request): request for request in requests}
-        known = self._known(settings, asked, strict=False)
+        profile, known = profile_of(settings), self._known(settings, asked, strict=False)
         missing = [request for key, request in asked.items() if key not in known]
-        answers = sum(request.max_tokens for request in missing)
-        if settings.provider == "exchange" or not missing:
-            size = sum(len(request.prompt.encode()) for request in missing) // _BYTES_PER_TOKEN
-            return CostEstimate(len(missing), size, round(answers * _ANSWER_SHARE))
-        profile = profile_of(settings)
         input_tokens = sum(request.input_bytes(profile) for request in missing) // _BYTES_PER_TOKEN
+        answers = sum(request.max_tokens for request in missing)
         thinking = sum(request.output_limit(profile) for request in missing) - answers
         output_tokens = round(answers * _ANSWER_SHARE + thinking * _THINKING_SHARE)
         cost = profile.cost(input_tokens, output_tokens, batch=settings.mode == "batch")
-        return CostEstimate(
-            len(missing), input_tokens, output_tokens, cost, profile.price_is_assumed
-        )
+        amounts = len(missing), input_tokens, output_tokens, cost
+        return CostEstimate(stage, settings.model, *amounts, profile.price_is_assumed)
 
     def _known(
         self,
@@ -155,7 +135,6 @@ class Broker:
         if settings.provider == "exchange":
             exchange(self._workspace.exchange, stage, self.journal, settings, missing)
             return {}
-        self.preflight(settings)
         profile = profile_of(settings)
         with self.journal.lock(profile.work, wait=self._wait or settings.mode != "batch"):
             self.budget.write_off(profile.work)
@@ -177,18 +156,6 @@ class Broker:
                 dollars(lost),
             )
         return dispatch.rejected
-
-
-@contextmanager
-def open_broker(
-    workspace: Workspace, max_cost_usd: float | None, *, wait: bool = True, dry_run: bool = False
-) -> Iterator[Broker]:
-    """A broker on the workspace's journal. A dry run makes no workspace."""
-    if max_cost_usd is not None and not max_cost_usd >= 0:
-        raise UserError("max_cost_usd must be 0 or more, or inf.")
-    in_memory = dry_run and not workspace.journal.exists()
-    with Journal(None if in_memory else workspace.journal) as journal:
-        yield Broker(workspace, journal, max_cost_usd=max_cost_usd, wait=wait, dry_run=dry_run)
 
 
 def _rejection(message: str) -> Reply:

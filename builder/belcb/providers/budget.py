@@ -1,13 +1,11 @@
 """What a workspace has spent, and what it may still spend under `max_cost_usd`."""
 
-import math
 from contextlib import suppress
 from uuid import uuid4
 
 from belcb.errors import Pending, UserError
 from belcb.journal import Journal
 from belcb.providers.requests import REPLIES
-from belcb.providers.settings import Profile
 
 DEFAULT_CAP_USD = 20.0
 BATCHES = "batch"
@@ -24,13 +22,15 @@ class Budget:
     def __init__(self, journal: Journal, cap: float | None) -> None:
         self.cap, self._journal = DEFAULT_CAP_USD if cap is None else cap, journal
         self._costs: dict[str, float] = {}
-        self._unpriced: dict[str, tuple[str, int, int]] = {}
         self._spent, self._place = 0.0, 0
 
     @property
     def spent(self) -> float:
         """The cost of all replies, whichever run got them."""
-        self._catch_up()
+        for place, key, entry in self._journal.since(REPLIES, self._place):
+            cost = entry["cost_usd"] or 0.0
+            self._spent += cost - self._costs.get(key, 0.0)
+            self._place, self._costs[key] = place, cost
         return self._spent
 
     @property
@@ -43,18 +43,6 @@ class Budget:
         """Ask inside a transaction, or another process may take it first."""
         charges = sum(usd for _, usd in self._journal.all(_CHARGES).values())
         return self.cap - charges - self._in_batches - self.spent
-
-    def admit(self, profile: Profile) -> None:
-        """Refuse a cap that cannot be kept, and count replies from before the price was known."""
-        if not profile.priced and self.cap < math.inf:
-            raise UserError(
-                f"{profile.model} has no known price, so max_cost_usd cannot be kept. Set its "
-                "input_price and output_price (dollars for a million tokens), or make it inf."
-            )
-        self._catch_up()
-        for key, (model, input_tokens, output_tokens) in self._unpriced.items():
-            if model == profile.model:
-                self._count(key, profile.cost(input_tokens, output_tokens) or 0.0)
 
     def hold(self, work: str, usd: float, open_requests: int) -> str | None:
         """The charge's name, or None while replies in flight may yet make room for it."""
@@ -98,17 +86,6 @@ class Budget:
     @property
     def _in_batches(self) -> float:
         return sum(b["held_usd"] for b in self._journal.all(BATCHES).values() if not b["closed"])
-
-    def _catch_up(self) -> None:
-        for place, key, entry in self._journal.since(REPLIES, self._place):
-            self._place = place
-            self._count(key, entry["cost_usd"] or 0.0)
-            if entry["cost_usd"] is None:
-                self._unpriced[key] = entry["asked"], entry["input_tokens"], entry["output_tokens"]
-
-    def _count(self, key: str, cost: float) -> None:
-        self._spent += cost - self._costs.get(key, 0.0)
-        self._costs[key] = cost
 
 
 def dollars(amount: float) -> str:

@@ -1,13 +1,14 @@
 """Sending one stage's unanswered requests, and keeping the books on what comes back."""
 
 import random
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from uuid import uuid4
 
 from belcb.journal import Journal
-from belcb.progress import Progress
+from belcb.progress import progress_bar
 from belcb.providers.budget import Budget, dollars
 from belcb.providers.faults import ServiceError
 from belcb.providers.requests import (
@@ -42,9 +43,9 @@ class Dispatch:
         self.service, self.profile = service, service.profile
         self.journal, self.budget = journal, budget
         self.stage, self.strict = stage, strict
-        self.open, self._total, self.sent = dict(requests), len(requests), 0
+        self.open, self.sent = dict(requests), 0
         self.rejected: dict[str, str] = {}
-        self.progress = Progress(f"{stage} ({self.profile.model})", len(requests))
+        self.progress = progress_bar(f"{stage} ({self.profile.model})", len(requests))
         self._turn, self._stopped = threading.Lock(), threading.Event()
         self._fault: BaseException | None = None
 
@@ -67,10 +68,12 @@ class Dispatch:
             self.journal.put(REJECTIONS, {rejection_key: message})
 
     def show(self, state: str = "") -> None:
-        cost = f"{dollars(self.budget.spent)} spent" if self.profile.priced else "no known price"
-        if self.profile.price_is_assumed:
-            cost += " at the vendor's highest price"
-        self.progress.show(self._total - len(self.open), f"{cost}, {state}" if state else cost)
+        basis = " at the vendor's highest price" if self.profile.price_is_assumed else ""
+        self.progress.set_postfix_str(f"{dollars(self.budget.spent)} spent{basis}{state}", False)
+        self.progress.update(self.progress.total - len(self.open) - self.progress.n)
+
+    def note(self, message: str) -> None:
+        self.progress.write(message, sys.stderr)
 
     def _entry(self, key: str, reply: Reply, batch: bool) -> dict[str, object]:
         """A server that reports no usage is taken to have charged the most that it could."""
@@ -95,7 +98,7 @@ class Dispatch:
             _wait_for(working)
         except KeyboardInterrupt as interrupt:
             self._stop(interrupt)
-            self.progress.note("Saving the replies in flight. Ctrl-C again drops them.")
+            self.note("Saving the replies in flight. Ctrl-C again drops them.")
             _wait_for(working)
         if self._fault:
             raise self._fault
@@ -115,7 +118,7 @@ class Dispatch:
 
     def _send(self, key: str, request: Request) -> None:
         """Retries are made here and not by the SDK, because each may be billed."""
-        worst = request.worst_cost(self.profile) or 0.0
+        worst = request.worst_cost(self.profile)
         for retry in range(self.profile.retries + 1):
             charge = self._hold(worst, first=not (retry or request.ceiling))
             try:
@@ -129,7 +132,7 @@ class Dispatch:
                 if ceiling := fault.room_that_fits(request.output_limit(self.profile)):
                     return self._send(key, replace(request, ceiling=ceiling))
                 if fault.is_too_long and not self.strict:
-                    self.progress.note(f"{self.profile.model} rejected one prompt: {fault.message}")
+                    self.note(f"{self.profile.model} rejected one prompt: {fault.message}")
                     return self.reject(key, rejection_key(self.profile, request), fault.message)
                 if not fault.is_retryable or fault.status == 200 or retry == self.profile.retries:
                     raise

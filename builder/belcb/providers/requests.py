@@ -59,7 +59,7 @@ class Request:
         fields = filter(None, (profile.structured_output and self.schema, profile.extra_body))
         return len("".join((*self.earlier, self.prompt, *map(json.dumps, fields))).encode())
 
-    def worst_cost(self, profile: Profile, *, batch: bool = False) -> float | None:
+    def worst_cost(self, profile: Profile, *, batch: bool = False) -> float:
         """No token is shorter than a byte, and any may be billed as written to a cache."""
         turns = 1 + len(self.earlier)
         wrapper = _SCHEMA_WRAPPER_TOKENS if self.schema else _WRAPPER_TOKENS * turns

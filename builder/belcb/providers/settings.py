@@ -156,6 +156,8 @@ class Profile(ModelSettings):
 
     base_url: str
     key_variable: str
+    input_price: float = 0
+    output_price: float = 0
     own_server: bool
     trusted: bool
     vendors_name: bool
@@ -194,10 +196,6 @@ class Profile(ModelSettings):
         texts = [value for _, value in _leaves(self.extra_body) if isinstance(value, str)]
         return [self.key(), url.password or "", *dict(parse_qsl(url.query)).values(), *texts]
 
-    @property
-    def priced(self) -> bool:
-        return self.input_price is not None
-
     def key(self) -> str:
         key = os.environ.get(self.key_variable, "").strip()
         if not key and self.needs_key and self.key_variable:
@@ -208,9 +206,7 @@ class Profile(ModelSettings):
             )
         return key
 
-    def cost(self, input_tokens: float, output_tokens: int, batch: bool = False) -> float | None:
-        if self.input_price is None or self.output_price is None:
-            return None
+    def cost(self, input_tokens: float, output_tokens: int, batch: bool = False) -> float:
         full = (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
         return full * _BATCH_DISCOUNT if batch else full
 
@@ -249,15 +245,15 @@ def _with_price(profile: Profile) -> Profile:
     """One's own server is free. A public one that takes a key is somebody's paid service."""
     is_service = os.environ.get(profile.key_variable) and not _is_private(profile.base_url)
     if profile.own_server and not profile.vendors_name and not is_service:
-        profile.input_price = profile.output_price = 0
-    elif _PRICED_FIELDS & profile.extra_body.keys():
-        profile.input_price = profile.output_price = None
-    elif not profile.priced:
+        return profile
+    if _PRICED_FIELDS & profile.extra_body.keys():
+        raise UserError("That service tier has no known price. Set input_price and output_price.")
+    if not profile.output_price:
         vendor = f"{profile.provider}:"
         listed = [entry for entry in _table()["models"] if entry["match"][0].startswith(vendor)]
         profile.input_price = max(entry.get("input_price", 0) for entry in listed)
         profile.output_price = max(entry.get("output_price", 0) for entry in listed)
-        profile.price_is_assumed = True
+        profile.price_is_assumed = bool(profile.output_price)
     return profile
 
 
@@ -276,8 +272,6 @@ def _is_private(url: str) -> bool:
 
 def tags_of(settings: ModelSettings) -> list[str]:
     """Short words for all that changes a model's answers. Text may be a secret, and is hashed."""
-    if settings.provider == "exchange":
-        return []
     tags = [f"{key}={value}" for key, value in settings.chosen.items() if key in _CHANGE_ANSWERS]
     for key, value in sorted(_leaves(settings.extra_body)):
         shown = json.dumps(value).strip('"')

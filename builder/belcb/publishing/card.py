@@ -18,8 +18,8 @@ from belcb.formatting import escape
 from belcb.items import LABELS
 from belcb.paths import SUBMITTED_RESULTS, edition_names
 from belcb.recipes import recipe_of
-from belcb.results import Result, read_result, result_files
-from belcb.submit.verification import verified
+from belcb.results import Result, results_by_key
+from belcb.submit.store import verified
 from belcb.templates import fill, placeholders, template
 
 # The audit's checks that show what the labels hang on, from the whole text to none of it.
@@ -43,9 +43,9 @@ def card(dataset: Dataset, audit: Audit, spec: str = "") -> str:
     # Reviews change an edition's rows, and its name then stands for other items.
     shipped = spec.partition(":")[0] in edition_names() and not dataset.provenance.applied_review
     results = []
-    for path in result_files(SUBMITTED_RESULTS / dataset.config_name):
+    for result in results_by_key(SUBMITTED_RESULTS / dataset.config_name).values():
         with suppress(UserError):  # It is `belcb submit --check` that names an unsound file.
-            results.append(verified(read_result(path), dataset))
+            results.append(verified(result, dataset))
     return _part(dataset, audit, results, spec if shipped else "PATH_OR_HUB_ID", [dataset])
 
 

@@ -6,17 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from belcb.dataset import Dataset, option_labels
 from belcb.errors import UserError
-from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import load_prompt, render
-from belcb.evaluation.questions import rows_to_ask
+from belcb.evaluation.task import rows_to_ask
 from belcb.files import json_lines, write_text
 from belcb.items import LETTERS
+from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options
 from belcb.publishing.card import TEMPLATES
-from belcb.results import DEFAULT_METHOD, DEFAULT_PROMPT
 
 
 def export(datasets: Sequence[Dataset], folder: Path, options: Options) -> list[dict[str, Any]]:
@@ -73,21 +70,8 @@ def with_prompts(dataset: Dataset) -> Dataset:
 
 def eval_yaml(configs: Iterable[str]) -> str:
     """The Hub's description of a benchmark. It allows only inspect-ai's own generating solvers."""
-    pattern = written_answer(LETTERS)
-    tasks = [
-        {
-            "id": config,
-            "config": config,
-            "split": "test",
-            "field_spec": {"input": "prompt", "target": "answer"},
-            "solvers": [{"name": "generate"}],
-            "scorers": [{"name": "pattern", "args": {"pattern": pattern, "ignore_case": False}}],
-        }
-        for config in configs
-    ]
-    about = "Does a Belarusian text entail a hypothesis, contradict it, or neither?"
-    head = {"name": "Belarusian CB", "description": about, "evaluation_framework": "inspect-ai"}
-    return yaml.safe_dump(head | {"tasks": tasks}, sort_keys=False, allow_unicode=True)
+    template = TEMPLATES.get_template("harnesses/eval.yaml.j2")
+    return template.render(configs=configs, pattern=written_answer(LETTERS))
 
 
 def written_answer(choices: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,7 +19,8 @@ from belcb.dataset import Dataset, provenance_path
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.loading import config_names, load_dataset
-from belcb.paths import Workspace, expand_all
+from belcb.options import PushOptions
+from belcb.paths import SUBMITTED_RESULTS, Workspace, expand_all
 from belcb.publishing.card import repository_card
 from belcb.publishing.export import eval_yaml, with_prompts
 from belcb.publishing.folder import data_path, write_repository
@@ -32,33 +33,16 @@ _TAG = re.compile(r"(?!main$|.*\.lock$)\w+([.-]\w+)*", re.ASCII)
 _OURS = ("data/", "provenance/", provenance_path(), f"{RESULTS}/")
 
 
-@dataclass(frozen=True)
-class Target:
-    """Where a push goes, and how. `remove` names the configs that may leave the repository."""
-
-    repo: str
-    tag: str | None = None
-    private: bool | None = None  # None leaves a repository as it is, and makes a new one private.
-    pull_request: bool = False
-    remove: tuple[str, ...] = ()
-    message: str | None = None
-    dry_run: bool = False
-
-    def __post_init__(self) -> None:
-        hub.check_access(self.repo, writes=not self.dry_run)
-        if self.tag is not None and not _TAG.fullmatch(self.tag):
-            raise UserError(f"'{self.tag}' cannot be a tag. Use one such as v1.0.")
-        if self.private is False and self.pull_request:
-            raise UserError("A pull request cannot make a repository public. Leave --public out.")
-        if self.tag and self.pull_request:
-            raise UserError("A pull request cannot be tagged. Merge it, then push with --tag.")
-
-
-def push(
-    specs: Sequence[str], target: Target, submitted: Path, *, ignore_audit: bool
-) -> dict[str, Any]:
-    """The card shows the results in `submitted` and the repository's. Returns the JSON value."""
-    repo, editions = target.repo, _read_editions(specs, ignore_audit)
+def push(specs: Sequence[str], repo: str, target: PushOptions) -> dict[str, Any]:
+    """The card shows the submitted results and the repository's. Returns the JSON value."""
+    hub.check_access(repo, writes=not target.dry_run)
+    if target.tag is not None and not _TAG.fullmatch(target.tag):
+        raise UserError(f"'{target.tag}' cannot be a tag. Use one such as v1.0.")
+    if target.pull_request and (target.tag or target.private is False):
+        raise UserError("A pull request cannot be tagged or made public. Merge it, and push again.")
+    if not (submitted := target.results or SUBMITTED_RESULTS).is_dir():
+        raise UserError(f"{submitted} is not a folder. Give --results a folder of result files.")
+    editions = _read_editions(specs, target.ignore_audit)
     configs = {dataset.config_name: with_prompts(dataset) for dataset, _ in editions}
     if both := sorted(configs.keys() & target.remove):
         raise UserError(f"{both[0]} is both to be published and to be removed. Choose one.")
@@ -119,9 +103,9 @@ def _read_editions(specs: Sequence[str], ignore_audit: bool) -> list[tuple[Datas
         licences = ((row["source"], row["licence"]) for row in dataset.all_rows)
         if fault := licence_fault(licences, "rows"):
             raise UserError(f"{dataset.name} may not be published: {fault}")
-        if dataset.path and not dataset.provenance.original:
-            folder = Path(spec).expanduser()
-            require_applied(Workspace(folder.parent if folder.name == "dataset" else folder))
+        workspace = dataset.path and Workspace.find(Path(spec).expanduser())
+        if workspace and not dataset.provenance.original:
+            require_applied(workspace)
         if not ((found := audit(dataset)).passed or ignore_audit):
             raise UserError(
                 f"{config}: {found.verdict} See `belcb audit {spec}`, or pass --ignore-audit to "
@@ -131,7 +115,9 @@ def _read_editions(specs: Sequence[str], ignore_audit: bool) -> list[tuple[Datas
     return editions
 
 
-def _survey(remote: hub.Remote, configs: Mapping[str, Dataset], target: Target) -> list[Result]:
+def _survey(
+    remote: hub.Remote, configs: Mapping[str, Dataset], target: PushOptions
+) -> list[Result]:
     """Refuse a push that would not do what was meant. Returns the repository's results."""
     repo = remote.repo
     if target.private and not remote.private:

@@ -3,13 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    WithJsonSchema,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
 from belcb.items import BELARUSIAN, PREMISE_QUALITIES, UNCLEAR, Label, bare, parse_label
 from belcb.normalise import stable_spelling

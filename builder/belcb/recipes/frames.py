@@ -31,38 +31,6 @@ PREDICATES = (
 )
 NONE = "none"
 
-GENERATE = """
-Ты складаеш беларускія заданні ў духу CommitmentBank. Кожны план ніжэй дае дзеяслоў \
-("predicate"), злучнік ("complementiser") і тэму ("topic").
-
-Да кожнага плана прыдумай гіпотэзу ("hypothesis"): просты сказ пра выдуманых людзей або рэчы, \
-без слоў «я» і «ты», гэтак жа праўдападобны, як і яго адмаўленне. Напішы кантэкст ("context"): \
-1–2 сказы, якія нічога не кажуць ні за гіпотэзу, ні супраць яе. Потым напішы тры варыянты \
-апошняга сказа, у якіх гіпотэза стаіць даданай часткай:
-- "entailment": аўтар сказа лічыць гіпотэзу праўдай;
-- "contradiction": ён лічыць яе няпраўдай;
-- "neutral": ён не ведае або не займае пазіцыі.
-
-Правілы:
-1. Сказы адрозніваюцца як мага менш: злучнікам, асобай, часам, ладам, адмаўленнем, пытаннем ці \
-ўмовай. Дзеяслоў і злучнік з плана ўжыві хоць у адным з іх.
-2. Ніводнае слова не выдае меткі. «Не», «ці», «калі», «каб», «нібыта» і «быццам» стаўляй пры \
-розных метках; адмаўленне ўнутры даданай часткі мяняе меткі месцамі. Слоў накшталт «памылкова» \
-пазбягай.
-3. Метка не выклікае сумненняў. Пішы натуральнай беларускай мовай, наркамаўкай.
-
-Для кожнага сказа ("sentence") назаві дзеяслоў у інфінітыве ("predicate"), яго клас \
-("predicate_class": factive, non-factive, neg-raising, implicative або counterfactive), аператар \
-над ім ("operator": negation, question, modal, conditional або none), асобу ("person": first, \
-second, third або none) і злучнік ("complementiser": што, ці, каб, нібыта, быццам або none).
-
-Адкажы толькі JSON-спісам, па адным аб’екце на план:
-{"index": 1, "context": "…", "hypothesis": "…", "entailment": {"sentence": "…", "predicate": \
-"…", "predicate_class": "…", "operator": "…", "person": "…", "complementiser": "…"}, \
-"contradiction": {…}, "neutral": {…}}
-
-{{items}}
-"""
 _VALUES = {
     "predicate_class": CLASSES,
     "operator": (*OPERATORS, NONE),
@@ -126,14 +94,7 @@ def _group_fault(group: Group, _: set[str]) -> str | None:
 
 
 RECIPE = Recipe(
-    Step(
-        "generate",
-        "frames-generate",
-        ("predicate", "complementiser", "topic"),
-        Frames,
-        800,
-        text=GENERATE,
-    ),
+    Step("generate", "frames-generate", ("predicate", "complementiser", "topic"), Frames, 800),
     VALIDATE_COMMITMENT,
     _items,
     _item_fault,

@@ -9,6 +9,7 @@ from pathlib import Path
 from belcb.dataset import Dataset, tag_of
 from belcb.errors import UserError
 from belcb.loading import read_folder
+from belcb.options import ExportOptions
 from belcb.paths import Workspace
 from belcb.recipes import Recipe, recipe_of
 from belcb.review import form, label_studio, page, spreadsheet
@@ -17,21 +18,6 @@ from belcb.review.importing import read_returned
 from belcb.review.records import Reviews, Sheet, SheetItem, open_reviews
 
 FORMATS = (".html", ".xlsx", ".csv", ".json")
-
-
-@dataclass(frozen=True)
-class ExportOptions:
-    """The options of `belcb review export`, whose help explains them."""
-
-    sample: int | None = None
-    disputed: bool = False
-    unreviewed: bool = False
-    validation: bool = False
-    reviewers: int = 1
-    overlap: int | None = None
-    seed: int = 1
-    force: bool = False
-    contested: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,15 +17,17 @@ from belcb.analysis.markdown import NO_RESULTS, overview_table, results_table
 from belcb.analysis.privacy import quotes_premise, without_paths
 from belcb.dataset import Dataset, DatasetRef
 from belcb.errors import UserError
+from belcb.evaluation.check import fault_of, metrics_of
+from belcb.evaluation.prompt import load_prompt, prompt_names
 from belcb.files import write_text
 from belcb.loading import config_names, dataset_of, load_dataset, read_folder
 from belcb.paths import EDITIONS, EditionFolder, edition_names
-from belcb.results import Prediction, Result, read_result
-from belcb.submit.verification import other_items, verified
+from belcb.results import FORMAT_VERSION, Prediction, Result, read_result
 
 RESULTS = "results"
 README = "README.md"
 OVERVIEW = "overview"
+_AGAIN = "Run the model again, and submit the file as `belcb eval` wrote it."
 _PREDICTION = set(Prediction.model_fields)
 _MARKER = re.compile(r"^\ufeff?<!-- results:(?:([\w.-]+):)?(start|end) -->", re.MULTILINE)
 
@@ -101,7 +103,7 @@ class ResultStore:
 
     def tables(self) -> list[str]:
         """The name of each table in the README."""
-        return [name or self.first for name in table_names(self.text())]
+        return [name or self.first for name, _, _ in _spans(self.text())]
 
     def shows(self, table: str, edition: str) -> bool:
         return table == edition or (table == OVERVIEW and not self.first)
@@ -130,6 +132,54 @@ class ResultStore:
         """Paths as the user knows them: within the repository, or from the current folder."""
         root = self.readme.parent if self.remote else Path.cwd()
         return str(text).removeprefix(f"{root}{os.sep}")
+
+
+def verified(result: Result, dataset: Dataset) -> Result:
+    """The result with its metrics recomputed and local paths cut down, or a refusal."""
+    rows = dataset.test
+    if result.dataset.fingerprint != dataset.fingerprint:
+        raise other_items(result.dataset, dataset)
+    if dataset.provenance.trial:
+        raise UserError(
+            f"{dataset.name} is a trial set, whose scores are not published. "
+            "Run the model with --dataset all."
+        )
+    if 0 < len(result.predictions) < len(rows):
+        raise UserError(
+            f"it is a partial run, on {len(result.predictions)} of {len(rows)} items. "
+            "Run the model again without --limit."
+        )
+    if fault := fault_of(result, dataset):
+        raise UserError(f"{fault}. {_AGAIN}")
+    setup = result.setup
+    if setup.prompt not in prompt_names():
+        raise UserError(
+            f"it was measured with a prompt of your own, {setup.prompt}. Run the model again with "
+            f"one of the benchmark's: {', '.join(prompt_names())}."
+        )
+    if result.prompt_version != (version := load_prompt(setup.prompt, setup.method).version):
+        raise UserError(
+            f"it was measured with prompt version {result.prompt_version}, and the benchmark's is "
+            f"{version}. Run the model again with the current, unchanged task."
+        )
+    by_index = {prediction.index: prediction for prediction in result.predictions}
+    predictions = [by_index[row["index"]].model_copy(update={"replies": []}) for row in rows]
+    metrics = metrics_of(result, dataset)
+    head = without_paths(result.model_dump(mode="json", exclude={"predictions"}))
+    if quotes_premise(head, dataset):
+        raise UserError(f"it quotes a premise, and results hold no source text. {_AGAIN}")
+    revision = dataset.revision or result.dataset.revision
+    ref = dataset.ref.model_copy(update={"revision": revision, "path": None})
+    head |= {"format_version": FORMAT_VERSION, "dataset": ref, "metrics": metrics}
+    return Result(**head, predictions=predictions)
+
+
+def other_items(ref: DatasetRef, *datasets: Dataset) -> UserError:
+    theirs = ", ".join(f"{dataset.name} has {dataset.fingerprint}" for dataset in datasets)
+    return UserError(
+        f"it was measured on other items (fingerprint {ref.fingerprint}; {theirs}). "
+        "Run the model again on the current dataset."
+    )
 
 
 def checkout(folder: Path | None, datasets: Sequence[str], *, only: bool) -> ResultStore:
@@ -194,10 +244,6 @@ def store_of(root: Path, datasets: Sequence[Dataset]) -> ResultStore:
         return dataset_of(ref, datasets)
 
     return ResultStore(root / RESULTS, find, datasets[0].config_name)
-
-
-def table_names(text: str) -> list[str]:
-    return [name for name, _, _ in _spans(text)]
 
 
 def _spans(text: str) -> list[tuple[str, int, int]]:

@@ -1,7 +1,6 @@
 """`belcb submit`: adding result files to a store, and checking what a store holds."""
 
 import logging
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,14 @@ from belcb.analysis.privacy import last_part
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.hub import Remote, dataset_url
+from belcb.options import SubmitOptions
 from belcb.results import (
     PREDICTIONS,
     Result,
     is_lightevals,
     read_result,
     result_files,
+    results_by_key,
     results_folder,
 )
 from belcb.submit.store import Accepted, ResultStore
@@ -46,31 +47,27 @@ def find_results(path: Path) -> dict[Path, Result]:
 
 
 def submit(
-    store: ResultStore,
-    results: dict[Path, Result],
-    name: str | None,
-    replace: bool,
-    eval_results: Path | None,
-    pull_request: bool,
-    dry_run: bool,
+    store: ResultStore, results: dict[Path, Result], options: SubmitOptions
 ) -> dict[str, Any]:
     """Verify all the results before anything is written. Returns the command's JSON value."""
+    name, eval_results, dry_run = options.name, options.eval_results, options.dry_run
     if (name or eval_results) and len({result.model for result in results.values()}) > 1:
         flag = "--name" if name else "--eval-results"
         raise UserError(f"{flag} fits one model, and these results are of several. Name one file.")
     new: dict[str, Accepted] = {}
-    places = _places(store)
+    stored = results_by_key(store.folder)
     for path, result in results.items():
         if result.model.startswith(f"{PREDICTIONS}:") and result.method != PREDICTIONS:
             raise UserError(f"{path} hides that its answers come from a file. Submit it unedited.")
         entry = store.accept(result.model_copy(update={"model": name or _name(result)}), path)
-        place = places.get(entry.result.spec.key, entry.path)
+        earlier = stored.get(entry.result.spec.key)
+        place = f"{entry.edition}/{earlier.path.name}" if earlier and earlier.path else entry.path
         if _differs(new.setdefault(place, entry).result, entry.result):
             raise UserError(
                 f"{path}: another of these files is the same run of {entry.result.model}, with "
                 "other answers. Submit one of them, or each under its own --name."
             )
-    changes, url = _changes(store, new, replace), None
+    changes, url = _changes(store, new, options.replace), None
     entries = {
         eval_results / ".eval_results" / f"{Path(path).stem}.yaml": _eval_result(e, store.remote)
         for path, e in new.items()
@@ -78,7 +75,7 @@ def submit(
     }
     if not dry_run:
         models = ", ".join(sorted({entry.result.model for entry in new.values()}))
-        url = store.write(changes, f"Add results of {models}"[:200], pull_request)
+        url = store.write(changes, f"Add results of {models}"[:200], options.pull_request)
         for path, text in entries.items():
             write_text(path, text)
     return {
@@ -115,15 +112,6 @@ def check(store: ResultStore, *, refresh: bool, pull_request: bool) -> dict[str,
     return found | {"refreshed": stale if refresh else [], "url": url}
 
 
-def _places(store: ResultStore) -> dict[str, str]:
-    """Where each stored run lies within results/, by its key."""
-    places = {}
-    for path in store.files():
-        with suppress(UserError):
-            places[read_result(path).spec.key] = path.relative_to(store.folder).as_posix()
-    return places
-
-
 def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> dict[Path, str]:
     """The new text of each file that differs. A run that is there takes its place in `new`."""
     changes = {}
@@ -139,10 +127,10 @@ def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> dic
         elif not target.exists() or target.read_bytes() != text.encode():
             changes[target] = text
     tables = [t for t in store.tables() if any(store.shows(t, e.edition) for e in new.values())]
-    stored = (file.relative_to(store.folder) for file in store.files())
+    paths = (file.relative_to(store.folder) for file in store.files())
     others = [
         store.read(store.folder / path)
-        for path in stored
+        for path in paths
         if path.as_posix() not in new and any(store.shows(t, path.parts[0]) for t in tables)
     ]
     if (text := store.text_with([*others, *new.values()], tables)) != store.text():

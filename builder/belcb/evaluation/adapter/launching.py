@@ -9,11 +9,11 @@ from typing import Any
 
 from belcb.errors import UserError
 from belcb.evaluation.adapter.workarounds import TaskConfig, TaskRun, expand_task, task_table
-from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
 from belcb.loading import load_dataset
+from belcb.options import Options
 from belcb.paths import Workspace
 from belcb.results import Result
 

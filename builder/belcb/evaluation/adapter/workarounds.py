@@ -46,7 +46,7 @@ from belcb.dataset import option_labels
 from belcb.errors import UserError
 from belcb.evaluation.prompt import prompt_version
 from belcb.evaluation.task import Task
-from belcb.items import LETTERS, NOT_ENTAILMENT, ORDERS, Label, digest
+from belcb.items import LETTERS, NOT_ENTAILMENT, Label, digest
 from belcb.loading import load_dataset
 from belcb.loading.frozen import fingerprints
 from belcb.paths import BENCHMARKS, Workspace
@@ -135,11 +135,9 @@ class _ResultModel(LightevalModel):
         responses, predictions = [], {p.index: p for p in self.result.predictions}
         for row in self.rows:
             order, said = option_labels(row["options"]), predictions[row["index"]]
-            label = said.orders[ORDERS.index(tuple(order))] if said.orders else said.label
-            label = Label.NEUTRAL if label == NOT_ENTAILMENT else label
+            label = Label.NEUTRAL if said.label == NOT_ENTAILMENT else said.label
             letter = LETTERS[order.index(label)] if label else ""
-            logprobs = [] if said.orders else said.logprobs or []
-            responses.append(ModelResponse(text=[letter], logprobs=logprobs))
+            responses.append(ModelResponse(text=[letter], logprobs=said.logprobs or []))
         return responses
 
     def greedy_until(self, docs: list[Doc]) -> list[ModelResponse]:

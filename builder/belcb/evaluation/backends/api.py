@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from statistics import median_high
 from urllib.parse import urlsplit
@@ -11,18 +11,18 @@ from belcb import migrate
 from belcb.errors import UserError
 from belcb.evaluation.backends import served
 from belcb.evaluation.backends.turn import Turn
-from belcb.evaluation.options import Options
 from belcb.evaluation.parse_answer import meaning_of_ve
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.scorer import Answer, Question, Scorer
 from belcb.items import digest
 from belcb.journal import Journal
+from belcb.options import DEFAULT_METHOD, Options
 from belcb.paths import Workspace
 from belcb.providers.bodies import request_body
-from belcb.providers.broker import open_broker
+from belcb.providers.broker import Broker
 from belcb.providers.requests import Reply, Request, lanes_of
 from belcb.providers.settings import ModelSettings, profile_of, tags_of
-from belcb.results import DEFAULT_METHOD, TOP_LOGPROBS, UNREAD_LIMIT, WRITTEN_ANSWER
+from belcb.results import TOP_LOGPROBS, UNREAD_LIMIT, WRITTEN_ANSWER
 
 # Some models reject a smaller limit, or return nothing under it.
 _LETTER_TOKENS = 16
@@ -42,21 +42,18 @@ class ApiScorer(Scorer):
     def __init__(
         self, model: str, options: Options, processes: Processes, workspace: Workspace
     ) -> None:
-        self.settings = ModelSettings.from_options(model, options.base_url, options.api_settings)
+        self.settings = settings = ModelSettings.from_options(
+            model, options.base_url, options.api_settings
+        )
         super().__init__(self.settings.model, options, processes)
         self.workspace = workspace
         if options.method != DEFAULT_METHOD:
             raise UserError(
                 f"An API model answers with a letter. Leave --method {options.method} out."
             )
-        self._by_files = self.settings.provider == "exchange"
-        self._sizes = [Request("", max_tokens=_WRITING_TOKENS, logprobs=True, scope="evaluation")]
-        self._asks_logprobs, self._scope = False, "evaluation"
-        if not self._by_files:
-            self._fit_to_model()
-
-    def _fit_to_model(self) -> None:
-        profile, [first] = profile_of(self.settings), self._sizes
+        self.profile = profile = profile_of(settings)
+        self._by_files = profile.provider == "exchange"
+        first = Request("", max_tokens=_WRITING_TOKENS, logprobs=True)
         self._asks_logprobs = "logprobs" in request_body(profile, first)
         if self._asks_logprobs:
             first = replace(first, max_tokens=_LETTER_TOKENS)
@@ -68,15 +65,14 @@ class ApiScorer(Scorer):
         sent = request_body(profile.model_copy(update={"extra_body": {}}), first)
         del sent["messages"]
         sent.pop("top_p", None)  # It follows from the temperature.
-        self.run.update(
-            request=sent, own_server=profile.own_server, settings=tags_of(self.settings)
-        )
+        self.run.update(request=sent, own_server=profile.own_server, settings=tags_of(settings))
 
     def identify(self, questions: Sequence[Question]) -> None:
         """Find the scope of this model's replies in the journal, and a served model's signature."""
         if self._by_files:
+            self._scope = "evaluation"
             return
-        profile, sent = profile_of(self.settings), self.run["request"]
+        profile, sent = self.profile, self.run["request"]
         scope = digest(self.spec.name, self.spec.settings, sent)
         older = digest(urlsplit(profile.base_url).hostname, sent)
         with self._asking() as journal:
@@ -91,7 +87,7 @@ class ApiScorer(Scorer):
 
     @contextmanager
     def _asking(self) -> Iterator[Journal]:
-        with open_broker(self.workspace, self.options.max_cost_usd) as self._broker:
+        with closing(Broker(self.workspace, self.options.max_cost_usd)) as self._broker:
             self._used: dict[Request, Reply] = {}
             yield self._broker.journal
 
@@ -143,7 +139,7 @@ class ApiScorer(Scorer):
         return turns
 
     def _refuse_cut_prompts(self, turns: Sequence[Turn]) -> None:
-        if self.run.get("own_server") and (count := served.cut_length(turns)):
+        if self.profile.own_server and (count := served.cut_length(turns)):
             self._broker.forget(self.settings, self._used)
             raise UserError(
                 f"The server of {self.name} cuts long prompts to {count:,} tokens, so there is no "
@@ -190,8 +186,7 @@ class ApiScorer(Scorer):
     def _room_needed(self, first: Sequence[Turn]) -> tuple[list[Request], int]:
         """From the first replies: the sizes worth trying, and the one to start with."""
         if 2 * sum(turn.still_thinking for turn in first) > max(len(first), 1):
-            profile = profile_of(self.settings)
-            most = self._sizes[max(turn.size for turn in first)].output_limit(profile)
+            most = self._sizes[max(turn.size for turn in first)].output_limit(self.profile)
             raise UserError(
                 f"{self.name} was still thinking when its first replies were cut off, with room "
                 f"for {most:,} tokens. Give the server a longer context, or use --set to raise "
@@ -223,19 +218,16 @@ class ApiScorer(Scorer):
     def _record_use(self, follow_ups: int) -> None:
         replies = self._used.values()
         costs = [reply.cost_usd for reply in replies]
+        is_priced = None not in costs and not self.profile.price_is_assumed
         self.run.update(
             served_by=sorted({reply.model for reply in replies if reply.model}),
             input_tokens=sum(reply.input_tokens for reply in replies),
             output_tokens=sum(reply.output_tokens for reply in replies),
-            cost_usd=None if None in costs else round(sum(filter(None, costs)), 6),
+            cost_usd=round(sum(filter(None, costs)), 6) if is_priced else None,
+            replies=len(replies),
+            from_journal=max(0, len(replies) - self._broker.sent),
+            follow_ups=follow_ups,
         )
-        if not self._by_files:
-            reused = max(0, len(replies) - self._broker.sent)
-            self.run.update(replies=len(replies), from_journal=reused, follow_ups=follow_ups)
-            if profile_of(self.settings).price_is_assumed:
-                self.run["cost_usd"] = None
-        if others := [m for m in self.run["served_by"] if not m.startswith(self.settings.name)]:
-            self.warn(f"The service says that {', '.join(others)} answered for {self.name}.")
 
     def _report(self, last_turns: Sequence[Turn], answers: Sequence[Answer]) -> None:
         unread = [turn for turn, a in zip(last_turns, answers, strict=True) if a.choice is None]

@@ -9,6 +9,7 @@ from belcb.errors import UserError
 from belcb.evaluation.backends.local import LocalScorer, alike
 from belcb.evaluation.scorer import Question
 from belcb.items import LABELS, Label, parse_label
+from belcb.options import label_order
 from belcb.results import HEAD
 
 Pair = tuple[str, str]
@@ -74,7 +75,9 @@ class HeadScorer(LocalScorer):
                 f"The head of {self.name} has {len(names)} classes, not the three labels. "
                 "Train another with `belcb finetune`."
             )
-        if not (classes := self.options.labels or named_classes(self.checkpoint.config)):
+        if self.options.labels:
+            return label_order(self.options.labels)
+        if not (classes := named_classes(self.checkpoint.config)):
             raise UserError(
                 f"The classes of {self.name} are called {', '.join(map(str, names))}. Give their "
                 "order from its card, as in --labels entailment,neutral,contradiction."

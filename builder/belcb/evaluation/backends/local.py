@@ -10,10 +10,10 @@ import torch
 from belcb.errors import UserError
 from belcb.evaluation.backends.checkpoints import Checkpoint, explained, pair_key
 from belcb.evaluation.backends.weights import choose_device, choose_dtype, load_weights
-from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.scorer import Answer, Question, Scorer
-from belcb.progress import Progress
+from belcb.options import Options
+from belcb.progress import progress_bar
 
 T = TypeVar("T")
 
@@ -94,17 +94,11 @@ class LocalScorer(Scorer):
         self._check_vocabulary()
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
-        progress = Progress("Scoring", len(questions), quiet=not self.processes.is_main)
-        done = 0.0
-
-        def advance(count: float) -> None:
-            nonlocal done
-            progress.show(round(done := done + count))
-
+        progress = progress_bar("Scoring", len(questions), quiet=not self.processes.is_main)
         remedy = "Check its config.json, or serve it and score it as openai:NAME."
         failing = explained(f"Cannot score {self.name}", remedy)
         with failing, progress, _inference(self.model, borrowed=bool(self.checkpoint.loaded)):
-            return list(map(Answer.likeliest, self.logprobs(questions, advance)))
+            return list(map(Answer.likeliest, self.logprobs(questions, progress.update)))
 
     def cleanup(self) -> None:
         """Free the weights, so that the next model has room."""

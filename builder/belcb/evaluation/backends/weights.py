@@ -10,7 +10,7 @@ from transformers import BitsAndBytesConfig
 
 from belcb.errors import UserError
 from belcb.evaluation.backends.checkpoints import Checkpoint, Location, explained, loading
-from belcb.evaluation.options import Options
+from belcb.options import Options
 
 # The share of memory that weights may take. The rest is for activations and the KV cache.
 WEIGHTS_SHARE = 0.85

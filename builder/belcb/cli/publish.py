@@ -1,0 +1,143 @@
+"""Handing datasets and results to others: `belcb push`, `submit` and `export`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from belcb.cli.common import command, emit
+from belcb.errors import UserError
+from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options, PushOptions, SubmitOptions
+from belcb.paths import expand_all
+
+if TYPE_CHECKING:
+    from belcb.submit.store import ResultStore
+
+app = typer.Typer()
+
+_OUTCOMES = {
+    "dry-run": "These files load with `datasets`. Nothing was sent.",
+    "unchanged": "{url} is up to date.",
+    "pull-request": "Opened {url}",
+    "published": "Published {url} as commit {commit:.8}.",
+}
+
+
+@command(app)
+def push(
+    *,
+    datasets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="DIR...",
+            help="Workspaces, folders, editions, twins, Hub ids or all. The first is the default.",
+        ),
+    ] = None,
+    repo: Annotated[str, typer.Argument(metavar="REPO", help="The Hub dataset, as org/name.")],
+    options: PushOptions,
+) -> None:
+    """Publish data and card in one commit. Each dataset becomes a config of the repository."""
+    from belcb.publishing.push import push
+
+    if not datasets:  # A lone argument goes to REPO, whichever of the two it was meant as.
+        raise typer.BadParameter("name a dataset and a repository, as in: belcb push out org/name")
+    done = push(datasets, repo, options)
+    lines = []
+    for name, config in done["configs"].items():
+        rows = " and ".join(f"{count} {split}" for split, count in config["rows"].items())
+        lines += [f"{name}: {rows} rows, fingerprint {config['fingerprint']}. {config['verdict']}"]
+    lines += [f"{size:>11,}  {path}" for path, size in done["files"].items()]
+    lines += [f"{'removed':>11}  {path}" for path in done["removed"]]
+    last = _OUTCOMES[done["status"]].format(**done)
+    if done["private"]:
+        last += " It is private until you push with --public."
+    if done["status"] in ("published", "unchanged"):
+        last += f" Tagged {options.tag}." if options.tag else ""
+        last += f" Next: belcb eval MODEL --dataset {repo}"
+    emit(done, "\n".join([*lines, last]))
+
+
+@command(app)
+def submit(
+    options: SubmitOptions,
+    results: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="RESULT...", help="Result files, workspaces or `accelerate launch` outputs."
+        ),
+    ] = None,
+) -> None:
+    """Check results, and add them to results/ or to a Hub dataset."""
+    from belcb.submit import submission
+    from belcb.submit.store import checkout, repository
+
+    if bool(results) == (options.check or options.refresh):
+        raise UserError("Either name results to submit, or pass --check or --refresh alone.")
+    if options.repo and (options.folder or options.dataset):
+        raise UserError("--repo has its own results and datasets. Drop --results and --dataset.")
+    found = {k: v for path in results or () for k, v in submission.find_results(path).items()}
+    writes = not options.dry_run and (options.refresh or not options.check)
+    if options.repo:
+        store = repository(options.repo, writes=writes)
+    else:
+        store = checkout(options.folder, options.dataset, only=bool(results))
+    if results:
+        done = submission.submit(store, found, options)
+        lines = _submitted(done, store)
+    else:
+        done = submission.check(store, refresh=writes, pull_request=options.pull_request)
+        lines = _checked(done, store.shown(store.readme))
+    emit(done, "\n".join([*lines, f"See {done['url']}"] if done["url"] else lines))
+    if done.get("faults"):
+        raise typer.Exit(1)
+
+
+def _submitted(done: dict[str, Any], store: "ResultStore") -> list[str]:
+    line = "{model} on {edition}: accuracy {metrics[accuracy]:.4f}, verified."
+    lines = [line.format(**result) for result in done["results"]]
+    for edition in sorted({result["edition"] for result in done["results"]}):
+        if not any(store.shows(table, edition) for table in store.tables()):
+            lines.append(f"{store.shown(store.readme)} has no table for {edition}.")
+    verb = "Would write" if done["status"] == "dry-run" else "Wrote"
+    lines += [f"{verb} {path}" for path in done["changed"]]
+    if done["status"] == "unchanged" or not done["changed"]:
+        lines.append("Already submitted: nothing changed.")
+    elif done["status"] == "submitted" and not done["url"]:
+        lines.append("Next: commit these files and open a pull request.")
+    return lines
+
+
+def _checked(done: dict[str, Any], readme: str) -> list[str]:
+    tables, refreshed = ", ".join(done["tables"]), ", ".join(done["refreshed"])
+    state = f"Refreshed: {refreshed}." if refreshed else "All are current."
+    last = f"Tables in {readme}: {tables}. {state}" if tables else f"{readme} has no results table."
+    return [f"Results verified: {done['results']}.", *(done["faults"] or [last])]
+
+
+@command(app)
+def export(
+    datasets: Annotated[
+        list[str], typer.Argument(metavar="DATASET...", help="As for `belcb eval --dataset`.")
+    ],
+    folder: Annotated[Path, Option("--to", help="The folder to write to.", metavar="DIR")],
+    prompt: Annotated[str, Option(help="As for `belcb eval`.")] = DEFAULT_PROMPT,
+    method: Annotated[str, Option(help="As for `belcb eval`.")] = DEFAULT_METHOD,
+) -> None:
+    """Write rows with their whole prompt, and tasks for lm-evaluation-harness and inspect-ai."""
+    from belcb.loading import load_dataset
+    from belcb.publishing.export import export
+
+    options = Options.checked(prompt=prompt, method=method)
+    done = export(list(map(load_dataset, expand_all(datasets))), folder, options)
+    tasks, place = [one["task"] for one in done], shlex.quote(str(folder))
+    lines = [
+        *(f"{one['dataset']}: {one['rows']} rows in {one['files'][0]}" for one in done),
+        "\nlm_eval --model hf --model_args pretrained=MODEL,dtype=float32 --apply_chat_template "
+        f"--include_path {place} --tasks {','.join(tasks)}",
+        f"(cd {place} && inspect eval {'.py '.join(tasks)}.py --model hf/MODEL -M dtype=float32)",
+    ]
+    if method != "letters":
+        lines.append("inspect-ai cannot weigh whole words, so its task reads the written answer.")
+    emit(done if done[1:] else done[0], "\n".join(lines))
