@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -271,9 +271,3 @@ def option_labels(options: Sequence[str]) -> list[Label]:
     if sorted(labels) != sorted(BELARUSIAN) or len(options) != len(labels):
         raise ValueError(f"the options must be {', '.join(BELARUSIAN.values())} in some order")
     return labels
-
-
-@cache
-def labels_behind(*options: str) -> list[Label]:
-    """Rows share a few orders of options, and a report reads them for every answer."""
-    return option_labels(options)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import permutations
 from typing import Any, Final
 
@@ -41,6 +41,7 @@ def bare(word: str) -> str:
     return word.strip(" \t\r\n\u00a0.!\"'«»„“”*`_").casefold()
 
 
+@lru_cache  # A report reads the options of every answer.
 def parse_label(word: str) -> Label | None:
     """Read a label in Belarusian or English. Anything else is None, never a guess."""
     return _BY_WORD.get(bare(unicodedata.normalize("NFC", word)))

@@ -69,10 +69,10 @@ def test_a_model_that_saw_test_items_is_not_scored(raw_encoder, dataset, tmp_pat
         for item in items_of(dataset.test[:3])
     ]
     finetune(raw_encoder, [TrainingSet("leak", retyped)], tmp_path / "first", QUICK)
-    again = finetune(
+    again, _ = finetune(
         str(tmp_path / "first"), [TrainingSet("more", THREE)], tmp_path / "next", QUICK
     )
-    assert again.record.data == "3 pairs of leak, then 3 pairs of more"
+    assert again.data == "3 pairs of leak, then 3 pairs of more"
     for folder in ("first", "next"):
         with pytest.raises(UserError, match="trained on 3 of these test items"):
             scored(tmp_path / folder)
@@ -81,7 +81,7 @@ def test_a_model_that_saw_test_items_is_not_scored(raw_encoder, dataset, tmp_pat
 def test_a_seed_gives_the_same_weights_and_embeddings_stay(raw_encoder, dataset, tmp_path):
     sets = [TrainingSet("rows", items_of(dataset.splits["validation"]))]
     training = Training(max_steps=3, batch_size=2, limit=6, learning_rate=0.01)
-    records = [finetune(raw_encoder, sets, tmp_path / name, training).record for name in "ab"]
+    records = [finetune(raw_encoder, sets, tmp_path / name, training)[0] for name in "ab"]
     base, one, two = (
         load_file(f"{folder}/model.safetensors")
         for folder in (raw_encoder, tmp_path / "a", tmp_path / "b")

@@ -1,8 +1,7 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
-from belcb.journal import Journal
 from belcb.paths import Workspace
 from belcb.providers import batch, dispatch
 from belcb.providers.broker import Broker
@@ -18,9 +17,8 @@ def stack():
 def broker(tmp_path, stack):
     """Each call makes a broker on the same workspace, as a new process would."""
 
-    def make(**settings):
-        workspace = Workspace(tmp_path)
-        return Broker(workspace, stack.enter_context(Journal(workspace.journal)), **settings)
+    def make(max_cost_usd=None, **how):
+        return stack.enter_context(closing(Broker(Workspace(tmp_path), max_cost_usd, **how)))
 
     return make
 

@@ -3,12 +3,12 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from belcb.errors import Pending, UserError
 from belcb.evaluation.roster import load_roster
-from belcb.journal import Journal
 from belcb.paths import Workspace
 from belcb.providers.broker import Broker, CostEstimate
 from belcb.providers.requests import Request
@@ -75,26 +75,31 @@ def test_the_estimate_covers_only_what_is_unanswered(broker, serve):
     requests = [Request(letter * 200, max_tokens=100) for letter in "абвв"]
     settings = ModelSettings(model=GPT)
     broker().ask(settings, requests[:1], stage="test")
-    assert broker().estimate(settings, requests) == CostEstimate(
-        2, 200, 1100, pytest.approx(0.0114)
-    )
-    in_batch = ModelSettings(model=GPT, mode="batch")
-    assert broker().estimate(in_batch, requests).cost_usd == pytest.approx(0.0057)
-    assert broker().estimate(ModelSettings(model="openai:gpt-6-astra"), requests).price_is_assumed
-    assert broker().estimate(ModelSettings(model="exchange:me"), requests).cost_usd == 0
+
+    def estimate(**settings):
+        return broker().estimate(ModelSettings(**settings), requests, "test")
+
+    assert estimate(model=GPT) == CostEstimate("test", GPT, 2, 200, 1100, pytest.approx(0.0114))
+    assert estimate(model=GPT, mode="batch").cost_usd == pytest.approx(0.0057)
+    assert estimate(model="openai:gpt-6-astra").price_is_assumed
+    assert estimate(model="exchange:me").cost_usd == 0
     assert server.calls == 1
 
 
 def test_progress_shows_the_cost_on_standard_error(broker, serve, capsys):
     serve(OpenAIServer(lambda prompt: FULL_REPLY))
     ask(broker(), GPT, prompts(4), **DEAR)
-    assert capsys.readouterr() == ("", f"test ({GPT}): 4/4, $0.20 spent\n")
+    out, err = capsys.readouterr()
+    assert not out
+    assert all(part in err.splitlines()[-1] for part in (f"test ({GPT})", "4/4", "$0.20 spent"))
 
 
 def test_every_hosted_model_of_the_roster_is_priced():
     hosted = {m for e in load_roster() for m in (e.runs_as, e.successor) if m and is_api_model(m)}
     assert len(hosted) >= 5
-    assert all(profile_of(ModelSettings(model=model)).priced for model in hosted)
+    for profile in (profile_of(ModelSettings(model=model)) for model in hosted):
+        assert profile.output_price > 0
+        assert not profile.price_is_assumed
 
 
 def test_each_attempt_whose_reply_is_lost_counts_against_the_cap(broker, serve):
@@ -125,10 +130,8 @@ def test_twenty_pairs_of_runs_with_lost_replies_never_bill_past_the_cap(tmp_path
     rng, server = random.Random(0), serve(OpenAIServer(lambda _: FULL_REPLY, delay=0.002))
 
     def run(workspace, model, cap):
-        with Journal(workspace.journal) as journal, pytest.raises(UserError, match="is reached"):
-            ask(
-                Broker(workspace, journal, max_cost_usd=cap), model, prompts(40), retries=30, **DEAR
-            )
+        with closing(Broker(workspace, cap)) as own, pytest.raises(UserError, match="is reached"):
+            ask(own, model, prompts(40), retries=30, **DEAR)
 
     for pair in range(20):
         workspace, cap = Workspace(tmp_path / str(pair)), rng.uniform(0.3, 1)

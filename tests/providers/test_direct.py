@@ -257,14 +257,13 @@ CHILD = """
 import sys
 from pathlib import Path
 from belcb.providers.broker import Broker
-from belcb.journal import Journal
 from belcb.providers.requests import Request
 from belcb.providers.settings import DEFAULT_WRITER, ModelSettings
 from belcb.paths import Workspace
 
 workspace = Workspace(Path(sys.argv[1]))
 requests = [Request(f"пытанне {n}", max_tokens=50) for n in range(200)]
-broker = Broker(workspace, Journal(workspace.journal))
+broker = Broker(workspace, None)
 broker.ask(ModelSettings(model=DEFAULT_WRITER), requests, stage="test")
 """
 

@@ -68,8 +68,8 @@ def test_replies_as_editors_save_them(broker, folder, ids, encoding):
     ("line", "message"),
     [
         ('{"id": "ID", "reply": "cut', "line 2 is not one JSON object"),
-        ('{"id": "ID", "answer": "A"}', "line 2 does not have the form"),
-        ('["ID"]', "line 2 does not have the form"),
+        ('{"id": "ID", "answer": "A"}', "line 2 is not one JSON object"),
+        ('["ID"]', "line 2 is not one JSON object"),
         ('{"id": "ID", "reply": "A"}\n{"id": "ID", "reply": "B"}', "line 3 give different replies"),
     ],
 )

@@ -51,19 +51,19 @@ def test_a_price_never_spreads_to_a_models_relatives():
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini", "mistral"])
-def test_preflight_names_the_missing_key(broker, provider):
+def test_a_missing_key_is_named(provider):
     with pytest.raises(UserError, match=f"Set {provider.upper()}_API_KEY"):
-        broker().preflight(ModelSettings(model=f"{provider}:any"))
+        profile_of(ModelSettings(model=f"{provider}:any")).key()
 
 
-def test_only_a_model_of_your_own_server_needs_no_key(broker, monkeypatch):
+def test_only_a_model_of_your_own_server_needs_no_key(monkeypatch):
     assert profile_of(ModelSettings(model="openai:my-llama", base_url=LOCAL)).key() == ""
     monkeypatch.setenv("OPENAI_BASE_URL", LOCAL)
     with pytest.raises(UserError, match="needs a key"):
-        broker().preflight(ModelSettings(model=GPT))
+        profile_of(ModelSettings(model=GPT)).key()
     monkeypatch.setenv("OTHER_KEY", "ключ")
     with pytest.raises(UserError, match="OTHER_KEY holds"):
-        broker().preflight(ModelSettings(model=GPT, key_variable="OTHER_KEY"))
+        profile_of(ModelSettings(model=GPT, key_variable="OTHER_KEY")).key()
 
 
 def test_the_journal_key_follows_only_what_changes_a_reply():
@@ -131,7 +131,10 @@ def test_a_mistake_in_set_is_refused(pair, message):
 
 
 def test_a_dearer_tier_needs_its_own_price():
-    assert not profile_of(ModelSettings(model=GPT, extra_body={"service_tier": "priority"})).priced
+    tier = {"model": GPT, "extra_body": {"service_tier": "priority"}}
+    with pytest.raises(UserError, match="Set input_price and output_price"):
+        profile_of(ModelSettings(**tier))
+    assert profile_of(ModelSettings(**tier, input_price=4, output_price=9)).output_price == 9
 
 
 def test_a_server_is_its_host_port_and_path():

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from belcb.dataset import Dataset, Row, Tag, labels_behind, tag_of
+from belcb.dataset import Dataset, Row, Tag, option_labels, tag_of
 from belcb.formatting import Phrase
 from belcb.items import LABELS, LETTERS, ORDERS
 from belcb.recipes import recipe_of
@@ -40,7 +40,7 @@ class ScoredItem:
     @cached_property
     def options(self) -> list[str]:
         """The dataset's label behind each letter. Of two labels, one stands behind two letters."""
-        return [self.dataset.collapse(label) for label in labels_behind(*self.row["options"])]
+        return [self.dataset.collapse(label) for label in option_labels(self.row["options"])]
 
     @cached_property
     def letter(self) -> str | None:

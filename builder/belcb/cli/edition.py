@@ -48,12 +48,7 @@ def freeze(edition: Edition) -> None:
 
 
 @command(app)
-def judge(
-    edition: Edition,
-    model: Reader,
-    asking: Asking,
-    without_premise: Blind = False,
-) -> None:
+def judge(edition: Edition, model: Reader, asking: Asking, without_premise: Blind = False) -> None:
     """Add verdicts, or guesses, on every item that this model has not answered yet."""
     from belcb.construction import assignments, twins
 
@@ -70,12 +65,8 @@ def rate(edition: Edition, model: Reader, asking: Asking) -> None:
     """Tag each premise as clean, slightly faulty or garbled. The rows chosen stay the same."""
     from belcb.construction.assignments import rating
 
-    _ask(
-        model,
-        asking,
-        rating(find(edition), _reader(model, asking).model),
-        f"belcb edition freeze {edition}",
-    )
+    assignment = rating(find(edition), _reader(model, asking).model)
+    _ask(model, asking, assignment, f"belcb edition freeze {edition}")
 
 
 @command(app)
@@ -129,7 +120,6 @@ def _ask(model: str, asking: Asking, assignment: "Assignment", next_command: str
 
 
 def find(edition: str) -> EditionFolder:
-
     if not (folder := find_edition(edition)):
         if Workspace(Path(edition)).journal.exists():
             raise UserError(

@@ -135,10 +135,7 @@ def report_results(results: "list[Result]", out: Path, *, as_list: bool = False)
     from belcb.analysis.summary_text import summary
 
     values = [result.model_dump(mode="json") for result in results]
-    emit(
-        values if as_list or values[1:] else values[0],
-        "\n\n".join(map(summary, results)),
-    )
+    emit(values if as_list or len(values) > 1 else values[0], "\n\n".join(map(summary, results)))
     if results:
         note(f"Next: belcb report {out}")
 
@@ -209,13 +206,12 @@ def finetune(
     order = label_order(training.labels) if training.labels else None
     sets = [tuning.read_training_set(spec, order) for spec in train or [tuning.DEFAULT_TRAIN]]
     folder = out or DEFAULT_OUT / f"{Path(model.partition('@')[0]).name}-nli"
-    trained = tuning.finetune(model, sets, folder, training)
-    record = trained.record
-    facts = {"training": record.model_dump(), "loss": trained.loss, "seconds": trained.seconds}
+    record, metrics = tuning.finetune(model, sets, folder, training)
+    loss, seconds = metrics["train_loss"], metrics["train_runtime"]
     emit(
-        {"model": str(folder), **facts},
-        f"Trained on {record.data}: {record.steps} steps in {trained.seconds:.0f} s, mean loss "
-        f"{trained.loss:.3f} (guessing gives 1.099).\nWrote {folder}. Next: belcb eval {folder}",
+        {"model": str(folder), "training": record.model_dump(), "loss": loss, "seconds": seconds},
+        f"Trained on {record.data}: {record.steps} steps in {seconds:.0f} s, mean loss "
+        f"{loss:.3f} (guessing gives 1.099).\nWrote {folder}. Next: belcb eval {folder}",
     )
 
 

@@ -33,21 +33,19 @@ def export(
     from belcb.review.exporting import export
 
     done = export(Workspace(folder), to, request)
-    lines = [f"Wrote {path}: {count} items." for path, count in done.sheets.items()]
-    lines += [f"Wrote {path}." for path in done.beside]
+    lines = [f"Wrote {path}: {count} items." for path, count in done["sheets"].items()]
+    lines += [f"Wrote {path}." for path in done["beside"]]
     if request.reviewers > 1:
-        lines.append(f"{done.items} items in all, {done.overlap} of them in every file.")
-    if request.sample and request.sample > done.items:
-        lines.append(f"There are only {done.items} such items, so all were taken.")
-    if not done.random_sample:
+        lines.append(f"{done['items']} items in all, {done['overlap']} of them in every file.")
+    if request.sample and request.sample > done["items"]:
+        lines.append(f"There are only {done['items']} such items, so all were taken.")
+    if not done["random_sample"]:
         lines.append("This is no random sample of the test split: it will not count in agreement.")
     is_page = to.suffix.lower() == ".html"
-    if is_page and max(done.sheets.values()) > _LONG_PAGE:
+    if is_page and max(done["sheets"].values()) > _LONG_PAGE:
         lines.append("Few will finish so many items on a phone. Try --sample 30.")
-    lines.append(
-        f"Next: belcb review import {folder} FILE{'...' if is_page else ' --reviewer NAME'}"
-    )
-    emit(asdict(done), "\n".join(lines))
+    files = "FILE..." if is_page else "FILE --reviewer NAME"
+    emit(done, "\n".join([*lines, f"Next: belcb review import {folder} {files}"]))
 
 
 @command(app, "import")

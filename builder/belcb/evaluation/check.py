@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from belcb import migrate
-from belcb.dataset import Dataset, Row, labels_behind
+from belcb.dataset import Dataset, Row, option_labels
 from belcb.evaluation.methods import METHODS
 from belcb.items import LETTERS, ORDERS
 from belcb.results import HEAD, TOP_LOGPROBS, Prediction, Result
@@ -77,7 +77,7 @@ def _well_formed(prediction: Prediction, dataset: Dataset) -> bool:
 
 
 def _consistent(prediction: Prediction, row: Row, dataset: Dataset) -> bool:
-    labels = labels_behind(*row["options"])
+    labels = option_labels(row["options"])
     if prediction.orders and prediction.orders[ORDERS.index(tuple(labels))] != prediction.label:
         return False
     given = zip(labels, prediction.logprobs or (), strict=False)

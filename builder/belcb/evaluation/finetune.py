@@ -27,6 +27,7 @@ from belcb.tables import SUFFIXES, TableRow
 
 # XNLI's Russian part: the nearest language to Belarusian among its fifteen.
 DEFAULT_TRAIN = "facebook/xnli:ru"
+MAX_TOKENS = 512
 
 _HOW = "Name each label, or give their order, as in --labels entailment,neutral,contradiction."
 
@@ -111,20 +112,10 @@ def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
     return TrainingSet(spec, _items(rows, _numbered(order), spec))
 
 
-MAX_TOKENS = 512
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A finished training: its record, mean loss and time."""
-
-    record: TrainingRecord
-    loss: float
-    seconds: float
-
-
-def finetune(model: str, sets: Sequence[TrainingSet], folder: Path, training: Training) -> Trained:
-    """Train, and save in `folder` a model that `belcb eval` can score."""
+def finetune(
+    model: str, sets: Sequence[TrainingSet], folder: Path, training: Training
+) -> tuple[TrainingRecord, dict[str, float]]:
+    """Save in `folder` a model that `belcb eval` can score. Returns its record and metrics."""
     if (folder / "config.json").exists():
         raise UserError(f"{folder} already holds a model. Remove it, or choose another --out.")
     checkpoint = Checkpoint.open(model, trust_remote_code=training.trust_remote_code)
@@ -159,7 +150,7 @@ def finetune(model: str, sets: Sequence[TrainingSet], folder: Path, training: Tr
         write_text(folder / checkpoints.PAIRS_FILE, "".join(f"{key}\n" for key in sorted(keys)))
         trainer.model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-    return Trained(record, outcome.training_loss, outcome.metrics["train_runtime"])
+    return record, outcome.metrics
 
 
 def _draw(found: TrainingSet, training: Training) -> TrainingSet:

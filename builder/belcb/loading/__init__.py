@@ -22,11 +22,7 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
     With `extra_columns`, rows also keep the columns that are neither `Row`'s nor tags. Without
     `download`, an edition whose source text is not on this machine comes without premises.
     """
-    place = (
-        None
-        if spec.partition(":")[0] in edition_names()
-        else str(Path(spec).expanduser().absolute())
-    )
+    is_shipped = spec.partition(":")[0] in edition_names()
     table = TableSpec.of(spec)
     path = table.path
     if edition := find_edition(spec):
@@ -45,7 +41,7 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
             f"No dataset '{spec}'. Give an edition ({', '.join(edition_names())}), a table, a "
             "workspace, a dataset folder or a Hub id such as org/name."
         )
-    return replace(found, path=place)
+    return replace(found, path=None if is_shipped else str(Path(spec).expanduser().absolute()))
 
 
 def dataset_of(

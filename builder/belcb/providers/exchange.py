@@ -67,8 +67,8 @@ def _read_replies(folder: Path, wanted: set[str]) -> tuple[dict[str, str], set[s
     for place, line in _lines(folder):
         try:
             id_, text = _parse(line)
-        except ValueError as error:
-            faults.append(f"{place} {error}")
+        except UserError:
+            faults.append(f"{place} is not one JSON object of the form {_SHAPE}")
             continue
         if id_ not in wanted:
             strangers.add(id_)
@@ -94,14 +94,11 @@ def _lines(folder: Path) -> Iterator[tuple[str, str]]:
 
 def _parse(line: str) -> tuple[str, str | None]:
     """A null reply is one not given yet. Any other value that is no string stands as its JSON."""
-    try:
-        record = parse(line.strip().lstrip("\ufeff"), "It")
-    except UserError as error:
-        raise ValueError(f"is not one JSON object of the form {_SHAPE}") from error
+    record = parse(line.strip().lstrip("\ufeff"), "It")
     if isinstance(record, dict):
         record = {name.strip().lower(): value for name, value in record.items()}
     if not isinstance(record, dict) or not {"id", "reply"} <= record.keys():
-        raise ValueError(f"does not have the form {_SHAPE}")
+        raise UserError("It lacks an id or a reply.")
     reply = record["reply"]
     if reply is not None and not isinstance(reply, str):
         reply = json.dumps(reply, ensure_ascii=False)

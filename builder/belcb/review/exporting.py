@@ -3,8 +3,8 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from belcb.dataset import Dataset, tag_of
 from belcb.errors import UserError
@@ -20,30 +20,17 @@ from belcb.review.records import Reviews, Sheet, SheetItem, open_reviews
 FORMATS = (".html", ".xlsx", ".csv", ".json")
 
 
-@dataclass(frozen=True)
-class Exported:
-    """What was written: `sheets` with their numbers of items, and the files `beside` them."""
-
-    items: int
-    overlap: int
-    random_sample: bool
-    sheets: dict[str, int]
-    beside: list[str]
-
-
-def export(workspace: Workspace, to: Path, request: ExportOptions) -> Exported:
+def export(workspace: Workspace, to: Path, request: ExportOptions) -> dict[str, Any]:
+    """Returns the JSON value: `sheets` with their numbers of items, and the files `beside` them."""
     with open_reviews(workspace) as reviews:
         dataset, paths = read_folder(workspace.dataset), _paths(workspace, to, request)
         rng, suffix = random.Random(request.seed), to.suffix.lower()
         recipe, pool = recipe_of(dataset), _pool(dataset, reviews, request, rng)
         test = sorted(row["id"] for row in dataset.test)
-        is_random = (
-            not (request.disputed or request.contested) and sorted(e.id for e in pool) == test
-        )
-        if request.sample:
-            pool = (
-                pool[: request.sample] if request.contested else sample(pool, request.sample, rng)
-            )
+        is_chosen = request.disputed or request.contested
+        is_random = not is_chosen and sorted(entry.id for entry in pool) == test
+        if size := request.sample:
+            pool = pool[:size] if request.contested else sample(pool, size, rng)
         overlap = _overlap(len(pool), request)
         if request.contested:
             rest, count = pool[overlap:], request.reviewers
@@ -69,8 +56,13 @@ def export(workspace: Workspace, to: Path, request: ExportOptions) -> Exported:
     to.parent.mkdir(parents=True, exist_ok=True)
     for path, data in (files | beside).items():
         path.write_bytes(data)
-    sizes = {str(path): len(hand) for path, hand in zip(paths, hands, strict=True)}
-    return Exported(len(pool), overlap, is_random, sizes, [str(path) for path in beside])
+    return {
+        "items": len(pool),
+        "overlap": overlap,
+        "random_sample": is_random,
+        "sheets": {str(path): len(hand) for path, hand in zip(paths, hands, strict=True)},
+        "beside": [str(path) for path in beside],
+    }
 
 
 def sample(pool: Sequence[SheetItem], size: int, rng: random.Random) -> list[SheetItem]:
@@ -127,17 +119,16 @@ def _shuffled(pool: Iterable[SheetItem], rng: random.Random) -> list[SheetItem]:
 def _pool(
     dataset: Dataset, reviews: Reviews, request: ExportOptions, rng: random.Random
 ) -> list[SheetItem]:
-    name, *more = [n for n in ("disputed", "contested", "validation") if vars(request)[n]] or [
-        "test"
-    ]
+    chosen = [name for name in ("disputed", "contested", "validation") if getattr(request, name)]
+    name, *more = chosen or ["test"]
     if more:
         raise UserError(f"These choose different items. Give --{name} or --{more[0]}.")
     disputed = [item.id for c in reviews.pool.candidates for item in disputed_items(c)]
     ids = disputed if request.disputed else [row["id"] for row in dataset.splits.get(name, ())]
     pool = [reviews.items[item] for item in ids if item in reviews.items]
-    if not (
-        pool := _contested(dataset, reviews, set(disputed), rng) if request.contested else pool
-    ):
+    if request.contested:
+        pool = _contested(dataset, reviews, set(disputed), rng)
+    if not pool:
         raise UserError(f"This build has no {name} items. Leave out --{name}.")
     if request.unreviewed and not (pool := [e for e in pool if e.id not in reviews.votes]):
         raise UserError(f"Every {name} item has an answer. Leave out --unreviewed to ask again.")

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
@@ -14,6 +13,7 @@ from belcb.items import digest
 from belcb.recipes import Recipe
 from belcb.review import form
 from belcb.review.records import SheetItem
+from belcb.templates import html_templates
 
 MAX_TASKS, MAX_BYTES = 250_000, 50_000_000
 
@@ -53,23 +53,8 @@ def to_tasks(entries: Sequence[SheetItem]) -> bytes:
 
 
 def labelling_config(recipe: Recipe) -> bytes:
-    view = ElementTree.Element("View")
-
-    def add(heading: str, tag: str, name: str, **more: str) -> ElementTree.Element:
-        ElementTree.SubElement(view, "Header", value=heading)
-        return ElementTree.SubElement(view, tag, {"name": name, **more})
-
-    for name in ("premise", "hypothesis"):
-        add(form.HEADINGS[name], "Text", name, value=f"${name}")
-    single = {"toName": "hypothesis", "choice": "single-radio", "showInline": "true"}
-    label = add(form.question(recipe), "Choices", "label", required="true", **single)
-    natural = add("Ці натуральна гэта гучыць па-беларуску?", "Choices", "natural", **single)
-    for control, choices in ((label, form.LABEL_CHOICES), (natural, form.NATURAL_CHOICES)):
-        for choice in choices:
-            ElementTree.SubElement(control, "Choice", value=choice)
-    add(form.HEADINGS["comment"], "TextArea", "comment", toName="hypothesis", maxSubmissions="1")
-    ElementTree.indent(view)
-    return (ElementTree.tostring(view, encoding="unicode") + "\n").encode()
+    template = html_templates(Path(__file__).with_name("web")).get_template("label-studio.xml")
+    return f"{template.render(form=form, question=form.question(recipe))}\n".encode()
 
 
 def read_export(path: Path) -> tuple[list[form.Returned], int]:

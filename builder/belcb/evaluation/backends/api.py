@@ -233,16 +233,11 @@ class ApiScorer(Scorer):
         unread = [turn for turn, a in zip(last_turns, answers, strict=True) if a.choice is None]
         causes = Counter("unreadable" if turn.status == "ok" else turn.status for turn in unread)
         self.run["no_answer"] = dict(causes)
-        refused = (turn for turn in unread if turn.status == "refused")
-        self.run["refusals"] = dict(Counter(map(self._refusal, refused)))
         if causes:
-            listed = {
-                cause.replace("_", " "): n for cause, n in causes.items() if cause != "refused"
-            }
-            listed |= {f"refused in {where}": n for where, n in self.run["refusals"].items()}
+            listed = ", ".join(f"{n} {cause.replace('_', ' ')}" for cause, n in causes.items())
             self.warn(
                 f"{causes.total()} of {len(answers)} replies gave no answer "
-                f"({', '.join(f'{n} {cause}' for cause, n in listed.items())}) and count as wrong."
+                f"({listed}) and count as wrong."
                 + " --set max_tokens=N gives more room." * bool(causes["cut_off"])
                 + " The same command asks for the empty ones again." * bool(causes["empty"])
             )
@@ -252,7 +247,3 @@ class ApiScorer(Scorer):
             )
         if counted := [answer for answer in answers if answer.logprobs]:
             self.check_letters(counted, "--set top_logprobs=0 scores the written answer instead.")
-
-    def _refusal(self, turn: Turn) -> str:
-        source = next(row["source"] for row in self.dataset.test if row["id"] == turn.question.id)
-        return f"{source}: {turn.reply and turn.reply.refusal}"
