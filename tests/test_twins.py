@@ -21,7 +21,7 @@ def units(prompt):
     return [json.loads(line) for line in lines]
 
 
-LOUD = str.maketrans("АЕЎ", "AEW")
+LOUD = str.maketrans("АЕЎ", "ΛΣΩ")
 
 
 def loud(text):

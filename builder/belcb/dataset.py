@@ -174,7 +174,7 @@ class DatasetRef(BaseModel):
 class Dataset:
     """Rows by split. One from the Hub has its commit as `revision`, and goes by its `address`."""
 
-    splits: dict[str, list[Row]]
+    splits: dict[str, list[Row]] = field(repr=False)
     provenance: Provenance
     revision: str | None = None
     address: str = ""

@@ -74,6 +74,7 @@ class ModelSpec:
 class RunSpec:
     """A run's identity. It alone decides the result's file, its row, its pairs and "done".
 
+    `method` counts an API's two as one, since only the replies decide between them.
     `prompt_version` is None for a model that reads no prompt. `inputs` is a hash of anything else
     that the score follows from: when that changes, the run is made again and replaces its result.
     """
@@ -81,6 +82,7 @@ class RunSpec:
     fingerprint: str
     items: int
     model: ModelSpec
+    method: str
     setup: Setup
     prompt_version: str | None
     inputs: str | None = None
@@ -89,7 +91,7 @@ class RunSpec:
     def key_without_dataset(self) -> str:
         """Matches one model and setup across datasets. A run in all orders holds the plain one."""
         setup = self.setup.model_dump(exclude={"all_orders"})
-        return digest(asdict(self.model), setup, self.prompt_version)
+        return digest(asdict(self.model), self.method, setup, self.prompt_version)
 
     @property
     def key(self) -> str:
@@ -146,6 +148,7 @@ class Result(BaseModel):
             fingerprint=self.dataset.fingerprint,
             items=len(self.predictions),
             model=ModelSpec.of(self.model, self.run),
+            method=WRITTEN_ANSWER if self.method == TOP_LOGPROBS else self.method,
             setup=self.setup,
             prompt_version=self.prompt_version if reads_prompt(self.method) else None,
             inputs=self.run.get("inputs"),

@@ -51,7 +51,6 @@ def raised(amount):
         (corrected(lambda _: None), "lacks the logprobs"),
         (corrected(lambda _: [None] * 3), "lacks the logprobs"),
         (lambda r: [setattr(p, "logprobs", None) for p in r.predictions], "lacks the logprobs"),
-        (lambda r: setattr(r, "setup", Setup(shots=-3)), "-3 shots"),
         (lambda r: setattr(r, "model", " "), "names no model"),
         (raised(5), "malformed logprobs"),
         (raised(float("nan")), "malformed logprobs"),

@@ -42,7 +42,7 @@ def test_scores_equal_scikit_learn(seed):
     found, flat = scores(gold, predicted, clusters), headline(gold, predicted, clusters)
     assert flat["accuracy"] == pytest.approx(sk.accuracy_score(truth, said))
     macro = sk.precision_recall_fscore_support(
-        truth, said, labels=names, average="macro", zero_division=0
+        truth, said, labels=sorted(set(truth)), average="macro", zero_division=0
     )
     each = sk.precision_recall_fscore_support(truth, said, labels=names, zero_division=np.nan)
     for at, name in enumerate(("precision", "recall", "f1")):

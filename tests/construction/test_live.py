@@ -346,7 +346,9 @@ def test_refusals_are_counted_by_source_with_their_reason_and_not_retried(run, g
 
 def test_a_validators_refusals_are_not_blamed_on_thinking(run, claude):
     claude.answer = lambda prompt: Said("", "refusal")
-    with pytest.raises(UserError, match=r"10 refused in news \(validate: refusal\)") as caught:
+    with pytest.raises(
+        UserError, match=r"10 groups refused in news \(validate: refusal\)"
+    ) as caught:
         run(per_label=16)
     assert "thinking_tokens" not in str(caught.value)
 

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from pydantic import ValidationError
 
+from belcb import migrate
 from belcb.corpus.sampling import sample_passages
 from belcb.corpus.settings import SourceSettings
 from belcb.corpus.sources import draw
@@ -186,7 +187,8 @@ def test_a_workspace_keeps_the_passages_that_its_answers_were_paid_for(tmp_path)
     prose = "Паводле А. Кавалёва, млын збудавалі ўвесну. Ён працуе дагэтуль."
     news = source(tmp_path, [{"text": typed + " Ён быў рады.\nМлыны\n" + prose}])
     earlier, later = Journal(None), Journal(None)
-    earlier.put("answer", {"key": "{}"})
+    earlier.put("answer", {"key": '{"hypothesis": "Ён быў рады."}'})
+    migrate.journal_of_format_1(earlier)
     for _ in range(2):
         found = [
             sample_passages([news], 1, journal).passages["news"] for journal in (earlier, later)

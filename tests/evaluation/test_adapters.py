@@ -49,8 +49,8 @@ def test_an_adapter_alone_or_loaded_is_applied(kind, llama, tmp_path, dataset, s
     plain = plain_passes.causal(tuned, dataset.test[:3])
     saved, loaded = scored(tmp_path / "tuned", limit=3), belcb.evaluate(tuned, dataset, limit=3)
     assert max(gap(saved, plain), gap(loaded, plain)) < 0.002 < gap(scored(llama, limit=3), plain)
-    assert saved.conditions == ["adapter tuned"]
-    assert loaded.conditions == ["adapter default", "in memory"]
+    assert saved.spec.model.conditions == ["adapter tuned"]
+    assert loaded.spec.model.conditions == ["adapter default", "in memory"]
     assert saved.run["adapter"]["base"] == llama.rpartition("/")[2]
 
 
@@ -59,7 +59,7 @@ def test_an_adapter_beside_its_base_is_applied_once(llama, tmp_path, dataset, sc
     tuned = adapt(base, base)
     result = scored(base.rename(tmp_path / "both"), limit=3)
     assert gap(result, plain_passes.causal(tuned, dataset.test[:3])) < 0.002
-    assert result.conditions == ["adapter both"]
+    assert result.spec.model.conditions == ["adapter both"]
 
 
 def test_an_adapter_and_its_base_from_the_hubs_cache(llama, tmp_path, dataset, scored, monkeypatch):

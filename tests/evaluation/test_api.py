@@ -135,7 +135,7 @@ def test_no_answer_counts_as_wrong_and_is_reported_by_cause(score):
     assert [prediction.label for prediction in result.predictions[:3]] == [None] * 3
     assert result.metrics["accuracy"] == 0.75
     assert result.run["no_answer"] == {"unreadable": 1, "refused": 1, "cut_off": 1}
-    assert f"1 refused in {DATASET.test[1]['source']}: refusal" in result.run["warnings"][0]
+    assert "1 unreadable, 1 refused, 1 cut off" in result.run["warnings"][0]
     assert (server.calls, result.run["follow_ups"]) == (12 + 3 + 1, 1)
     assert result.many_unread
     assert "Over 5% of the answers are unread" in result.run["warnings"][1]

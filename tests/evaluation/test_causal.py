@@ -49,7 +49,8 @@ ARCHITECTURES = {
 
 
 def batcher(tokens, rows):
-    scorer = SimpleNamespace(batch_tokens=tokens, options=Options(batch_size=rows))
+    options = Options(batch_tokens=tokens, batch_size=rows)
+    scorer = SimpleNamespace(options=options, model=torch.zeros(1))
     return partial(LocalScorer.batches, scorer)
 
 
@@ -217,7 +218,11 @@ def test_a_tokenizer_without_the_letters_is_refused(tmp_path, scored):
 def test_the_result_says_whether_a_template_was_used(llama, tmp_path, dataset, scored):
     base = tiny_models.causal(tmp_path / "base", tokenizer=byte_tokenizer())
     results = [scored(llama), scored(llama, chat_template=False), scored(base)]
-    assert [result.conditions for result in results] == [[], ["plain text"], ["plain text"]]
+    assert [result.spec.model.conditions for result in results] == [
+        [],
+        ["plain text"],
+        ["plain text"],
+    ]
     assert gap(results[1], plain_passes.causal(llama, dataset.test, chat=False, space=" ")) < 0.002
     with pytest.raises(UserError, match="has no chat template"):
         scored(base, chat_template=True)
@@ -246,7 +251,7 @@ def test_a_template_that_cannot_ask_is_refused(template, tmp_path, scored):
     model = tiny_models.causal(tmp_path / "model", tokenizer=byte_tokenizer(chat=template))
     with pytest.raises(UserError, match=r"chat template.*--no-chat-template"):
         scored(model)
-    assert scored(model, chat_template=False, limit=1).conditions == ["plain text"]
+    assert scored(model, chat_template=False, limit=1).spec.model.conditions == ["plain text"]
 
 
 def test_a_template_that_reads_the_clock_gets_one_date():

@@ -41,7 +41,7 @@ def test_a_bfloat16_checkpoint_is_scored_in_float32(copy, dataset, scored):
 
 def test_a_low_precision_is_recorded_and_spares_the_softmax(llama, scored, workspace):
     full, half = scored(llama), scored(llama, dtype="bfloat16")
-    assert (half.run["dtype"], half.conditions) == ("bfloat16", ["bfloat16"])
+    assert (half.run["dtype"], half.spec.model.conditions) == ("bfloat16", ["bfloat16"])
     assert 0.002 < gap(half, [prediction.logprobs for prediction in full.predictions]) < 0.5
     values = torch.tensor([prediction.logprobs for prediction in half.predictions])
     assert (values.bfloat16().float() - values).abs().max() > 0.001
@@ -136,7 +136,7 @@ def test_a_training_checkpoint_takes_a_tokenizer_and_names_its_step(llama, tmp_p
     steps = [(result.run["training_run"], result.run["training_step"]) for result in results]
     assert steps == [("a/out", 5), ("a/out", 10), ("b/out", 5)]
     assert results[0].predictions == scored(llama, limit=3).predictions
-    assert results[0].conditions == [f"tokenizer {Path(llama).name}"]
+    assert results[0].spec.model.conditions == [f"tokenizer {Path(llama).name}"]
 
 
 def test_another_models_tokenizer_is_refused(llama, tmp_path, scored):

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -56,7 +57,7 @@ def test_both_commands_score_as_eval_does(command, processes, llama, data, tmp_p
     assert same_scores(result, scored(llama))
     assert (result.run["processes"], printed.count("Accuracy")) == (processes, 1)
     assert json.loads(lightevals.read_bytes())["results"][f"{TASK}|0"] == result.metrics
-    assert report_on(evals, datasets=[str(data)]).boards[0].runs[0].name == llama
+    assert report_on(evals, datasets=[str(data)]).boards[0].runs[0].name == Path(llama).name
 
 
 def test_two_processes_share_7_items_and_1_outside_the_checkout(llama, dataset, tmp_path, scored):

@@ -49,18 +49,15 @@ def test_an_open_batch_counts_against_the_cap_in_a_later_run(broker, serve):
     assert claude.calls == 0
 
 
-def test_a_service_tier_has_no_price_and_so_refuses_a_cap(broker, serve):
+def test_a_service_tier_runs_only_with_its_own_prices(broker, serve):
     server = serve(OpenAIServer(lambda prompt: FULL_REPLY))
     tier = {"extra_body": {"service_tier": "priority"}}
     with pytest.raises(UserError, match=r"no known price.*input_price"):
         ask(broker(), "openai:gpt-6-astra", prompts(2), **tier)
     assert server.calls == 0
-    uncapped = broker(max_cost_usd=float("inf"))
-    assert ask(uncapped, "openai:gpt-6-astra", prompts(2), **tier)[0].cost_usd is None
-
     priced = broker(max_cost_usd=1)
     ask(priced, "openai:gpt-6-astra", prompts(3), **DEAR, **tier)
-    assert (priced.sent, priced.budget.spent) == (1, pytest.approx(0.15))
+    assert (priced.sent, priced.budget.spent) == (3, pytest.approx(0.15))
 
 
 def test_a_reply_without_usage_is_charged_its_worst_case(broker, serve):

@@ -18,7 +18,6 @@ from belcb.publishing.card import card, repository_card
 from belcb.publishing.folder import write_dataset
 from belcb.recipes import RECIPES
 from belcb.rows import to_rows
-from belcb.submit.store import table_names
 from support.data import synthetic_groups
 from support.hub import LICENCES
 from support.publishing import belcb, made_up, named
@@ -78,7 +77,7 @@ def test_text_stays_text(text, tmp_path):
     _, plain, plain_tags = outline("zzz")
     assert tags == plain_tags
     assert unescape(html).count(" ".join(text.split())) >= plain.count("zzz")
-    assert table_names(markdown) == [""]
+    assert markdown.count("<!-- results:") == 2
     write_dataset(with_text(text)[0], tmp_path / "dataset", markdown)
     read = DatasetCard.load(tmp_path / "dataset/README.md")
     assert (read.data.license, read.text.strip()) == ("other", markdown.strip())
@@ -131,7 +130,7 @@ def test_the_figures_and_the_limits_follow_the_data(first):
 
 def test_each_edition_has_its_own_part_and_what_they_share_is_said_once(first):
     text = published(first, commitment_dataset())
-    assert table_names(text) == ["", "synthetic-commitment"]
+    assert re.findall(r"<!-- results:(.*)start -->", text) == ["", "synthetic-commitment:"]
     addresses = re.findall(r"^BELCB_DATASET=(\S+)", text, re.MULTILINE)
     assert addresses == ["org/name", "org/name:synthetic-commitment"]
     assert text.count(CANARY) == text.count("@misc") == 1

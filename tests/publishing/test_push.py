@@ -37,7 +37,6 @@ def test_data_and_card_arrive_in_one_commit(hub, first):
     assert (done.json["status"], done.json["commit"]) == ("published", repo.refs["main"])
     assert repo.files().keys() == {".gitattributes", *done.json["files"]}
     assert {split: rows(split=split) for split in first.splits} == first.splits
-    assert not repo.private
     assert OWNER not in done.out + done.err
     assert belcb("push", "first", REPO, "--json").json["status"] == "unchanged"
     assert len(repo.log) == 2

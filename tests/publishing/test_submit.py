@@ -20,7 +20,7 @@ from support.publishing import belcb, made_up, named, refusal, table
 from support.scored import result_of, truth
 
 README = (
-    "# Title\n\n<!-- results:starter:start -->\nold\n<!-- results:starter:end -->\n\nBetween.\n\n"
+    "# Title\n\n<!-- results:frames:start -->\nold\n<!-- results:frames:end -->\n\nBetween.\n\n"
     f"<!-- results:commitment:start -->\n{NO_RESULTS}\n<!-- results:commitment:end -->\n\nEnd.\n"
 )
 HERE = ("--results", "checkout/results")
@@ -28,8 +28,8 @@ RUNS = Path("ws/results")
 
 
 @pytest.fixture(scope="module")
-def starter():
-    return load_dataset("starter")
+def frames():
+    return load_dataset("frames")
 
 
 @pytest.fixture(autouse=True)
@@ -43,25 +43,25 @@ def stored():
     return sorted(Path("checkout/results").glob("*/*.json"))
 
 
-def test_a_result_is_stored_and_only_its_table_is_redrawn(starter, readme):
-    answers = [None] * 30 + truth(starter)[30:]
-    result = made_up(starter)
-    result = result_of(starter, "org/model", answers, prompt_version=result.prompt_version)
-    result.dataset = starter.ref
+def test_a_result_is_stored_and_only_its_table_is_redrawn(frames, readme):
+    answers = [None] * 72 + truth(frames)[72:]
+    result = made_up(frames)
+    result = result_of(frames, "org/model", answers, prompt_version=result.prompt_version)
+    result.dataset = frames.ref
     done = belcb("submit", result.save(RUNS), *HERE, "--json").json
     [path] = stored()
     assert (done["status"], done["results"][0]["file"]) == ("submitted", str(path))
-    assert path.parent.name == "starter"
+    assert path.parent.name == "frames"
     assert read_result(path) == result
-    assert not any(row["premise"] in path.read_text(encoding="utf-8") for row in starter.test)
+    assert not any(row["premise"] in path.read_text(encoding="utf-8") for row in frames.test)
     text = readme.read_text(encoding="utf-8")
-    assert "|org/model (over 5% unread)|_???_|0.8000|±|" in table(text, "starter")
-    assert text.replace(table(text, "starter"), "\nold\n") == README
+    assert "|org/model (over 5% unread)|_???_|0.8000|±|" in table(text, "frames")
+    assert text.replace(table(text, "frames"), "\nold\n") == README
     assert belcb("submit", "--check", *HERE, "--json").json["results"] == 1
 
 
-def test_the_table_does_not_depend_on_the_order_of_submissions(starter, readme):
-    paths = [made_up(starter, name, skill).save(RUNS) for name, skill in (("a", 0.2), ("b", 0.9))]
+def test_the_table_does_not_depend_on_the_order_of_submissions(frames, readme):
+    paths = [made_up(frames, name, skill).save(RUNS) for name, skill in (("a", 0.2), ("b", 0.9))]
     texts = []
     for order in (paths, paths[::-1]):
         shutil.rmtree("checkout/results")
@@ -89,37 +89,37 @@ def test_the_overview_follows_every_edition_and_twin(readme):
     assert table(readme.read_bytes(), "overview").strip() == overview_table(results[1:])
 
 
-def test_twins_prompts_and_methods_are_stored_side_by_side(starter):
+def test_twins_prompts_and_methods_are_stored_side_by_side(frames):
     for dataset, prompt, method in product(
-        (starter, load_dataset("starter:be-latn")), prompt_names(), METHODS
+        (frames, load_dataset("frames:be-latn")), prompt_names(), METHODS
     ):
         version, setup = load_prompt(prompt, method).version, Setup(prompt=prompt, method=method)
         made_up(dataset, prompt_version=version, setup=setup).save(RUNS)
     belcb("submit", "ws", *HERE)
     each = len(prompt_names()) * len(METHODS)
-    assert Counter(p.parent.name for p in stored()) == {"starter": each, "starter-be-latn": each}
+    assert Counter(p.parent.name for p in stored()) == {"frames": each, "frames-be-latn": each}
     belcb("submit", "--check", *HERE)
-    own = made_up(starter, setup=Setup(prompt="mine.txt")).save(RUNS)
+    own = made_up(frames, setup=Setup(prompt="mine.txt")).save(RUNS)
     assert "a prompt of your own" in refusal("submit", own, *HERE)
 
 
-def test_another_tools_answers_are_accepted_only_marked(starter, readme, tmp_path):
-    lines = ["id,label", *(f"{row['id']},{row['label']}" for row in starter.test)]
+def test_another_tools_answers_are_accepted_only_marked(frames, readme, tmp_path):
+    lines = ["id,label", *(f"{row['id']},{row['label']}" for row in frames.test)]
     (answers := tmp_path / "answers.csv").write_text("\n".join(lines))
-    belcb("eval", f"predictions:{answers}", "--out", "ws")
+    belcb("eval", f"predictions:{answers}", "--dataset", "frames", "--out", "ws")
     [path] = RUNS.iterdir()
     belcb("submit", path, *HERE, "--name", "theirs")
-    belcb("submit", made_up(starter, "theirs").save(Path("run")), *HERE)
-    assert table(readme.read_bytes(), "starter").count("not run by us") == 1
+    belcb("submit", made_up(frames, "theirs").save(Path("run")), *HERE)
+    assert table(readme.read_bytes(), "frames").count("not run by us") == 1
     assert len(stored()) == 2
     path.write_bytes(path.read_bytes().replace(b'"method": "predictions"', b'"method": "other"'))
     assert "come from a file" in refusal("submit", path, *HERE, "--name", "again")
 
 
-def test_a_folder_gives_its_full_runs_and_skips_trials_and_lightevals_files(starter):
-    made_up(starter).save(RUNS)
-    made_up(starter, setup=Setup(without_premise=True)).save(RUNS)
-    result_of(starter, "trial", truth(starter)[:6]).save(RUNS)
+def test_a_folder_gives_its_full_runs_and_skips_trials_and_lightevals_files(frames):
+    made_up(frames).save(RUNS)
+    made_up(frames, setup=Setup(without_premise=True)).save(RUNS)
+    result_of(frames, "trial", truth(frames)[:6]).save(RUNS)
     summary = RUNS / "org/model/results_2026.json"
     summary.parent.mkdir(parents=True)
     summary.write_text(json.dumps({"config_general": {}, "results": {}}, indent=2))
@@ -140,8 +140,8 @@ def _other_label(result):
         (lambda r: r.metrics.update(f1_stderr=0.0), "states f1_stderr"),
         (lambda r: r.metrics.update(recall=float("nan")), "states recall nan"),
         (lambda r: r.metrics.update(bleu=0.5), "'bleu' cannot be recomputed"),
-        (lambda r: r.predictions.pop(), "partial run, on 149 of 150"),
-        (lambda r: (r.predictions.pop(), setattr(r.dataset, "rows", 149)), "on 149 of 150"),
+        (lambda r: r.predictions.pop(), "partial run, on 359 of 360"),
+        (lambda r: (r.predictions.pop(), setattr(r.dataset, "rows", 359)), "on 359 of 360"),
         (lambda r: r.predictions.clear(), "no predictions"),
         (lambda r: r.predictions.append(r.predictions[0]), "repeated"),
         (lambda r: setattr(r.predictions[3], "id", "i0"), "another item"),
@@ -153,8 +153,8 @@ def _other_label(result):
         (lambda r: setattr(r, "format_version", 99), "Upgrade"),
     ],
 )
-def test_one_unsound_result_is_refused_and_nothing_is_written(starter, readme, edit, cause):
-    sound, result = made_up(starter, "sound"), made_up(starter, confidence=[0.8] * 150)
+def test_one_unsound_result_is_refused_and_nothing_is_written(frames, readme, edit, cause):
+    sound, result = made_up(frames, "sound"), made_up(frames, confidence=[0.8] * 360)
     edit(result)
     path = result.save(RUNS)
     line = refusal("submit", sound.save(RUNS), path, *HERE)
@@ -163,44 +163,44 @@ def test_one_unsound_result_is_refused_and_nothing_is_written(starter, readme, e
     assert (stored(), readme.read_text(encoding="utf-8")) == ([], README)
 
 
-def test_a_result_that_quotes_a_premise_is_refused(starter):
-    result = made_up(starter, run={"warnings": [f"No answer to: {starter.test[7]['premise']}"]})
+def test_a_result_that_quotes_a_premise_is_refused(frames):
+    result = made_up(frames, run={"warnings": [f"No answer to: {frames.test[7]['premise']}"]})
     assert "quotes a premise" in refusal("submit", result.save(RUNS), *HERE)
 
 
-def test_local_paths_are_cut_and_unknown_fields_dropped(starter):
+def test_local_paths_are_cut_and_unknown_fields_dropped(frames):
     run = {"training": {"base_model": r"C:\Users\Алена\xlmr"}, "warnings": ["See /home/alena/log."]}
-    path = made_up(starter, "/home/alena/my models/tuned", run=run).save(RUNS)
+    path = made_up(frames, "/home/alena/my models/tuned", run=run).save(RUNS)
     whole = json.loads(path.read_bytes())
-    whole["predictions"][0]["premise"] = starter.test[0]["premise"]
+    whole["predictions"][0]["premise"] = frames.test[0]["premise"]
     path.write_text(json.dumps(whole | {"machine": "alena-pc"}))
     belcb("submit", path, *HERE)
     [kept] = stored()
     text = kept.name + kept.read_text(encoding="utf-8")
-    assert not any(word in text for word in ("alena", "Алена", starter.test[0]["premise"]))
+    assert not any(word in text for word in ("alena", "Алена", frames.test[0]["premise"]))
     assert read_result(kept).model == "tuned"
     assert read_result(kept).run == {"training": {"base_model": "xlmr"}, "warnings": ["See log."]}
 
 
 @pytest.mark.parametrize("name", ["model (7B /q4)", r"model \q4", "org/model / tuned"])
-def test_a_name_with_a_slash_stays_as_it_is(starter, name):
-    belcb("submit", made_up(starter, name).save(RUNS), *HERE)
+def test_a_name_with_a_slash_stays_as_it_is(frames, name):
+    belcb("submit", made_up(frames, name).save(RUNS), *HERE)
     assert read_result(stored()[0]).model == name
     belcb("submit", "--check", *HERE)
 
 
-def test_a_relative_model_folder_does_not_pass_for_a_hub_id(starter):
+def test_a_relative_model_folder_does_not_pass_for_a_hub_id(frames):
     Path("models/tuned").mkdir(parents=True)
     Path("models/tuned/config.json").write_text("{}")
-    belcb("submit", made_up(starter, "models/tuned").save(RUNS), *HERE)
+    belcb("submit", made_up(frames, "models/tuned").save(RUNS), *HERE)
     assert read_result(stored()[0]).model == "tuned"
 
 
-def test_the_same_run_counts_once_and_other_answers_need_replace_or_a_name(starter):
-    path = made_up(starter, skill=0.2).save(RUNS)
+def test_the_same_run_counts_once_and_other_answers_need_replace_or_a_name(frames):
+    path = made_up(frames, skill=0.2).save(RUNS)
     belcb("submit", path, *HERE)
     assert belcb("submit", path, *HERE, "--json").json["status"] == "unchanged"
-    better = made_up(starter, skill=1).save(Path("later"))
+    better = made_up(frames, skill=1).save(Path("later"))
     assert "--replace" in refusal("submit", better, *HERE)
     assert "same run" in refusal("submit", path, better, *HERE, "--replace")
     belcb("submit", better, *HERE, "--replace")
@@ -209,8 +209,8 @@ def test_the_same_run_counts_once_and_other_answers_need_replace_or_a_name(start
     assert [read_result(kept).model for kept in stored()] == ["earlier", "org/model"]
 
 
-def test_a_dry_run_writes_nothing(starter, readme):
-    done = belcb("submit", made_up(starter).save(RUNS), *HERE, "--dry-run")
+def test_a_dry_run_writes_nothing(frames, readme):
+    done = belcb("submit", made_up(frames).save(RUNS), *HERE, "--dry-run")
     assert "Would write checkout/README.md" in Path(done.out).as_posix()
     assert (stored(), readme.read_text(encoding="utf-8")) == ([], README)
 
@@ -231,23 +231,23 @@ def test_a_stored_result_does_not_say_where_its_dataset_lay(first, tmp_path):
     belcb("submit", "--refresh", *HERE, "--dataset", "first")
 
 
-@pytest.mark.parametrize("name", ["starter", "words-en", "Words:EN"])
+@pytest.mark.parametrize("name", ["frames", "words-en", "Words:EN"])
 def test_other_items_under_an_editions_name_stay_out_of_its_table(name):
     write_dataset(dataset := named(name), Path("namesake"))
     path = made_up(dataset).save(RUNS)
     assert "other items" in refusal("submit", path, *HERE, "--dataset", "namesake")
 
 
-def test_check_finds_an_edited_table_and_refresh_mends_it(starter, readme):
-    belcb("submit", made_up(starter, skill=1).save(RUNS), *HERE)
+def test_check_finds_an_edited_table_and_refresh_mends_it(frames, readme):
+    belcb("submit", made_up(frames, skill=1).save(RUNS), *HERE)
     right = readme.read_bytes()
     readme.write_bytes(right.replace(b"|1.0000|", b"|0.9999|", 1))
-    assert "table of starter is out of date" in belcb("submit", "--check", *HERE, code=1).out
-    assert belcb("submit", "--refresh", *HERE, "--json").json["refreshed"] == ["starter"]
+    assert "table of frames is out of date" in belcb("submit", "--check", *HERE, code=1).out
+    assert belcb("submit", "--refresh", *HERE, "--json").json["refreshed"] == ["frames"]
     assert readme.read_bytes() == right
     stored()[0].unlink()
     belcb("submit", "--refresh", *HERE)
-    assert table(readme.read_bytes(), "starter").strip() == NO_RESULTS
+    assert table(readme.read_bytes(), "frames").strip() == NO_RESULTS
 
 
 def _replace(old, new):
@@ -262,12 +262,12 @@ def _replace(old, new):
         (_replace(b'"run": {}', b'"run": {"cache": "/home/alena/x"}'), "local path"),
         (_replace(b'{"index":7,', b'{"index":7,"log":"/home/alena/x",'), "local path"),
         (_replace(b'"run": {}', '"run": {"by": "Алена"}'.encode("cp1251")), "UTF-8"),
-        (lambda path: path.rename(path.with_name("mine.json")), "its place is starter/"),
+        (lambda path: shutil.copy(path, path.with_name("mine.json")), "the same run as"),
         (lambda path: path.with_name("notes.txt").write_text("notes"), "not a result file"),
     ],
 )
-def test_check_holds_stored_files_to_the_same_rules(starter, readme, edit, cause):
-    belcb("submit", made_up(starter, skill=1).save(RUNS), *HERE)
+def test_check_holds_stored_files_to_the_same_rules(frames, readme, edit, cause):
+    belcb("submit", made_up(frames, skill=1).save(RUNS), *HERE)
     before = readme.read_bytes()
     edit(stored()[0])
     for flag in ("--check", "--refresh"):
@@ -276,9 +276,9 @@ def test_check_holds_stored_files_to_the_same_rules(starter, readme, edit, cause
     assert readme.read_bytes() == before
 
 
-def test_a_readme_keeps_its_line_ends(starter, readme):
+def test_a_readme_keeps_its_line_ends(frames, readme):
     readme.write_bytes(README.replace("\n", "\r\n").encode())
-    belcb("submit", made_up(starter).save(RUNS), *HERE)
+    belcb("submit", made_up(frames).save(RUNS), *HERE)
     assert b"org/model" in readme.read_bytes()
     assert b"\n" not in readme.read_bytes().replace(b"\r\n", b"")
     belcb("submit", "--check", *HERE)
@@ -287,13 +287,13 @@ def test_a_readme_keeps_its_line_ends(starter, readme):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (README.replace("<!-- results:starter:end -->", "").encode(), "line 3"),
+        (README.replace("<!-- results:frames:end -->", "").encode(), "line 3"),
         (README.replace("Title", "Назва").encode("cp1251"), "Save it as UTF-8"),
     ],
 )
-def test_a_damaged_readme_stops_the_submission(starter, readme, content, cause):
+def test_a_damaged_readme_stops_the_submission(frames, readme, content, cause):
     readme.write_bytes(content)
-    assert cause in refusal("submit", made_up(starter).save(RUNS), *HERE)
+    assert cause in refusal("submit", made_up(frames).save(RUNS), *HERE)
     assert (stored(), readme.read_bytes()) == ([], content)
 
 
@@ -306,10 +306,10 @@ def test_a_damaged_readme_stops_the_submission(starter, readme, content, cause):
         ("checkout", "holds no result"),
         ("checkout/README.md", "not a result file"),
         ("ws --name one", "--name fits one model"),
-        ("ws --repo org/name", "Leave --results"),
+        ("ws --repo org/name", "Drop --results"),
     ],
 )
-def test_a_mistake_gets_one_line(starter, line, cause):
+def test_a_mistake_gets_one_line(frames, line, cause):
     for model in ("a", "b"):
-        made_up(starter, model).save(RUNS)
+        made_up(frames, model).save(RUNS)
     assert cause in refusal("submit", *line.split(), *HERE)

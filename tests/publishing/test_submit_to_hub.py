@@ -18,7 +18,7 @@ RUNS = Path("ws/results")
 
 @pytest.fixture(autouse=True)
 def repo(hub, first, second):
-    belcb("push", "first", "second", "org/name")
+    belcb("push", "first", "second", "org/name", "--public")
     return hub.repos["org/name"]
 
 

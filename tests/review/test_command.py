@@ -4,6 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from belcb.analysis.report import report_on
+from belcb.loading import load_dataset
 from support import publishing
 from support.reviewing import annotated, annotation, hand_in, ids, read_csv, write_csv
 from support.scored import answers_of, result_of
@@ -76,13 +77,14 @@ def test_names_addresses_and_comments_reach_nothing_public(desk, belcb):
     assert "Keep it private" in done.err
 
 
-def test_saving_a_reviewed_build_says_where_the_reviews_stay(desk, belcb):
-    assert "reviews" not in belcb("edition save out before").err
+def test_a_saved_edition_leaves_out_what_reviewers_rejected(desk, belcb):
     rows = desk.sheet(sample=6)
     desk.answer(rows, wrong=ids(rows)[:1])
     rejected = desk.group_of[ids(rows)[0]].id
-    desk.build()
-    assert "build the edition with --out out" in belcb("edition save out after").err
+    assert "belcb build" in belcb("edition save out early", code=1).err
+    reviewed = desk.build()
+    belcb("edition save out after")
+    assert load_dataset(str(desk.folder / "after")).fingerprint == reviewed.fingerprint
     desk.spec = desk.folder / "after"
     assert rejected not in {row["group_id"] for row in desk.build().test}
 

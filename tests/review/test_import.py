@@ -127,9 +127,11 @@ def test_a_corrected_sheet_replaces_its_own_answers_and_no_others(desk):
     desk.answer(first, "b", wrong=ids(first[:1]))
     desk.answer(desk.sheet(unreviewed=True))
     desk.answer(desk.sheet(disputed=True))
-    done = desk.answer(first, blank=ids(first[-1:]))
+    corrected = desk.fill(first, blank=ids(first[-1:]))
+    assert counts(desk.take(corrected, dry_run=True)) == (0, 2, 9, 0)
+    done = desk.take(corrected, add=False)
     assert counts(done) == (0, 2, 9, 1)
-    assert "--add" in done.warnings[0]
+    assert "no longer count" in done.warnings[0]
     details = desk.status(with_answers=True)["details"]
     assert sum(a["reviewer"] == "a" for a in details) == 11 + 24 + 2
     objections = [(a["reviewer"], a["id"]) for a in details if a["label"] != a["item_label"]]

@@ -73,7 +73,7 @@ def test_a_row_is_as_high_as_its_text(tmp_path, entries):
 
 
 def test_the_csv_has_a_mark_commas_the_header_first_and_instructions_beside_it(desk):
-    [beside] = desk.export().beside
+    [beside] = desk.export()["beside"]
     assert (
         (desk.folder / "sheet.csv")
         .read_bytes()

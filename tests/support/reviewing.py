@@ -90,7 +90,7 @@ class Desk:
         return export(self.workspace, self.folder / name, ExportOptions(**request))
 
     def sheets(self, **request):
-        return [read_csv(self.folder / path) for path in self.export(**request).sheets]
+        return [read_csv(self.folder / path) for path in self.export(**request)["sheets"]]
 
     def sheet(self, **request):
         [rows] = self.sheets(**request)

@@ -64,7 +64,8 @@ def aliases(result: Result) -> list[str]:
 def stand_ins(result: Result) -> list[str]:
     """The models that a service says answered in place of the one that it was asked for."""
     request = result.run.get("request")
-    if not isinstance(request, dict) or result.spec.model.signature:
+    is_served = result.run.get("own_server") and result.spec.model.signature
+    if not isinstance(request, dict) or is_served:
         return []
     return [name for name in aliases(result)[1:] if not name.startswith(str(request.get("model")))]
 

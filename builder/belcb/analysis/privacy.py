@@ -12,7 +12,7 @@ _ROOT = r"(?:~\w*|\.\.?|[A-Za-z]:)?(?:/|\\+)(?!/)"
 _WHOLE = re.compile(rf"(?:[a-z]{{2,}}:)?(?P<path>{_ROOT}\S.*)")
 # Within other text, a path has a folder: the /q4 of "model (7B /q4)" gives nothing away.
 _PART = r"[^\s'\",;)]"
-_IN_TEXT = re.compile(rf"(?<![\w/\\.~)-])(?:{_ROOT}{_PART}+?[/\\]|~\w+[/\\]){_PART}+")
+_IN_TEXT = re.compile(rf"(?<![\w/\\.~)<-])(?:{_ROOT}{_PART}+?[/\\]|~\w+[/\\]){_PART}+")
 _QUOTE_LENGTH = 60
 
 

@@ -1,5 +1,6 @@
 """A live build, and its dry run: write, check and validate in rounds until there is enough."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -59,17 +60,11 @@ class LiveBuild:
 
     def run(self) -> CandidatePool:
         self._check_supply()
-        private = {source.name for source in self.config.sources if source.licence == PRIVATE}
-        origins = (job.origin for name in self.jobs.keys() - private for job in self.jobs[name])
-        unlicensed = licence_fault(((o.source, o.licence) for o in origins), "passages")
         while jobs := self._next_round():
             self.round, before = jobs, self._missing()
             lanes = [[job.unit for job in jobs]]
-            if unlicensed and self.generator.first_round(lanes)[1]:
-                raise UserError(
-                    f"Nothing was sent, because the dataset could not be published: {unlicensed} "
-                    f'To build it for your own use, set the source\'s licence = "{PRIVATE}".'
-                )
+            if self.generator.first_round(lanes)[1]:
+                self._check_licences()
             written = self._add(jobs, self.generator.ask(lanes)[0])
             self._judge(written)
             if len(jobs) >= _HOPELESS_ROUND and self._missing() == before:
@@ -97,6 +92,18 @@ class LiveBuild:
                 f"The sources give {found} usable passages, {needed - found} short of the "
                 f"{needed} that this build needs at the least. {remedy}."
             )
+
+    def _check_licences(self) -> None:
+        private = {source.name for source in self.config.sources if source.licence == PRIVATE}
+        origins = (job.origin for name in self.jobs.keys() - private for job in self.jobs[name])
+        if fault := licence_fault(((o.source, o.licence) for o in origins), "passages"):
+            message = (
+                f"Nothing is sent until the dataset could be published: {fault} "
+                f'To build it for your own use, set the source\'s licence = "{PRIVATE}".'
+            )
+            if not self.generator.broker.dry_run:
+                raise UserError(message)
+            logging.getLogger(__name__).warning("%s", message)
 
     def _next_round(self) -> list[Job]:
         """From each source, enough for the label that it lacks most, with a margin."""

@@ -16,7 +16,16 @@ from belcb.evaluation.scorer import Answer, Question, Scorer
 from belcb.items import LETTERS, ORDERS, Label, digest
 from belcb.loading import load_dataset
 from belcb.options import Options, Setup
-from belcb.results import PREDICTIONS, UNREAD_LIMIT, Prediction, Result, RunSpec, reads_prompt
+from belcb.results import (
+    PREDICTIONS,
+    TOP_LOGPROBS,
+    UNREAD_LIMIT,
+    WRITTEN_ANSWER,
+    Prediction,
+    Result,
+    RunSpec,
+    reads_prompt,
+)
 from belcb.statistics import headline
 from belcb.templates import fill, template
 
@@ -63,6 +72,7 @@ class Task:
             fingerprint=self.dataset.fingerprint,
             items=len(self.dataset.test[: self.options.limit]),
             model=scorer.spec,
+            method=scorer.method,
             setup=Setup.model_validate(setup),
             prompt_version=prompt_version if prompted else None,
             inputs=inputs,
@@ -72,6 +82,7 @@ class Task:
         spec, dataset = self.spec(scorer), self.dataset
         asked, predictions = dataset.test[: spec.items], self._predictions(answers)
         gold, labels = [row["label"] for row in asked], [p.label for p in predictions]
+        by_logprobs = scorer.method == WRITTEN_ANSWER and any(p.logprobs for p in predictions)
         log = scorer.run | {
             "unanswered": labels.count(None),
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -86,7 +97,7 @@ class Task:
         result = Result(
             model=spec.model.name,
             dataset=dataset.ref,
-            method=scorer.method,
+            method=TOP_LOGPROBS if by_logprobs else scorer.method,
             prompt_version=spec.prompt_version or self._prompt(scorer).version,
             setup=spec.setup,
             metrics=headline(gold, labels, [row["article_id"] for row in asked], dataset.labels),

@@ -100,7 +100,7 @@ def _carry_over(folder: Path, new: Dataset) -> Dataset:
     ours = {*Row.__annotations__, *(tag.name for tag in old.provenance.tags)}
     added = {row["id"]: {k: v for k, v in row.items() if k not in ours} for row in old.all_rows}
     splits: dict[str, Any] = {
-        name: [{**row, **added.get(row["id"], {})} for row in rows]
+        name: [{**added.get(row["id"], {}), **row} for row in rows]
         for name, rows in new.splits.items()
     }
     return replace(new, splits=splits)

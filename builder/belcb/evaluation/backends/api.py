@@ -22,7 +22,7 @@ from belcb.providers.bodies import request_body
 from belcb.providers.broker import Broker
 from belcb.providers.requests import Reply, Request, lanes_of
 from belcb.providers.settings import ModelSettings, profile_of, tags_of
-from belcb.results import TOP_LOGPROBS, UNREAD_LIMIT, WRITTEN_ANSWER
+from belcb.results import UNREAD_LIMIT, WRITTEN_ANSWER
 
 # Some models reject a smaller limit, or return nothing under it.
 _LETTER_TOKENS = 16
@@ -66,6 +66,8 @@ class ApiScorer(Scorer):
         del sent["messages"]
         sent.pop("top_p", None)  # It follows from the temperature.
         self.run.update(request=sent, own_server=profile.own_server, settings=tags_of(settings))
+        if options.name:  # That name may be given to another model next.
+            self.run["signature"] = digest(settings.model)[:16]
 
     def identify(self, questions: Sequence[Question]) -> None:
         """Find the scope of this model's replies in the journal, and a served model's signature."""
@@ -94,7 +96,7 @@ class ApiScorer(Scorer):
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         with self._asking():
             turns, follow_ups = self._converse(questions)
-        self.method = self._method(turns)
+        self._by_logprobs = self._asks_logprobs and self._has_logprobs(turns)
         ve = meaning_of_ve(turn.text for turn in turns)
         later_ve = meaning_of_ve(turn.text for turn in (*turns, *follow_ups.values()))
         answers = [
@@ -197,21 +199,19 @@ class ApiScorer(Scorer):
             return sizes, len(sizes) - 1
         return self._sizes, median_high([turn.size for turn in first] or [0])
 
-    def _method(self, turns: Sequence[Turn]) -> str:
+    def _has_logprobs(self, turns: Sequence[Turn]) -> bool:
         replies = [turn.reply for turn in turns if turn.reply]
-        if not self._asks_logprobs:
-            return WRITTEN_ANSWER
         if any(r.text and r.status != "refused" and not r.top_logprobs for r in replies):
             self.warn(
                 f"{sum(not reply.top_logprobs for reply in replies)} of {len(replies)} replies "
                 "came without the logprobs asked for, so all are scored by the written answer."
             )
-            return WRITTEN_ANSWER
-        return TOP_LOGPROBS if any(turn.logprobs for turn in turns) else WRITTEN_ANSWER
+            return False
+        return True
 
     def _answer(self, turn: Turn, follow_up: Turn | None, ve: frozenset[int]) -> Answer:
         said = [t.text[-_KEPT_CHARACTERS:] for t in (turn, follow_up) if t]
-        if self.method == TOP_LOGPROBS and (logprobs := turn.logprobs):
+        if self._by_logprobs and (logprobs := turn.logprobs):
             return replace(Answer.likeliest(logprobs), replies=said)
         return Answer((follow_up or turn).choice(ve), replies=said)
 
