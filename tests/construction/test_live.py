@@ -376,3 +376,14 @@ def test_another_server_under_the_same_name_writes_for_itself(run, gpt):
         ]
     assert other.calls == gpt.calls > 0
     assert sent[2:] == [0, 0]
+
+
+def test_an_open_batch_is_collected_before_its_passages_are_regrouped(tmp_path, gpt, claude):
+    workspace, gpt.hold_batches = Workspace(tmp_path / "out"), True
+    config = writers.write_config(tmp_path, generator='mode = "batch"')
+    with pytest.raises(Pending):
+        build(str(config), workspace, wait=False)
+    gpt.hold_batches = False
+    writers.write_config(tmp_path, generator="batch_size = 2")
+    build(str(config), workspace)
+    assert counts([unit for p in gpt.prompts for unit in writers.units(p)], "paragraph") == {1}

@@ -138,3 +138,28 @@ def test_short_belarusian_sentences_pass(text):
 )
 def test_other_languages_and_spellings(text, fault):
     assert language_fault(text) == fault
+
+
+@pytest.mark.parametrize(
+    ("typed", "mended"),
+    [
+        ("Паводле А. I. Кавалёва", "Паводле А. І. Кавалёва"),
+        ("Паводле I. А. Кавалёва", "Паводле І. А. Кавалёва"),
+        ("Паводле I. Кавалёва", "Паводле І. Кавалёва"),
+        ("Кавалёў А. I. пісаў", "Кавалёў А. І. пісаў"),
+    ],
+)
+def test_a_latin_initial_is_mended(typed, mended):
+    assert normalise(typed) == mended != typed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Правіў Пётр I. Кавалёў пра гэта пісаў.",
+        "Гэта быў том I. Іваноў выдаў яго сам.",
+        "Кнігу выдаў A. I. Smith.",
+    ],
+)
+def test_a_roman_numeral_and_a_foreign_name_stay(text):
+    assert normalise(text) == text

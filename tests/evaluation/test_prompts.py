@@ -64,3 +64,13 @@ def test_a_users_prompt_is_a_run_of_its_own_however_the_file_was_saved(scored, l
         results.append(scored(llama, prompt=tmp_path / "mine.txt", method="label-words", limit=3))
     assert results[0].spec == results[1].spec != scored(llama, limit=3).spec
     assert (results[0].setup.prompt, results[0].method) == ("mine.txt", "label-word-likelihood")
+
+
+def test_label_words_of_which_one_begins_another_are_refused(tmp_path):
+    (path := tmp_path / "mine.toml").write_text(
+        '[templates]\nlabel-words = "{{premise}} {{hypothesis}}"\n'
+        '[labels]\nentailment = "Так"\ncontradiction = "Не"\nneutral = "Не ведаю"\n',
+        encoding="utf-8",
+    )
+    with pytest.raises(UserError, match="'Не ведаю' begins with 'Не'"):
+        load_prompt(str(path), "label-words")

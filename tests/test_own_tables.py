@@ -1,0 +1,141 @@
+"""Tables as researchers keep them: with splits, other headings, short labels and old encodings."""
+
+import json
+from pathlib import Path
+
+import openpyxl
+import pandas
+import pytest
+
+import belcb
+from belcb.audit import audit
+from belcb.errors import UserError
+from belcb.evaluation.finetune import read_training_set
+from belcb.items import LABELS
+from support.publishing import belcb as command
+from support.publishing import refusal
+from support.reviewing import write_csv
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def pairs(word, count=6, labels=LABELS):
+    return [
+        {"premise": f"{word} {n}.", "hypothesis": f"Claim {n}.", "label": labels[n % len(labels)]}
+        for n in range(count)
+    ]
+
+
+SPLITS = {"train": pairs("Train", 9), "dev": pairs("Dev", 3), "test": pairs("Test")}
+
+
+def under_keys(splits):
+    Path("all.json").write_text(json.dumps(splits))
+    return "all.json"
+
+
+def under_nested_keys(splits):
+    return under_keys({"version": 2, "data": splits})
+
+
+def in_a_column(splits, heading="Split"):
+    rows = [row | {heading: name.upper()} for name, rows in splits.items() for row in rows]
+    return str(write_csv(Path("all.csv"), rows))
+
+
+def in_sicks_column(splits):
+    return in_a_column(splits, "SemEval_set")
+
+
+def in_parquet(splits):
+    pandas.read_csv(in_a_column(splits)).to_parquet("all.parquet")
+    return "all.parquet"
+
+
+def in_sheets(splits):
+    book = openpyxl.Workbook()
+    for name, rows in splits.items():
+        sheet = book.create_sheet(name.title())
+        for cells in (rows[0], *(row.values() for row in rows)):
+            sheet.append(list(map(str, cells)))
+    book.save("all.xlsx")
+    return "all.xlsx"
+
+
+@pytest.mark.parametrize(
+    "write", [under_keys, under_nested_keys, in_a_column, in_sicks_column, in_parquet, in_sheets]
+)
+def test_of_several_splits_the_test_split_is_scored_and_it_says_so(write, caplog):
+    def words(spec):
+        return [row["premise"].split()[0] for row in belcb.load_dataset(spec).test]
+
+    name = write(SPLITS)
+    assert words(name) == ["Test"] * 6
+    assert "Using the test split" in caplog.text
+    assert words(f"{name}:split=dev") == ["Dev"] * 3
+    assert len(read_training_set(name).items) == 9
+    with pytest.raises(UserError, match="has no test split"):
+        belcb.load_dataset(write({"train": SPLITS["train"], "dev": SPLITS["dev"]}))
+
+
+@pytest.mark.parametrize("meanings", ["", ":E=entailment,N=neutral", ":C=contradiction"])
+def test_initials_of_labels_score_in_full_or_not_at_all(meanings):
+    rows = belcb.load_dataset("starter").test
+    write_csv(Path("p.csv"), [{"id": r["id"], "prediction": r["label"][0].upper()} for r in rows])
+    line = refusal("eval", f"predictions:p.csv{meanings}")
+    assert "C=LABEL,E=LABEL,N=LABEL" in line
+    whole = "predictions:p.csv:E=entailment,N=neutral,C=contradiction"
+    assert command("eval", whole, "--json").json["metrics"]["accuracy"] == 1
+
+
+def test_answers_under_predictions_are_scored_and_a_blank_one_is_no_answer():
+    rows = [
+        {"id": row["id"], "label": row["label"], "predictions": "neutral" * bool(row["index"])}
+        for row in belcb.load_dataset("starter").test
+    ]
+    result = belcb.evaluate(f"predictions:{write_csv(Path('p.csv'), rows)}")
+    assert [p.label for p in result.predictions] == [None, *["neutral"] * 149]
+
+
+def test_a_perfect_model_has_an_f1_of_one_where_a_label_is_missing():
+    rows = pairs("Text", labels=("neutral", "contradiction"))
+    gold = {row["hypothesis"]: row["label"] for row in rows}
+    result = belcb.evaluate(lambda _, claim: gold[claim], write_csv(Path("two.csv"), rows))
+    assert [result.metrics[name] for name in ("accuracy", "precision", "recall", "f1")] == [1] * 4
+
+
+def test_negation_is_counted_only_in_the_language_that_its_words_are_in():
+    def counts_negation(spec):
+        return "negation" in {c["key"] for c in audit(belcb.load_dataset(spec)).to_json()["checks"]}
+
+    english = [row | {"hypothesis": f"It is not {n}."} for n, row in enumerate(pairs("Text", 30))]
+    assert counts_negation("starter")
+    assert not counts_negation(write_csv(Path("english.csv"), english))
+    assert not counts_negation("words:en")
+
+
+def test_other_headings_are_read_once_they_are_named():
+    headings = "pair_ID", "sentence_A", "sentence_B", "relatedness_score", "entailment_judgment"
+    cells = [(n, f"A {n}.", f"B {n}.", 4.5, LABELS[n % 3].upper()) for n in range(6)]
+    Path("SICK.txt").write_text("\n".join("\t".join(map(str, row)) for row in (headings, *cells)))
+    assert "SICK.txt:premise=A,hypothesis=B,label=C" in refusal("audit", "SICK.txt")
+    named = "SICK.txt:premise=sentence_A,hypothesis=sentence_B,label=entailment_judgment"
+    rows = belcb.load_dataset(named).test
+    assert [(r["id"], r["premise"], r["label"]) for r in rows[:2]] == [
+        ("0", "A 0.", LABELS[0]),
+        ("1", "A 1.", LABELS[1]),
+    ]
+
+
+@pytest.mark.parametrize("word", ["café", "déjà vu", "Größe", "“quoted” €5"])
+def test_a_table_in_windows_1252_is_refused_and_never_read_as_cyrillic(word):
+    write_csv(Path("excel.csv"), pairs(word), encoding="cp1252")
+    assert "save the file as UTF-8" in refusal("audit", "excel.csv")
+
+
+def test_a_table_with_too_many_columns_is_refused():
+    Path("wide.csv").write_text(",".join(f"column {n}" for n in range(200_000)) + "\n1\n")
+    assert "20,000 columns" in refusal("audit", "wide.csv")
