@@ -5,9 +5,9 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -18,7 +18,7 @@ from belcb.items import digest
 FORMAT_VERSION = 2
 
 
-class Journal:
+class Journal(AbstractContextManager["Journal"]):
     """JSON values by kind and key, in SQLite. Threads and processes may share one.
 
     With no path it is kept in memory.
@@ -144,9 +144,6 @@ class Journal:
 
     def close(self) -> None:
         self._db.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -52,7 +52,8 @@ _SURNAME = (
     r"[А-ЯЁІЎ][\w’-]*(?:[аеёо](?:ў|в(?:а|у|ай|ым))|[іы][нч](?:а|у|ам|ай|ым)?"
     r"|[сц]к(?:і|ая|ага|аму|ай|ім)|нк[ао]|[ую]к)\b"
 )
-_NUMBERED = r"(?:[А-ЯЁІЎ]\w+|\b(?:том|раздзел|частк|глав|клас|груп|тып|пункт|вітамін)\w*)"
+_NAME = r"(?<!^)(?<![.!?] )[А-ЯЁІЎ]\w+"  # A sentence's first word has a capital anyway.
+_NUMBERED = rf"(?:{_NAME}|\b(?i:том|раздзел|частк|глав|клас|груп|тып|пункт|вітамін)\w*)"
 
 
 def normalise(text: str) -> str:
@@ -93,10 +94,8 @@ def _initials(match: re.Match[str]) -> str:
     initials, mended = match[0], match[0].translate(_TO_CYRILLIC)
     if initials == mended or _LATIN_LETTER.search(mended):
         return initials
-    before, after = (
-        match.string[max(match.start() - 40, 0) : match.start()],
-        match.string[match.end() :],
-    )
+    before = match.string[max(match.start() - 40, 0) : match.start()]
+    after = match.string[match.end() :]
     has_cyrillic = _HAS_CYRILLIC.search(initials)
     if _HAS_CYRILLIC.match(initials) or (has_cyrillic and re.search(f"{_SURNAME},? $", before)):
         return mended

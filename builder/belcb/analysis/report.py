@@ -110,19 +110,14 @@ def report_on(
         results += read_results(SUBMITTED_RESULTS)
     if not results:
         raise UserError(f"{folder} holds no results. Run `belcb eval MODEL --out {folder}` first.")
-    found, left_out = gather(results, known)
-    if not found:
-        gone = left_out[0]
-        raise UserError(f"No result can be reported. {gone.model} on {gone.dataset}: {gone.reason}")
+    boards, left_out = gather(results, known)
+    if not boards:
+        raise UserError(f"No result can be reported. {left_out[0]}")
     target = (Workspace(out) if out else workspace or Workspace(DEFAULT_OUT)).report
-    return _write(editions(found), left_out, target)
-
-
-def _write(found: list[Edition], left_out: list[LeftOut], folder: Path) -> Report:
     header = [MODEL, Phrase("Dataset"), Phrase("Why")]
     rows = [without_paths(list(astuple(gone))) for gone in left_out]
     gone = Table("left-out", Phrase("Results left out"), header, rows, names=3) if rows else None
-    html, markdown = folder / "index.html", folder / "report.md"
+    html, markdown, found = target / "index.html", target / "report.md", editions(boards)
     write_text(html, render_page(found, gone))
     write_text(markdown, render_markdown(found, gone))
-    return Report(html, markdown, found, left_out, export(found, gone, folder))
+    return Report(html, markdown, found, left_out, export(found, gone, target))

@@ -15,7 +15,7 @@ app = typer.Typer(help="Have native speakers review a build, blind.", no_args_is
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace of a finished build.")]
 
-_ROWS_SHOWN, _LONG_PAGE = 20, 60
+_LONG_PAGE = 60
 
 
 @command(app)
@@ -89,7 +89,7 @@ def import_(
         f"{done.unchanged} as before).",
         *([f"From the page: {', '.join(done.codes)}."] if done.codes else []),
         *(f"{words.capitalize()}: {count}." for words, count in others.items() if count),
-        *(f"  {row}" for row in _first(done.set_aside) + done.unreadable),
+        *(f"  {row}" for row in done.set_aside + done.unreadable),
         *done.warnings,
     ]
     if dry_run:
@@ -202,11 +202,6 @@ def _remarks(details: list[dict[str, Any]]) -> list[str]:
             said = [a["label"], *flags, a["comment"] and repr(a["comment"])]
             lines.append(f"  {a['reviewer']}: {', '.join(filter(None, said))}")
     return lines
-
-
-def _first(rows: list[str]) -> list[str]:
-    more = len(rows) - _ROWS_SHOWN
-    return rows[:_ROWS_SHOWN] + ([f"and {more} more; --json lists all"] if more > 0 else [])
 
 
 def _apply_next(folder: Path) -> str:
