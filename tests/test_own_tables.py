@@ -50,6 +50,20 @@ def in_sicks_column(splits):
     return in_a_column(splits, "SemEval_set")
 
 
+def under_qualified_keys(splits):
+    return under_keys({f"cb_{name}": rows for name, rows in splits.items()})
+
+
+def in_a_nested_field(splits):
+    rows = [row | {"meta": {"split": name}} for name, rows in splits.items() for row in rows]
+    Path("all.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return "all.jsonl"
+
+
+def beside_an_odd_value(splits):
+    return in_a_column(splits | {"unused": pairs("Unused", 1)})
+
+
 def in_parquet(splits):
     pandas.read_csv(in_a_column(splits)).to_parquet("all.parquet")
     return "all.parquet"
@@ -66,7 +80,11 @@ def in_sheets(splits):
 
 
 @pytest.mark.parametrize(
-    "write", [under_keys, under_nested_keys, in_a_column, in_sicks_column, in_parquet, in_sheets]
+    "write",
+    [
+        *(under_keys, under_nested_keys, under_qualified_keys, in_a_nested_field),
+        *(in_a_column, in_sicks_column, beside_an_odd_value, in_parquet, in_sheets),
+    ],
 )
 def test_of_several_splits_the_test_split_is_scored_and_it_says_so(write, caplog):
     def words(spec):
@@ -139,3 +157,58 @@ def test_a_table_in_windows_1252_is_refused_and_never_read_as_cyrillic(word):
 def test_a_table_with_too_many_columns_is_refused():
     Path("wide.csv").write_text(",".join(f"column {n}" for n in range(200_000)) + "\n1\n")
     assert "20,000 columns" in refusal("audit", "wide.csv")
+
+
+def test_a_flag_column_marks_the_test_rows():
+    rows = [row | {"is_test": int(n < 3)} for n, row in enumerate(pairs("Text", 12))]
+    assert len(belcb.load_dataset(write_csv(Path("all.csv"), rows)).test) == 3
+
+
+def test_a_split_is_taken_by_its_very_name_and_a_lone_train_split_is_not_scored():
+    sizes = {"train": 12, "test_matched": 3, "test_mismatched": 6, "holdout": 4}
+    name = in_a_column({split: pairs(split, size) for split, size in sizes.items()})
+    assert {s: len(belcb.load_dataset(f"{name}:split={s}").test) for s in sizes} == sizes
+    assert "it has: train" in refusal("audit", under_keys({"train": SPLITS["train"]}))
+
+
+def test_one_cell_that_says_test_is_no_split():
+    rows = [row | {"note": "test" * (n == 2)} for n, row in enumerate(pairs("Text"))]
+    assert len(belcb.load_dataset(write_csv(Path("all.csv"), rows)).test) == 6
+
+
+def test_a_named_column_that_is_absent_is_never_replaced_by_the_usual_one():
+    rows = [row | {"id": n, "prediction": "neutral"} for n, row in enumerate(pairs("Text"))]
+    write_csv(Path("t.csv"), rows)
+    assert "no column" in refusal("audit", "t.csv:label=label_fixd")
+    assert "no column" in refusal("eval", "predictions:t.csv:prediction=gpt4", "--dataset", "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("gold", "meanings"),
+    [
+        (lambda row: row["answer"], ""),
+        (
+            lambda row: LABELS.index(row["label"]),
+            ":" + ",".join(map("{}={}".format, "012", LABELS)),
+        ),
+        (lambda row: row["label"] if row["index"] else "neutral", ""),
+    ],
+)
+def test_gold_labels_in_any_form_are_not_scored_beside_unnamed_answers(gold, meanings):
+    rows = belcb.load_dataset("starter").test
+    write_csv(Path("p.csv"), [{"id": r["id"], "label": gold(r), "output": "Maybe"} for r in rows])
+    assert "may be the gold label" in refusal("eval", f"predictions:p.csv{meanings}")
+
+
+def test_a_lone_c_among_names_is_not_taken_for_an_option():
+    rows = belcb.load_dataset("starter").test
+    said = [{"id": r["id"], "prediction": r["label"].replace("contradiction", "C")} for r in rows]
+    assert "C=LABEL" in refusal("eval", f"predictions:{write_csv(Path('p.csv'), said)}")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Кот спит на диване", "koi8-r"), ("Il va çà et là", "cp1252")]
+)
+def test_other_old_encodings_are_refused(text, encoding):
+    write_csv(Path("old.csv"), pairs(text), encoding=encoding)
+    assert "save the file as UTF-8" in refusal("audit", "old.csv")

@@ -14,7 +14,7 @@ from belcb.providers.broker import Broker
 from belcb.providers.settings import ModelSettings, profile_of
 from support import tiny_models, writers
 from support.publishing import belcb, made_up, refusal
-from support.reviewing import Desk, ids
+from support.reviewing import Desk, ids, read_csv, write_csv
 from support.services import AnthropicServer, OpenAIServer, Said
 
 OPUS = "anthropic:claude-opus-5-5"
@@ -104,7 +104,7 @@ def test_the_first_push_is_private_until_it_is_made_public(hub):
     assert not hub.repos["org/name"].private
 
 
-@pytest.mark.parametrize("spec", ["out", "out/dataset"])
+@pytest.mark.parametrize("spec", ["out", "out/dataset", "out/dataset/data"])
 def test_rows_that_reviewers_rejected_are_never_pushed(hub, tmp_path, spec):
     desk = Desk(tmp_path).with_edition()
     rows = desk.sheet(sample=6)
@@ -156,3 +156,22 @@ def test_a_score_on_the_trial_set_cannot_be_submitted(spec):
     arguments = result.save(Path("runs")), "--results", "results", "--dataset", spec
     assert "trial set" in refusal("submit", *arguments)
     assert not Path("results").exists()
+
+
+def test_a_copy_with_added_columns_is_never_overwritten():
+    belcb("build", "starter")
+    [path] = Path("out/dataset/data").glob("test-*.parquet")
+    rows = pq.read_table(path)
+    pq.write_table(rows.append_column("note", rows["id"]), path)
+    for edition in ("frames", "starter", "frames"):
+        belcb("build", edition)
+    assert any("note" in pq.read_schema(kept).names for kept in Path("out").rglob("*.parquet"))
+
+
+def test_a_private_source_is_not_published_whatever_its_rows_say(gpt, claude, hub):
+    config = writers.write_config(Path())
+    config.write_text(config.read_text().replace("cc-by-sa-4.0", "private"))
+    for path in Path().glob("*.csv"):
+        write_csv(path, [row | {"licence": "cc-by-4.0"} for row in read_csv(path)])
+    belcb("build", config)
+    assert "may not be published" in refusal("push", "out", "org/name", "--ignore-audit")

@@ -45,7 +45,7 @@ def launch(
 
     Beside the model, the model arguments take revision, tokenizer, dtype, batch_size, batch_tokens,
     device_map, load_in_4bit, trust_remote_code, override_chat_template, max_length, labels,
-    prompt, method, without_premise, name, base_url and max_cost_usd.
+    prompt, method, without_premise, name, base_url, key_variable and max_cost_usd.
     """
     from belcb.evaluation.adapter.launching import run_tasks
 
@@ -88,6 +88,8 @@ def read_model_args(text: str) -> tuple[str, dict[str, Any]]:
         settings.setdefault("device_map", "auto")
     if settings.get("dtype") == "4bit":
         settings.update(dtype="auto", load_in_4bit=True)
+    if variable := settings.pop("key_variable", None):
+        settings["api_settings"] = [f"key_variable={variable}"]
     if misplaced := {"limit", "shots", "all_orders"} & set(settings):
         raise UserError(
             f"{min(misplaced)} is not a model argument. Use --max-samples, a task string such as "

@@ -162,3 +162,22 @@ def test_a_first_build_after_a_reader_gets_todays_cleaning_rules(tmp_path, gpt):
     rows = load_dataset("fresh").test
     assert any(row["source"] == "news" for row in rows)
     assert not any("<ref>" in row["premise"] for row in rows)
+
+
+def test_a_reading_that_is_mostly_refused_is_not_stored(edition, claude):
+    spared = load_dataset("mine").test[0]["hypothesis"]
+    claude.answer = lambda p: writers.read(p) if spared in p else Said("No.", "refusal")
+    command = "edition", "read", "mine", READER, "--batch-size", 1
+    assert "Nothing was stored" in refusal(*command)
+    claude.answer = writers.read
+    assert belcb(*command, "--json").json == {"added": 18}
+
+
+def test_a_twin_without_translations_names_the_missing_step():
+    assert "edition translate" in refusal("edition", "judge", "mine:en", READER)
+
+
+def test_saving_an_edition_overwrites_no_file():
+    Path("notes").mkdir()
+    Path("notes/verdicts.jsonl").write_text("mine")
+    assert "Name a new folder" in refusal("edition", "save", "out", "notes")

@@ -269,3 +269,27 @@ def test_a_large_folder_is_sampled_in_every_tensor(tmp_path):
             file.write(b"\1" * sizes[name])
         seen.add(signature.folder_signature(tmp_path))
     assert len(seen) == 3
+
+
+@pytest.mark.parametrize("name", [None, "mine"])
+def test_functions_pair_across_datasets_only_under_a_name(name):
+    class Constant(str):
+        def predict(self, premise, hypothesis):
+            return str(self)
+
+    for label, dataset in (("neutral", DATASET), ("entailment", DATASET), ("neutral", TWIN)):
+        belcb.evaluate(Constant(label).predict, dataset, out="out", name=name)
+    results = read_results(Path("out/results"))
+    assert len({result.spec.key_without_dataset for result in results}) == (1 if name else 3)
+
+
+def test_a_loaded_model_with_its_adapter_off_or_another_template_is_another(llama):
+    base = transformers.AutoModelForCausalLM.from_pretrained(llama)
+    model = peft.PeftModel.from_pretrained(base, adapter_of(llama))
+    pair = model, transformers.AutoTokenizer.from_pretrained(llama)
+    belcb.evaluate(pair, DATASET, out="out", limit=1)
+    with model.disable_adapter():
+        belcb.evaluate(pair, DATASET, out="out", limit=1)
+    pair[1].chat_template = f"Hello. {pair[1].chat_template}"
+    belcb.evaluate(pair, DATASET, out="out", limit=1)
+    assert len(read_results(Path("out/results"))) == 3

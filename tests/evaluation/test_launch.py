@@ -211,3 +211,8 @@ def test_model_arguments_are_read_from_text_or_yaml(tmp_path):
     expected = ("m@v2", {"dtype": "auto", "load_in_4bit": True, "device_map": "auto"})
     assert read_model_args(str(path)) == expected
     assert read_model_args("pretrained=m, revision=v2,dtype=4bit,model_parallel=True") == expected
+
+
+def test_a_servers_key_is_named_among_the_model_arguments():
+    _, settings = read_model_args("model_name=openai:mine,key_variable=MY_KEY")
+    assert settings == {"api_settings": ["key_variable=MY_KEY"]}

@@ -6,6 +6,9 @@ import pytest
 
 from belcb.errors import UserError
 from belcb.evaluation.prompt import render
+from belcb.evaluation.runner import run_all
+from belcb.evaluation.task import Task
+from belcb.files import json_lines, read_lines
 from belcb.options import Options
 from belcb.providers import dispatch
 from belcb.results import read_results
@@ -154,3 +157,67 @@ def test_an_address_with_a_query_keeps_it(server, score, monkeypatch):
     )
     assert score(base_url=f"{server.url}?api-version=2027").metrics["accuracy"] == 1
     assert queries == [{"api-version": "2027"}] * 30
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Answer: {right}\n\nThese do not fit:\n{wrong}",
+        "Адказ: {right}\n\nАдкінуты варыянт: {wrong}",
+        "Адказ: {right} (альтэрнатыўны адказ: {wrong})",
+        "The answer is {right}. The least likely option is {wrong}.",
+    ],
+)
+def test_an_option_that_is_named_after_the_answer_gets_the_follow_up(server, score, reply):
+    server.answer = lambda p: (
+        right(p) if p.follows_up else reply.format(right=right(p), wrong=wrong(p))
+    )
+    result = score()
+    assert (result.metrics["accuracy"], result.run["follow_ups"]) == (1, 30)
+
+
+def test_a_model_that_words_the_same_answers_anew_is_the_same(server, score):
+    rng = random.Random(0)
+    server.answer = lambda p: right(p) + ("" if p.follows_up else f", since {rng.random()}.")
+    assert score().run["signature"] == score(rerun=True).run["signature"]
+
+
+def test_noise_in_bare_letters_hides_no_swap_on_a_free_server(server, score):
+    rng, signatures = random.Random(0), set()
+    for skill in (0.93, 0.8):
+        server.answer = lambda p, skill=skill: right(p) if rng.random() < skill else wrong(p)
+        signatures.add(score().run["signature"])
+    assert len(signatures) == 2
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Failure(503, "The content filter service is temporarily unavailable."),
+        Failure(500, "It failed.", "content_filter_error"),
+        Failure(403, "Your account has been flagged for review."),
+    ],
+)
+def test_a_filters_outage_or_a_flagged_account_is_no_refusal(server, score, failure):
+    server.answer = lambda prompt: failure if prompt == FIRST else right(prompt)
+    with pytest.raises(UserError, match="the replies so far are kept"):
+        score()
+    server.answer = right
+    assert score().metrics["accuracy"] == 1
+
+
+def test_an_outage_during_the_follow_ups_gives_no_score(server, score):
+    server.answer = lambda prompt: "" if prompt.follows_up else "Let me see."
+    with pytest.raises(UserError, match=r"30 of the 30 replies .* are empty"):
+        score()
+
+
+def test_exchange_files_hold_every_datasets_requests_at_once(workspace):
+    tasks = [Task(synthetic_dataset(2, seed), Options()) for seed in range(3)]
+    assert {outcome.state for outcome in run_all(["exchange:me"], tasks, workspace)} == {"skipped"}
+    folder = workspace.exchange / "eval-me"
+    asked = [line for path in folder.iterdir() for line in read_lines(path, dict)]
+    (folder / "replies.jsonl").write_text(json_lines({"id": a["id"], "reply": "A"} for a in asked))
+    assert len(asked) == 18
+    assert {outcome.state for outcome in run_all(["exchange:me"], tasks, workspace)} == {"scored"}
+    assert [path.name for path in folder.iterdir()] == ["replies.jsonl"]

@@ -28,7 +28,7 @@ def report_json(report: Report) -> dict[str, Any]:
 
 def summarise(board: Board) -> dict[str, Any]:
     provenance = board.dataset.provenance
-    summary = {
+    return {
         "dataset": board.dataset.ref.model_dump(exclude={"revision", "path"})
         | {"language": provenance.language, "original": provenance.original or None},
         "prompt_version": board.prompt_version,
@@ -51,7 +51,6 @@ def summarise(board: Board) -> dict[str, Any]:
         ],
         "not_run": board.not_run,
     }
-    return dict(to_jsonable_python(summary))
 
 
 def _entry(entry: Entry, board: Board) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def save(
     from belcb.review.status import save_edition
 
     count = save_edition(Workspace(workspace), EditionFolder(folder))
-    text = f"Stored {count} candidates. Next: belcb build {folder}"
+    text = f"Stored {count} candidates. Next: belcb build {folder.resolve()}"
     emit({"edition": folder, "candidates": count}, text)
 
 

@@ -11,13 +11,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from belcb.construction.editions import by_item, read_edition, verdict_records
+from belcb.construction.editions import read_edition, verdict_records
 from belcb.construction.judging import Assignment, deal_lanes, verdicts_on
 from belcb.construction.stage import Stage
 from belcb.dataset import Reading, Row
 from belcb.errors import UserError
-from belcb.files import append_lines, write_text
-from belcb.items import Group, Item, Label, Origin
+from belcb.files import append_lines, read_lines, write_text
+from belcb.items import Group, Item, Label, Origin, Verdict
 from belcb.loading.frozen import read_frozen
 from belcb.paths import EditionFolder
 from belcb.recipes import RECIPES
@@ -42,10 +42,8 @@ def rating(folder: EditionFolder, reader: str) -> Assignment:
 
 def appending(path: Path, step: Step[Any], groups: Iterable[Group], reader: str) -> Assignment:
     """The items on which the file has no answer of this reader's. No stored one is replaced."""
-    seen = {
-        v.item_id for verdicts in by_item(path).values() for v in verdicts if v.reader == reader
-    }
-    unseen = [_with(g, (item for item in g.items if item.id not in seen)) for g in groups]
+    seen = {verdict.item_id for verdict in read_lines(path, Verdict) if verdict.reader == reader}
+    unseen = [replace(g, items=tuple(i for i in g.items if i.id not in seen)) for g in groups]
 
     def store(stage: Stage[Any]) -> int:
         records = verdict_records(verdicts_on(unseen, stage).values())
@@ -105,7 +103,3 @@ def as_group(rows: list[Row]) -> Group:
 
 def _as_item(row: Row) -> Item:
     return Item(row["premise"], row["hypothesis"], Label(row["label"]))
-
-
-def _with(group: Group, items: Iterable[Item]) -> Group:
-    return replace(group, items=tuple(items))

@@ -16,6 +16,7 @@ from belcb.providers.broker import Broker
 from belcb.providers.requests import lanes_of
 from belcb.recipes.answers import AnswerSchema, Approval
 from belcb.recipes.recipe import Step, Unit
+from belcb.results import UNREAD_LIMIT
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,13 @@ def ask_reader(assignment: Assignment, settings: StageSettings, broker: Broker) 
         return 0
     unanswered = [unit for unit, answer in zip(units, answers, strict=True) if not answer]
     unusable = [unit for unit in unanswered if not stage.refusal(unit)]
-    stage.forget(unusable)
+    stage.forget(unanswered)
     problem = f"{settings.model} gave no usable answer to {len(unanswered)} of {len(units)}."
-    if (unanswered and not any(answers)) or (unusable and assignment.needs_all):
+    is_partial = unusable or len(unanswered) > UNREAD_LIMIT * len(units)
+    if (unanswered and not any(answers)) or (is_partial and assignment.needs_all):
         raise UserError(f"{problem} Nothing was stored; the same command asks for those again.")
     if unanswered:
-        logging.getLogger(__name__).warning("%s The same command asks for those again.", problem)
+        logging.getLogger(__name__).warning("%s", problem)
     return assignment.store(stage)
 
 

@@ -94,9 +94,9 @@ class LiveBuild:
             )
 
     def _check_licences(self) -> None:
-        private = {source.name for source in self.config.sources if source.licence == PRIVATE}
-        origins = (job.origin for name in self.jobs.keys() - private for job in self.jobs[name])
-        if fault := licence_fault(((o.source, o.licence) for o in origins), "passages"):
+        origins = (job.origin for job in chain(*self.jobs.values()))
+        licences = ((o.source, o.licence) for o in origins if o.licence != PRIVATE)
+        if fault := licence_fault(licences, "passages"):
             message = (
                 f"Nothing is sent until the dataset could be published: {fault} "
                 f'To build it for your own use, set the source\'s licence = "{PRIVATE}".'

@@ -102,8 +102,8 @@ class Stage(Generic[A]):
         return [self._read(json.loads(stored.get(key, "null"))) for key in keys]
 
     def forget(self, units: Sequence[Unit]) -> None:
-        """Have the next run retry these units, whatever their retries gave."""
-        retries = (self._batch([unit], 0, n) for unit in units for n in range(1, ATTEMPTS))
+        """Have the next run retry these units, whatever their own requests gave."""
+        retries = (self._batch([unit], 0, n) for unit in units for n in range(ATTEMPTS))
         self.broker.forget(self.settings, [request for request, _ in retries])
 
     def refusal(self, unit: Unit) -> str | None:

@@ -108,6 +108,8 @@ def judging_twin(
 ) -> Assignment:
     note = fill(template("note-twin"), {"language": _plan(edition, language).language})
     draft, folder = overlay(edition, language, FrozenTwin())[0], edition.twin(language)
+    if "test" not in draft.splits:
+        raise UserError("Nothing is translated yet. Run `belcb edition translate` first.")
     step = recipe_of(draft).validate if with_premise else GUESS
     groups = map(as_group, rows_by_group(draft.all_rows))
     path = folder.verdicts if with_premise else folder.guesses

@@ -29,6 +29,7 @@ _ANSWER_LABEL = (
 )
 _ALONE = re.compile(rf"{_DECORATION}{_CHOICE}{_DECORATION}")
 _LABELLED = re.compile(rf"{_ANSWER_LABEL}{_DECORATION}{_CHOICE}{_DECORATION}$")
+_OPENING = re.compile(rf"\W*(?:\w+ )?{_ANSWER_LABEL}\W*{_CHOICE}(?:[.,;]| \(|\W*$)", re.MULTILINE)
 _DENIAL = re.compile(r"(?i)\b(?:не|not|\w+n['’]t)\b|няправільн|неправильн|памылков|wrong|incorrect")
 # A base model may answer, and then invent another item and answer that one.
 _MENTION = re.compile(rf"\b(?:{_WORD}|[ABCАБВС]\b)")
@@ -70,12 +71,15 @@ def _ending(reply: str) -> list[str]:
     text = _plain(reply)
     if (mention := _MENTION.search(text)) and _NEXT_ITEM.search(text, mention.end()):
         return []
+    # A reply that opens with one answer and ends in another may be listing those it rejects.
+    opening = re.findall(r"\w+", first[1]) if (first := _OPENING.match(text)) else []
     *_, before, last = ["", *text.split("\n")]
-    if (alone := _ALONE.fullmatch(last)) and not _ALONE.fullmatch(before):  # Or it ends a list.
-        return re.findall(r"\w+", alone[1])
+    ends_a_list = _ALONE.fullmatch(before.rpartition(": ")[2])
+    if (alone := _ALONE.fullmatch(last)) and not ends_a_list:
+        return opening + re.findall(r"\w+", alone[1])
     if labelled := _LABELLED.search(last):
         clause = re.split(r"[.!?,;]", last[: labelled.start()])[-1]
-        return [] if _DENIAL.search(clause) else re.findall(r"\w+", labelled[1])
+        return [] if _DENIAL.search(clause) else opening + re.findall(r"\w+", labelled[1])
     return []
 
 

@@ -19,7 +19,6 @@ from belcb.options import Options, Setup
 from belcb.results import (
     PREDICTIONS,
     TOP_LOGPROBS,
-    UNREAD_LIMIT,
     WRITTEN_ANSWER,
     Prediction,
     Result,
@@ -28,8 +27,6 @@ from belcb.results import (
 )
 from belcb.statistics import headline
 from belcb.templates import fill, template
-
-TRIAL = "This is a trial set. For the benchmarks: belcb eval MODEL --dataset all"
 
 
 @dataclass
@@ -92,9 +89,7 @@ class Task:
             log["inputs"] = spec.inputs
         if self.options.shots:
             log["examples"] = [example["id"] for example in self.rows[0]["examples"]]
-        if dataset.provenance.trial:
-            log["trial"] = TRIAL
-        result = Result(
+        return Result(
             model=spec.model.name,
             dataset=dataset.ref,
             method=TOP_LOGPROBS if by_logprobs else scorer.method,
@@ -104,9 +99,6 @@ class Task:
             run=log,
             predictions=predictions,
         )
-        if result.many_unread:
-            result.run["warnings"].append(f"Over {UNREAD_LIMIT:.0%} of the answers are unread.")
-        return result
 
     def _prompt(self, scorer: Scorer) -> Prompt:
         """A model that reads none is recorded under the default, whichever was chosen."""

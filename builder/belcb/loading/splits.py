@@ -2,51 +2,69 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 from belcb.errors import UserError
 from belcb.tables import TableRow
 
-# A name may have a qualifier, as in test_matched.
+# A name may have a qualifier, as in cb_test or test_matched.
 _SPLIT = re.compile(
-    r"(?:(?P<test>test(?:ing)?|т[эе]ст)|(?P<train>train(?:ing)?|навуч[а-я]+|обуч[а-я]+)"
+    r"(?:\w+[ _.-])?"
+    r"(?:(?P<test>test(?:ing)?|т[эе]ст[а-я]*)|(?P<train>train(?:ing)?|(?:на|о)[вб]уч[а-я]+)"
     r"|(?P<validation>val|valid(?:ation)?|dev(?:elopment)?|eval(?:uation)?|trial))"
-    r"(?: ?(?:set|data|split)|[_.-]\w+)?",
+    r"(?: ?(?:set|data|split)|[_.-]\w+)?\.?",
     re.IGNORECASE,
 )
 
 
 def one_split(rows: list[TableRow], path: Path, wanted: str, *, is_chosen: bool) -> list[TableRow]:
     """Pooled splits would give a score on training rows. A table with none is taken whole."""
-    splits = _splits(rows)
-    if len(set(splits)) <= 1 and not is_chosen:
+    names = next(filter(_are_splits, _namings(rows)), [""] * len(rows))
+    kinds = {name: _kind_of(name) for name in names}
+    if len(kinds) <= 1 and not is_chosen and set(kinds.values()).isdisjoint(("train", "test")):
         return rows
-    wanted = _split_of(wanted) or wanted
-    kept = [row for row, split in zip(rows, splits, strict=True) if split == wanted]
-    if not kept:
-        names = ", ".join(sorted(set(filter(None, splits)))) or "none"
+    alike = {name for name, kind in kinds.items() if kind == (_kind_of(wanted) or wanted)}
+    taken = {wanted.casefold()} & kinds.keys() or alike
+    if not (kept := [row for row, name in zip(rows, names, strict=True) if name in taken]):
+        listed = ", ".join(sorted(filter(None, kinds))[:10]) or "none"
         raise UserError(
-            f"{path} has no {wanted} split (it has: {names}). Write '{path}:split=NAME'."
+            f"{path} has no {wanted} split (it has: {listed}). Write '{path}:split=NAME'."
         )
-    logging.getLogger(__name__).warning(
-        "Using the %s split of %s: %s of its %s rows.", wanted, path, len(kept), len(rows)
-    )
+    if len(kept) < len(rows):
+        logging.getLogger(__name__).warning(
+            "Using the %s split of %s: %s of its %s rows.", wanted, path, len(kept), len(rows)
+        )
     return kept
 
 
-def _splits(rows: Sequence[TableRow]) -> list[str | None]:
-    """Each row's split, by what holds it, or else by a column that has only names of splits."""
-    by_place = [next(filter(None, map(_split_of, chain(*row.within))), None) for row in rows]
-    if len(set(by_place)) > 1:
-        return by_place
-    for heading in dict.fromkeys(heading for row in rows for heading in row.others):
-        if all(_split_of(row.others[heading]) for row in rows if heading in row.others):
-            return [_split_of(row.others.get(heading)) for row in rows]
-    return by_place
+def _namings(rows: Sequence[TableRow]) -> Iterator[list[str]]:
+    """Each way to give every row a name: by a column, a field of a column, or what holds it."""
+    cells = [_flat(row.others) for row in rows]
+    for heading in dict.fromkeys(chain(*cells)):
+        yield [own.get(heading, "") for own in cells]
+    places = ([name.casefold() for name in chain(*row.within) if name] for row in rows)
+    yield [next(filter(_kind_of, own), own[-1] if own else "") for own in places]
 
 
-def _split_of(name: object) -> str | None:
-    match = _SPLIT.fullmatch(str(name).strip())
+def _flat(cells: dict[str, object]) -> dict[str, str]:
+    """With the fields of a cell such as `meta`, and with a flag such as `is_test` as a name."""
+    inner = (pair for cell in cells.values() if isinstance(cell, dict) for pair in cell.items())
+    texts = {heading: str(cell).strip().casefold() for heading, cell in (*cells.items(), *inner)}
+    for heading, text in texts.items():
+        if text in ("0", "1", "false", "true") and (kind := _kind_of(heading)):
+            opposite = "test" if kind == "train" else "train"
+            texts[heading] = kind if text in ("1", "true") else opposite
+    return texts
+
+
+def _are_splits(names: Sequence[str]) -> bool:
+    """Most of them, or names of two kinds."""
+    kinds = list(filter(None, map(_kind_of, names)))
+    return 2 * len(kinds) > len(names) or len(set(kinds)) > 1
+
+
+def _kind_of(name: str) -> str | None:
+    match = _SPLIT.fullmatch(name)
     return match.lastgroup if match else None

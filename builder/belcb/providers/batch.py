@@ -202,10 +202,8 @@ class _Batches:
         """Journal the batch's replies, and return the faults of its other requests."""
         keys = batch.keys(self._journal)
         outcomes: dict[str, Reply | Fault] = {}
-        odd = Counter({"repeated": 0, "unknown": 0})
         for source in (source for state in states for source in state.sources):
             for key, outcome in self._api.outcomes(source):
-                odd["repeated" if key in keys else "unknown"] += key in outcomes or key not in keys
                 if key in keys and not isinstance(outcomes.get(key), Reply):
                     outcomes[key] = outcome
         replies = {key: reply for key, reply in outcomes.items() if isinstance(reply, Reply)}
@@ -218,12 +216,10 @@ class _Batches:
         batch.answered = len(replies)
         if whole := next((state.fault for state in states if state.fault), None):
             return dict.fromkeys(keys, whole)
-        odd["missing"] = len(keys) - len(outcomes)
         unread = sum(isinstance(o, Fault) and o.status == 200 for o in outcomes.values())
-        if lost := odd["missing"] + unread:
+        if lost := len(keys) - len(outcomes) + unread:
             self._dispatch.budget.lose(batch.name, batch.held_usd * lost / len(keys))
-        if found := ", ".join(f"{count:,} {kind}" for kind, count in odd.items() if count):
-            self._dispatch.note(f"Ids in the results of {', '.join(batch.ids)}: {found}.")
+            self._dispatch.note(f"The results of {', '.join(batch.ids)} lack {lost:,} replies.")
         return {key: fault for key, fault in outcomes.items() if isinstance(fault, Fault)}
 
     def _settle(self, batch: Batch, faults: dict[str, Fault], *, whole: bool) -> None:

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from belcb.errors import Pending, UserError
-from belcb.files import decode, json_lines, parse, write_text
+from belcb.files import decode, json_lines, parse, read_lines, write_text
 from belcb.journal import Journal
 from belcb.providers.requests import REPLIES, Request
 from belcb.providers.settings import ModelSettings
 
-_ISSUED = "exchange-id"
+_ISSUED, _SCORING = "exchange-id", ("eval-", "follow-up-")
 _SHAPE = '{"id": "...", "reply": ...}'
 # A letter, or part of one, at the end of a line that a killed program left unfinished.
 _CUT_LETTER = re.compile(rb'[\xc2-\xf4][\x80-\xbf]{0,2}(?=\s*(?:\Z|\{\s*"id))')
@@ -28,7 +28,7 @@ def exchange(
     given = {"model": settings.name, "asked": settings.model, "cost_usd": 0.0}
     journal.put(REPLIES, {keys[id_]: {"text": text, **given} for id_, text in found.items()})
     waiting = {id_: asked[key] for id_, key in keys.items() if id_ not in found}
-    files = _write_requests(folder, waiting)
+    files = _write_requests(folder, waiting, {*keys, *strangers})
     journal.put(_ISSUED, dict.fromkeys(keys, True))
     if not waiting:
         return
@@ -46,18 +46,22 @@ def exchange(
     )
 
 
-def _write_requests(folder: Path, waiting: Mapping[str, Request]) -> list[Path]:
-    """The request files always hold exactly what is still open."""
+def _write_requests(folder: Path, waiting: Mapping[str, Request], known: set[str]) -> list[Path]:
+    """The request files hold what is still open, which in scoring may be of other datasets too."""
     lanes = defaultdict(list)
+    for path in folder.glob("requests-*.jsonl"):
+        if re.fullmatch(r"requests-\d+", path.stem):
+            lines = read_lines(path, dict[str, str]) if folder.name.startswith(_SCORING) else ()
+            lanes[path] = [line for line in lines if line["id"] not in known]
     for id_, request in waiting.items():
         path = folder / f"requests-{request.lane + 1}.jsonl"
         lanes[path].append({"id": id_, "prompt": "\n\n".join((*request.earlier, request.prompt))})
-    for path in folder.glob("requests-*.jsonl"):
-        if path not in lanes and re.fullmatch(r"requests-\d+", path.stem):
+    for path, kept in lanes.items():
+        if kept:
+            write_text(path, json_lines(kept))
+        else:
             path.unlink(missing_ok=True)
-    for path, lines in lanes.items():
-        write_text(path, json_lines(lines))
-    return sorted(lanes)
+    return sorted(path for path, kept in lanes.items() if kept)
 
 
 def _read_replies(folder: Path, wanted: set[str]) -> tuple[dict[str, str], set[str], list[str]]:

@@ -16,8 +16,8 @@ _SPENT = re.compile(
     r"|billing_hard_limit|credit balance is too low|API usage limits"
 )
 _FILTERED = re.compile(
-    r"(?i)invalid_prompt|content.?(?:filter|policy)|ResponsibleAIPolicy|(?:was|been) flagged"
-    r"|flagged_input|data_inspection_failed|PROHIBITED_CONTENT"
+    r"(?i)invalid_prompt|content.?(?:filter|policy)|ResponsibleAIPolicy|data_inspection_failed"
+    r"|(?<!account )(?<!account has )(?:was|been) flagged|flagged_input|PROHIBITED_CONTENT"
 )
 _TOO_LONG = re.compile(
     r"context[ _](?:length|size|window|limit)|max_model_len|prompt is too long"
@@ -27,7 +27,7 @@ _TOKEN_LIMIT = re.compile(r"(?:max_model_len\D*|context length is |at most |> |<
 _PROMPT_TOKENS = re.compile(r"(\d+) (?:input tokens \(|`inputs`|in the messages|\+ \d)")
 # The HTTP status of each kind of error, for one that comes without its own.
 _STATUSES = {
-    "invalid_request|context_length": 400,
+    r"invalid_request|context_length|content_filter\b": 400,
     "authentication|invalid_api_key": 401,
     "billing": 402,
     "permission": 403,
@@ -151,7 +151,7 @@ def read_fault(status: int, body: Any, *secrets: str) -> Fault:
     message = " ".join(_KEY_LIKE.sub("[key]", message).split())
     message = message[:_MESSAGE_LENGTH].encode("utf-8", "replace").decode()
     status = _true_status(status, code) if is_error or code else status
-    is_refusal = status not in (200, 401, 429) and bool(_FILTERED.search(whole))
+    is_refusal = status in (400, 403, 422, 451) and bool(_FILTERED.search(whole))
     spent = bool(_SPENT.search(whole))
     return Fault(status, message or "no message", code, spent=spent, is_refusal=is_refusal)
 

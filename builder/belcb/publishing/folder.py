@@ -108,7 +108,9 @@ def _carry_over(folder: Path, new: Dataset) -> Dataset:
 
 def _keep_beside(folder: Path, mark: str, change: str) -> None:
     kept = folder.with_name(f"{folder.name}-{mark}")
-    shutil.copytree(folder, kept, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+    while kept.exists():  # An earlier copy may hold columns that this one lacks.
+        kept = kept.with_name(f"{kept.name}+")
+    shutil.copytree(folder, kept, ignore_dangling_symlinks=True)
     logging.getLogger(__name__).warning(
         f"{change} in {folder}, and the items differ. The old one is kept: "
         f"use it with --dataset {kept}, or move that folder back."

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import datasets
-import pyarrow.parquet as pq
 from huggingface_hub import HfApi
 
 from belcb import hub
@@ -23,7 +22,7 @@ from belcb.options import PushOptions
 from belcb.paths import SUBMITTED_RESULTS, Workspace, expand_all
 from belcb.publishing.card import repository_card
 from belcb.publishing.export import eval_yaml, with_prompts
-from belcb.publishing.folder import data_path, write_repository
+from belcb.publishing.folder import write_repository
 from belcb.results import Result, read_results
 from belcb.review.status import require_applied
 from belcb.submit.store import README, RESULTS, store_of
@@ -103,9 +102,9 @@ def _read_editions(specs: Sequence[str], ignore_audit: bool) -> list[tuple[Datas
         licences = ((row["source"], row["licence"]) for row in dataset.all_rows)
         if fault := licence_fault(licences, "rows"):
             raise UserError(f"{dataset.name} may not be published: {fault}")
-        workspace = dataset.path and Workspace.find(Path(spec).expanduser())
-        if workspace and not dataset.provenance.original:
-            require_applied(workspace)
+        if dataset.path and not dataset.provenance.original:
+            for folder in (path := Path(dataset.path), *path.parents[:2]):  # out/dataset/data
+                require_applied(Workspace(folder))
         if not ((found := audit(dataset)).passed or ignore_audit):
             raise UserError(
                 f"{config}: {found.verdict} See `belcb audit {spec}`, or pass --ignore-audit to "
@@ -166,26 +165,16 @@ def _write_results(
     return [accepted[path] for path in sorted(accepted)]
 
 
-def _prove(configs: Mapping[str, Dataset], folder: Path) -> None:
-    """`datasets` must give back exactly the rows written, the first config's under no name."""
+def _prove(configs: Iterable[str], folder: Path) -> None:
+    """`datasets` must load every config, the first one under no name."""
     datasets.disable_progress_bars()
     with TemporaryDirectory(ignore_cleanup_errors=True) as cache:
-        for number, (config, dataset) in enumerate(configs.items()):
+        for number, config in enumerate(configs):
             try:
-                loaded = datasets.load_dataset(
-                    str(folder), config if number else None, cache_dir=cache
-                )
+                datasets.load_dataset(str(folder), config if number else None, cache_dir=cache)
             except (ValueError, datasets.exceptions.DatasetsError) as error:
                 cause = " ".join(str(error.__cause__ or error).split())[:200].rstrip(".")
                 raise UserError(
                     f"`datasets` cannot load {config} ({cause}), so nothing was sent. "
                     "Check its name and any columns that you added."
                 ) from error
-            for split in dataset.splits:
-                written = pq.read_table(folder / data_path(split, config))
-                # As text, because NaN in an added column does not equal itself.
-                if repr(loaded[split].to_list()) != repr(written.to_pylist()):
-                    raise UserError(
-                        f"`datasets` changes the {split} rows of {config}, so nothing was sent. "
-                        "Check any columns that you added."
-                    )

@@ -61,9 +61,9 @@ def read_sheet(path: Path) -> list[form.Returned]:
 
     A heading that a reviewer added to, as in `Натуральна (Так/Не)`, still names its column.
     """
-    optional = {name: [heading] for name, heading in form.HEADINGS.items()}
+    optional = {name: [heading, name] for name, heading in form.HEADINGS.items()}
     optional["premise"].append("text")
-    required = {"id": [], form.HEADINGS["label"]: ["label"]}
+    required = {"id": [], form.HEADINGS["label"]: optional["label"]}
     returned = []
     for row in read_table(path, required, {**optional, "annotation_id": [], "answer_index": []}):
         if row["answer_index"]:

@@ -72,8 +72,8 @@ def require_applied(workspace: Workspace) -> None:
 
 def save_edition(workspace: Workspace, folder: EditionFolder) -> int:
     """Store a finished build with what reviewers decided, and return its number of candidates."""
-    if folder.plan.exists():
-        raise UserError(f"{folder.root} is an edition already. Name a new folder.")
+    if any(folder.root.glob("*")):
+        raise UserError(f"{folder.root} is an edition already, or holds files. Name a new folder.")
     require_applied(workspace)
     with open_reviews(workspace) as reviews:
         plan, decided = reviews.pool.plan, decide(reviews)

@@ -65,7 +65,7 @@ def fold(heading: object) -> str:
 
 def _spellings(columns: Columns) -> dict[str, list[str]]:
     headings = columns if isinstance(columns, Mapping) else dict.fromkeys(columns, ())
-    return {name: [*map(fold, others), fold(name)] for name, others in headings.items()}
+    return {name: list(map(fold, others or [name])) for name, others in headings.items()}
 
 
 def _text(value: object, where: str, column: str) -> str:

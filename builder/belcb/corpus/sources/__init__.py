@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from importlib import import_module
 from itertools import chain
 
+from belcb.corpus.licences import PRIVATE
 from belcb.corpus.settings import SourceSettings
 from belcb.items import Article, Origin, digest
 from belcb.journal import Journal
@@ -33,7 +34,7 @@ def article_from(source: SourceSettings, cells: Mapping[str, str]) -> Article:
     own_id = _FLOAT_ID.sub(r"\1", cells.get("id", "")) or url
     if not own_id:
         own_id = hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()[:16]
-    licence = cells.get("licence") or source.licence
+    licence = PRIVATE if source.licence == PRIVATE else cells.get("licence") or source.licence
     origin = Origin(source.name, f"{source.name}:{own_id}", url, licence, cells.get("revision", ""))
     return Article(text, origin, cells.get("title", ""))
 

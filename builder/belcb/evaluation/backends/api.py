@@ -11,7 +11,7 @@ from belcb import migrate
 from belcb.errors import UserError
 from belcb.evaluation.backends import served
 from belcb.evaluation.backends.turn import Turn
-from belcb.evaluation.parse_answer import meaning_of_ve
+from belcb.evaluation.parse_answer import EITHER, meaning_of_ve
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.scorer import Answer, Question, Scorer
 from belcb.items import digest
@@ -38,6 +38,7 @@ class ApiScorer(Scorer):
     """An API model, scored by what it writes, with the logprobs of a reply that is a letter."""
 
     method, inputs = WRITTEN_ANSWER, _READING_RULE
+    _served: tuple[str, str] | None = None  # It is recognised once for all of a command's runs.
 
     def __init__(
         self, model: str, options: Options, processes: Processes, workspace: Workspace
@@ -82,9 +83,10 @@ class ApiScorer(Scorer):
             if is_plain and migrate.owns_older_replies(journal, self.name, older, scope):
                 scope = older
             if profile.may_be_swapped and self.settings.mode != "batch":
-                self.run["signature"], scope = served.recognise(
-                    journal, scope, questions, self._replies
+                self._served = self._served or served.recognise(
+                    journal, scope, questions, self._replies, is_paid=bool(profile.output_price)
                 )
+                self.run["signature"], scope = self._served
         self._scope = scope
 
     @contextmanager
@@ -117,14 +119,11 @@ class ApiScorer(Scorer):
         sizes, start = self._room_needed(turns[:tried])
         self._ask(turns[tried:], sizes, start)
         self._refuse_cut_prompts(turns)
-        self._refuse_outage(turns)
+        self._refuse_outage(turns, len(turns))
         ve = meaning_of_ve((turn.text for turn in turns), can_ask=True)
-        follow_ups = {
-            n: turn.follow_up()
-            for n, turn in enumerate(turns)
-            if turn.status in ("ok", "cut_off") and turn.text.strip() and turn.choice(ve) is None
-        }
+        follow_ups = _follow_ups(turns, ve)
         self._ask(list(follow_ups.values()), sizes, start, stage="follow-up")
+        self._refuse_outage([turn for turn in follow_ups.values() if turn.reply], len(turns))
         return turns, follow_ups
 
     def _turns(self, questions: Sequence[Question], scope: str) -> list[Turn]:
@@ -135,10 +134,13 @@ class ApiScorer(Scorer):
         ]
 
     def _replies(self, questions: Sequence[Question], scope: str, send: bool) -> list[Turn]:
-        """The questions' turns in a scope. Without `send`, with the journal's replies alone."""
-        turns = self._turns(questions, scope)
-        self._ask(turns, self._sizes, 0 if send else len(self._sizes), stage="model check")
-        return turns
+        """The questions' last turns in a scope. Without `send`, only the journal answers."""
+        turns, start = self._turns(questions, scope), 0 if send else len(self._sizes)
+        self._ask(turns, self._sizes, start, stage="model check")
+        follow_ups = _follow_ups(turns, EITHER)
+        self._ask(list(follow_ups.values()), self._sizes, start, stage="follow-up")
+        answered = {n: turn for n, turn in follow_ups.items() if turn.reply}
+        return [answered.get(n, turn) for n, turn in enumerate(turns)]
 
     def _refuse_cut_prompts(self, turns: Sequence[Turn]) -> None:
         if self.profile.own_server and (count := served.cut_length(turns)):
@@ -148,15 +150,15 @@ class ApiScorer(Scorer):
                 "score. Use fewer shots, or give it a longer context (OLLAMA_CONTEXT_LENGTH)."
             )
 
-    def _refuse_outage(self, turns: Sequence[Turn]) -> None:
+    def _refuse_outage(self, turns: Sequence[Turn], total: int) -> None:
         """Many empty replies, or nothing but refusals, say more of the service than the model."""
         statuses = Counter(turn.status for turn in turns)
-        if statuses["refused"] == len(turns):
+        if statuses["refused"] == total:
             self._broker.forget(self.settings, self._used)
             raise UserError(f"{self.name} refused every prompt. Check the service's filter.")
-        if statuses["empty"] > UNREAD_LIMIT * len(turns):
+        if statuses["empty"] > UNREAD_LIMIT * total:
             raise UserError(
-                f"{statuses['empty']} of the {len(turns)} replies of {self.name} are empty, so "
+                f"{statuses['empty']} of the {total} replies of {self.name} are empty, so "
                 "there is no score yet. The same command asks for those again."
             )
 
@@ -247,3 +249,12 @@ class ApiScorer(Scorer):
             )
         if counted := [answer for answer in answers if answer.logprobs]:
             self.check_letters(counted, "--set top_logprobs=0 scores the written answer instead.")
+
+
+def _follow_ups(turns: Sequence[Turn], ve: frozenset[int]) -> dict[int, Turn]:
+    """By place, for the replies that say something but cannot be read."""
+    return {
+        n: turn.follow_up()
+        for n, turn in enumerate(turns)
+        if turn.status in ("ok", "cut_off") and turn.text.strip() and turn.choice(ve) is None
+    }

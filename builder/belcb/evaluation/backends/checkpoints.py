@@ -181,7 +181,7 @@ class Checkpoint(Location):
         facts: dict[str, Any] = {"revision": self.commit}
         parts = [part for part in (self.adapter, tokenizer and Location.of(tokenizer)) if part]
         if parts or not self.commit:
-            weights = memory_signature(self.loaded[0]) if self.loaded else self.signature()
+            weights = memory_signature(*self.loaded) if self.loaded else self.signature()
             facts["signature"] = digest(weights, [part.signature() for part in parts])[:16]
         if tokenizer:
             facts["tokenizer"] = parts[-1].name

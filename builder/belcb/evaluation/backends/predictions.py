@@ -1,10 +1,7 @@
 """Models that we do not run ourselves: a table of another tool's answers, or a Python function."""
 
-import inspect
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from types import CodeType
 from typing import Any
 
 from belcb.errors import UserError
@@ -15,9 +12,9 @@ from belcb.loading.table import ID, TableSpec, how_to_name, label_of, read_label
 from belcb.options import Options
 from belcb.paths import short_path
 from belcb.results import FUNCTION, PREDICTIONS
-from belcb.tables import TableRow, read_table
+from belcb.tables import read_table
 
-_SHOWN = 5
+_SHOWN, _LIKE_GOLD = 5, 0.9
 # A file with one of these has the gold label under `label`.
 _ANSWER = ["prediction", "predictions", "predicted", "pred", "preds", "predicted_label"]
 _ANSWER += ["pred_label", "y_pred"]
@@ -35,10 +32,13 @@ class PredictionsScorer(Scorer):
         super().__init__(f"{PREDICTIONS}:{short_path(str(table.path))}", options, processes)
         named = table.columns.get("prediction") or table.columns.get("label")
         answer = named or _ANSWER
-        columns = {"id": table.columns.get("id", ID), "answer": named or [*answer, "label"]}
+        columns = {
+            "id": table.columns.get("id", ID),
+            "answer": named or [*answer, "label", "answer"],
+        }
         remedy = f"Name the columns, as in '{self.name}:id=A,prediction=B'."
         self.rows = list(read_table(table.path, columns, {"prediction": answer}, remedy=remedy))
-        self.has_predictions = any(row["prediction"] for row in self.rows)
+        self.has_predictions = bool(named) or any(row["prediction"] for row in self.rows)
         for row in self.rows:  # A JSON record that omits its own must not get the gold label.
             row.cells["label"] = row["prediction" if self.has_predictions else "answer"]
         answers = sorted((row["id"], row["label"]) for row in self.rows)
@@ -52,12 +52,11 @@ class PredictionsScorer(Scorer):
         by_id, meanings = {row["id"]: row for row in self.rows}, self.table.meanings
         words = {bare(row["label"]) for row in self.rows if row["label"]}
         unnamed = {word.upper() for word in words if not read_label(word)}
-        # Beside E and N, or once any value is given a meaning, a C is not the third option.
-        has_letters = unnamed <= set(LETTERS) and not meanings
-        how = (
-            "If it is a place among the row's options, whose order varies, write Latin A, B or C. "
-        )
-        how += how_to_name(self.name, (row["label"] for row in self.rows))
+        # Beside E and N, beside names alone, or beside meanings, a C may be a contradiction.
+        is_lone_c = unnamed == {"C"} and len(words) > 1
+        has_letters = unnamed <= set(LETTERS) and not meanings and not is_lone_c
+        naming = how_to_name(self.name, (row["label"] for row in self.rows))
+        how = f"If it is a place among the row's options, write Latin A, B or C. {naming}"
         answers = []
         for question in questions:
             row = by_id[question.id]
@@ -68,21 +67,22 @@ class PredictionsScorer(Scorer):
                 answers.append(Answer(LETTERS.index(letter)))
             else:
                 answers.append(self.by_label(question, label_of(row, meanings, how), row.where))
+        self._refuse_gold(questions, answers)
         return answers
 
-    def identify(self, questions: Sequence[Question]) -> None:
-        """Refuse to score `label` where it may be the gold label, and the answers elsewhere."""
-        others = list(dict.fromkeys(heading for row in self.rows for heading in row.others))
-        if self.has_predictions or not others:
-            return
+    def _refuse_gold(self, questions: Sequence[Question], answers: Sequence[Answer]) -> None:
+        """A column that does not say it holds answers may hold the gold labels, beside them."""
+        others = dict.fromkeys(heading for row in self.rows for heading in row.others)
         gold = {row["id"]: row["label"] for row in self.dataset.test}
-        filled = ((row["id"], read_label(row["label"])) for row in self.rows if row["label"])
-        is_gold = all(self.dataset.collapse(label) == gold.get(id_) for id_, label in filled)
-        rivals = [heading for heading in others if _holds_labels(self.rows, heading)]
-        if is_gold or rivals:
+        agree = [
+            self.dataset.collapse(question.labels[answer.choice]) == gold[question.id]
+            for question, answer in zip(questions, answers, strict=True)
+            if answer.choice is not None
+        ]
+        if others and not self.has_predictions and sum(agree) >= _LIKE_GOLD * len(agree):
             raise UserError(
                 f"`label` in {self.table.path} may be the gold label, and the answers in "
-                f"{_some(rivals or others)}. Name their column: '{self.name}:prediction=COLUMN'."
+                f"{_some(others)}. Name their column: '{self.name}:prediction=COLUMN'."
             )
 
     def _check_ids(self, questions: Sequence[Question]) -> None:
@@ -111,8 +111,6 @@ class FunctionScorer(Scorer):
     def __init__(self, function: Any, options: Options, processes: Processes) -> None:
         super().__init__(getattr(function, "__name__", type(function).__name__), options, processes)
         self.function = function
-        if not options.name:
-            self.run["signature"] = _signature(function)
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         labels: dict[tuple[str, str], str] = {}
@@ -125,27 +123,11 @@ class FunctionScorer(Scorer):
                         f"Return one of: {', '.join(self.dataset.labels)}."
                     )
                 labels[pair] = label
+        if not self.options.name:  # Its code does not show which model it calls.
+            self.run["signature"] = digest(list(labels.items()))[:16]
         return [
             self.by_label(q, labels[q.premise, q.hypothesis], f"Item {q.id}") for q in questions
         ]
-
-
-def _signature(function: Any) -> str:
-    """Follows its code and the texts and numbers bound to it, so that two lambdas stay apart."""
-    if not isinstance(code := getattr(function, "__code__", None), CodeType):
-        return digest(repr(function))[:16]
-    bound = inspect.getclosurevars(function)
-    values = [*code.co_consts, *(function.__defaults__ or ())]
-    values += [*bound.nonlocals.values(), *bound.globals.values()]
-    plain = [value for value in values if isinstance(value, str | int | float)]
-    return digest(code.co_code.hex(), code.co_names, plain)[:16]
-
-
-def _holds_labels(rows: Sequence[TableRow], heading: str) -> bool:
-    """Whether a column could hold answers, under a heading that does not say they are the gold."""
-    cells = [str(row.others.get(heading, "")) for row in rows]
-    labels = sum(bool(read_label(cell)) or cell.upper() in LETTERS for cell in cells)
-    return 2 * labels > len(cells) and not re.search("(?i)gold|true|target|reference", heading)
 
 
 def _some(ids: Collection[str]) -> str:

@@ -30,7 +30,7 @@ Ask = Callable[[Sequence[Question], str, bool], list[Turn]]
 
 
 def recognise(
-    journal: Journal, address: str, questions: Sequence[Question], ask: Ask
+    journal: Journal, address: str, questions: Sequence[Question], ask: Ask, *, is_paid: bool
 ) -> tuple[str, str]:
     """The signature of the model that answers now, and the scope of its replies.
 
@@ -45,7 +45,7 @@ def recognise(
         for model in reversed(seen):
             remembered = _QUESTIONS.validate_python(model["questions"])
             stored = ask([*questions, *remembered], model["scope"], False)
-            if _answers_alike(stored, fresh_scope, ask):
+            if _answers_alike(stored, fresh_scope, ask, is_paid):
                 break
         else:
             model = {"signature": uuid4().hex[:16], "scope": fresh_scope, "questions": []}
@@ -56,8 +56,11 @@ def recognise(
     return model["signature"], model["scope"]
 
 
-def _answers_alike(stored: Sequence[Turn], fresh_scope: str, ask: Ask) -> bool:
-    """Whether the server gives these replies again, as nearly as it ever repeats itself."""
+def _answers_alike(stored: Sequence[Turn], fresh_scope: str, ask: Ask, is_paid: bool) -> bool:
+    """Whether the server gives these replies again, as nearly as it ever repeats itself.
+
+    Noise in bare letters can hide a swap, so it is excused only where asking afresh costs money.
+    """
     answered = [turn for turn in stored if turn.status != "empty"]
     if not answered:
         return True
@@ -67,7 +70,7 @@ def _answers_alike(stored: Sequence[Turn], fresh_scope: str, ask: Ask) -> bool:
     now = ask(questions, fresh_scope, True)
     if (drift := _distance(before, now)) <= _ROUNDING:
         return True
-    if drift > _MOST_NOISE:
+    if drift > _MOST_NOISE or not (has_logprobs or is_paid):
         return False
     return drift <= 2 * _distance(now, ask(questions, f"{fresh_scope} again", True))
 

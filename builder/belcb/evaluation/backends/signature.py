@@ -47,9 +47,10 @@ def _tensor_middles(file: BinaryIO) -> Iterator[int]:
         yield 8 + header_size + max(start, (start + end - _SAMPLE_BYTES) // 2)
 
 
-def memory_signature(model: Any) -> str:
+def memory_signature(model: Any, tokenizer: Any) -> str:
     """The same for a loaded model, from evenly spaced weights of each of its tensors."""
-    signature = hashlib.sha256()
+    adapters_off = [getattr(part, "disable_adapters", None) is True for part in model.modules()]
+    signature = hashlib.sha256(f"{adapters_off} {tokenizer.chat_template}".encode())
     for weights in model.parameters():
         if not weights.is_meta:  # It is offloaded.
             sample = weights.detach().flatten()[:: weights.numel() // _SPREAD_SAMPLES + 1]
