@@ -164,7 +164,9 @@ def test_gold_labels_are_noticed_where_the_dataset_has_two():
 def test_a_letter_may_have_a_full_stop_and_a_place_is_not_taken_for_a_label():
     model = answers("answer", change=lambda rows: [(id_, f"{letter}.") for id_, letter in rows])
     assert belcb.evaluate(model, "starter").metrics["accuracy"] == 1
-    assert "whose order varies, write Latin A, B or C" in refusal("eval", answers("answer_index"))
+    assert "among the row's options, write Latin A, B or C" in refusal(
+        "eval", answers("answer_index")
+    )
 
 
 def test_ordinary_mistakes_are_named():
@@ -186,7 +188,7 @@ def test_ordinary_mistakes_are_named():
 def test_the_trial_set_is_marked_in_the_result():
     result = command("eval", answers(), "--json").json
     assert result["dataset"]["trial"]
-    assert "--dataset all" in result["run"]["trial"]
+    assert "--dataset all" in command("eval", answers()).out
 
 
 def test_several_runs_load_once_skip_what_is_done_and_go_on_past_a_failure(monkeypatch):

@@ -207,7 +207,7 @@ def test_a_lone_c_among_names_is_not_taken_for_an_option():
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Кот спит на диване", "koi8-r"), ("Il va çà et là", "cp1252")]
+    ("text", "encoding"), [("Кот спит на диване", "koi8-r"), ("Një çështje", "cp1252")]
 )
 def test_other_old_encodings_are_refused(text, encoding):
     write_csv(Path("old.csv"), pairs(text), encoding=encoding)

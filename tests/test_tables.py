@@ -10,6 +10,7 @@ import pytest
 
 from belcb.errors import UserError
 from belcb.files import MAX_DEPTH, decode, json_lines
+from belcb.loading.table import COLUMNS
 from belcb.tables import read_table
 
 ROWS = [
@@ -192,7 +193,6 @@ def test_excel_quotes_a_comma_in_a_tsv_too(tmp_path):
 
 
 def test_the_layouts_of_xnli_and_superglue(tmp_path):
-    columns = {"premise": ["sentence1"], "hypothesis": ["sentence2"], "label": ["gold_label"]}
     first, second, label = texts = ['"Ён прыйшоў', 'Ён сказаў: "так"', "neutral"]
     xnli = {"language": "be", "gold_label": label, "sentence1_parse": "", "sentence1": first}
     xnli |= {"sentence2": second, "label1": "entailment", "sentence1_tokenized": '" Ён прыйшоў'}
@@ -204,7 +204,7 @@ def test_the_layouts_of_xnli_and_superglue(tmp_path):
         "cb.jsonl": json_lines([{**dict(zip(PAIR, texts, strict=True)), "idx": 0}] * 2),
     }
     for name, text in files.items():
-        found = read_table(saved(tmp_path, name, text), columns)
+        found = read_table(saved(tmp_path, name, text), COLUMNS)
         assert [list(row.cells.values()) for row in found] == [texts] * 2
 
 

@@ -31,7 +31,9 @@ _CODECS = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16", "cp
 _PROBE_BYTES = 1 << 20
 # Any bytes decode as Windows-1251. Text that really is has a Cyrillic word, and none of what it
 # makes of a byte-order mark, or of UTF-8's Cyrillic and punctuation.
-_CYRILLIC_WORD = re.compile(rb"(?<![A-Za-z])[\xa1\xa8\xb2\xc0-\xff][\xa2\xb3\xb8\xe0-\xff]{2}")
+_CYRILLIC_WORD = re.compile(
+    rb"(?<![A-Za-z])[\xa1\xa2\xa8\xb2\xb3\xb8\xc0-\xff][\xa2\xb3\xb8\xe0-\xff](?![A-Za-z])"
+)
 _GARBLED = re.compile(rb"^(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)|(?:[\xd0\xd1][\x80-\xbf]){2}|\xe2\x80")
 # tomllib takes minutes and gigabytes to nest the parts of a very long dotted key.
 _DEEP_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{MAX_DEPTH}}}""")

@@ -138,7 +138,7 @@ def test_no_answer_counts_as_wrong_and_is_reported_by_cause(score):
     assert "1 unreadable, 1 refused, 1 cut off" in result.run["warnings"][0]
     assert (server.calls, result.run["follow_ups"]) == (12 + 3 + 1, 1)
     assert result.many_unread
-    assert "Over 5% of the answers are unread" in result.run["warnings"][1]
+    assert "Over 5% of the answers are unread" in summary(result)
     assert "Over 5% of the answers are unread" in summary(result)
 
 

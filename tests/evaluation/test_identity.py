@@ -277,7 +277,8 @@ def test_functions_pair_across_datasets_only_under_a_name(name):
         def predict(self, premise, hypothesis):
             return str(self)
 
-    for label, dataset in (("neutral", DATASET), ("entailment", DATASET), ("neutral", TWIN)):
+    other = synthetic_dataset(2, seed=1)
+    for label, dataset in (("neutral", DATASET), ("entailment", DATASET), ("neutral", other)):
         belcb.evaluate(Constant(label).predict, dataset, out="out", name=name)
     results = read_results(Path("out/results"))
     assert len({result.spec.key_without_dataset for result in results}) == (1 if name else 3)

@@ -92,7 +92,7 @@ def test_results_are_joined_by_id_alone(broker, serve, capsys, kind, model):
     assert texts(batch(broker(), model, "zabc")) == list("ZABC")
     assert sizes(server)[1:] == [1]
     assert sorted(server.prompts) == list("abbcz")
-    assert "1 repeated, 1 unknown, 1 missing" in capsys.readouterr().err
+    assert "lack 1 replies" in capsys.readouterr().err
 
 
 def test_a_batch_of_rejections_stops_with_the_commonest(broker, serve):

@@ -9,14 +9,13 @@ from itertools import combinations
 from belcb.analysis import diagnostics, model_info
 from belcb.analysis.entries import ALL_ORDERS, Entry, baselines, checked, told_apart
 from belcb.dataset import Dataset, Row, Tag
-from belcb.evaluation import task
 from belcb.evaluation.prompt import prompt_version
 from belcb.formatting import Phrase
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT
 from belcb.results import Result
 from belcb.statistics import ALPHA, Difference, Estimate, holm, paired
 
-TRIAL = Phrase(task.TRIAL)
+TRIAL = Phrase("This is a trial set. For the benchmarks: belcb eval MODEL --dataset all")
 DAGGER = "†"
 INVOLVEMENT = Phrase(
     "This model or its family wrote or validated the items, which favours it. Given the premise, "

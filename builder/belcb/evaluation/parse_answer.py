@@ -30,6 +30,7 @@ _ANSWER_LABEL = (
 _ALONE = re.compile(rf"{_DECORATION}{_CHOICE}{_DECORATION}")
 _LABELLED = re.compile(rf"{_ANSWER_LABEL}{_DECORATION}{_CHOICE}{_DECORATION}$")
 _OPENING = re.compile(rf"\W*(?:\w+ )?{_ANSWER_LABEL}\W*{_CHOICE}(?:[.,;]| \(|\W*$)", re.MULTILINE)
+_FINAL = re.compile(r"(?i)\W*(?:final|канчатковы|окончательный)?\W*")
 _DENIAL = re.compile(r"(?i)\b(?:не|not|\w+n['’]t)\b|няправільн|неправильн|памылков|wrong|incorrect")
 # A base model may answer, and then invent another item and answer that one.
 _MENTION = re.compile(rf"\b(?:{_WORD}|[ABCАБВС]\b)")
@@ -78,8 +79,9 @@ def _ending(reply: str) -> list[str]:
     if (alone := _ALONE.fullmatch(last)) and not ends_a_list:
         return opening + re.findall(r"\w+", alone[1])
     if labelled := _LABELLED.search(last):
-        clause = re.split(r"[.!?,;]", last[: labelled.start()])[-1]
-        return [] if _DENIAL.search(clause) else opening + re.findall(r"\w+", labelled[1])
+        lead = re.split(r"[.!?]", last[: labelled.start()])[-1]
+        if not _DENIAL.search(re.split(r"[,;]", lead)[-1]):
+            return ([] if _FINAL.fullmatch(lead) else opening) + re.findall(r"\w+", labelled[1])
     return []
 
 
