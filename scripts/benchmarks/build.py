@@ -34,8 +34,8 @@ def measure(items: int, stage: str, delay: float) -> tuple[float, float, int]:
         OpenAIServer(writers.write, delay=delay) as gpt,
         AnthropicServer(partial(writers.read, doubt=DOUBT), delay=delay) as claude,
     ):
-        articles = (per_label * 8 // 5,) * 2
-        config = writers.write_config(Path(folder), per_label, articles, "", stage, stage)
+        articles, no_cap = (per_label * 8 // 5,) * 2, "max_cost_usd = inf"
+        config = writers.write_config(Path(folder), per_label, articles, no_cap, stage, stage)
         command = [
             sys.executable,
             "-m",
