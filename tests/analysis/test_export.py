@@ -11,20 +11,12 @@ from belcb.analysis.as_json import report_json
 from belcb.analysis.export import as_latex
 from belcb.analysis.report import report_on
 from belcb.analysis.sections import Table
-from belcb.publishing.folder import write_dataset
-from support.data import synthetic_dataset
+from support.data import on_disk, synthetic_dataset
 from support.scored import answers_of, hostile_workspace, result_of, twin_of
 
 AWKWARD = r"=Мадэль_ў $x^2$ & 5% #1 {\bad} ~<a>|[b]--Ł"
 DATASET = synthetic_dataset(20)
 DATASETS = [DATASET, twin_of(DATASET)]
-
-
-def on_disk(root):
-    folders = [root / f"data-{n}" for n in range(len(DATASETS))]
-    for dataset, folder in zip(DATASETS, folders, strict=True):
-        write_dataset(dataset, folder)
-    return list(map(str, folders))
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +27,7 @@ def written(tmp_path_factory):
             run = {"training_run": "_run $a$", "training_step": step}
             labels = answers_of(dataset, 0.9 - step / 3)
             result_of(dataset, model, labels, run=run).save(root / "results")
-    return report_on(root, datasets=on_disk(root))
+    return report_on(root, datasets=on_disk(root, *DATASETS))
 
 
 def test_a_csv_holds_the_reports_numbers_and_no_formula(written):
@@ -83,7 +75,7 @@ def test_hostile_text_gives_sound_files_inside_the_report(tmp_path):
 def test_a_later_report_leaves_no_stale_file_and_keeps_the_users_own(tmp_path):
     def report(skill):
         result_of(DATASET, "a", answers_of(DATASET, skill)).save(tmp_path / "results")
-        report_on(tmp_path, datasets=on_disk(tmp_path))
+        report_on(tmp_path, datasets=on_disk(tmp_path, *DATASETS))
         return (tmp_path / "report/plots/synthetic_accuracy.svg").read_bytes()
 
     other = result_of(DATASET, "b", answers_of(DATASET, 0.1)).save(tmp_path / "results")

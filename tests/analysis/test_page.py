@@ -14,7 +14,7 @@ from belcb.dataset import KNOWN_TAGS
 from belcb.loading import load_dataset
 from belcb.paths import Workspace
 from belcb.publishing.folder import write_dataset
-from support.data import synthetic_dataset
+from support.data import on_disk, synthetic_dataset
 from support.scored import (
     HOSTILE,
     answers_of,
@@ -62,7 +62,7 @@ def editions(tmp_path_factory):
         result_of(dataset, "org/same", ["neutral"] * len(sure)).save(workspace.results)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("belcb.analysis.report.export", lambda *_: [])
-        return report_on(workspace.root, datasets=datasets).html
+        return report_on(workspace.root, datasets=on_disk(workspace.root, *datasets)).html
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def test_the_first_screen_claims_nothing_false_of_a_users_two_label_table(visit,
     table.write_text("premise,hypothesis,label\na,b,entailment\nc,d,not_entailment\n")
     dataset = load_dataset(str(table))
     result_of(dataset, "m", truth(dataset)).save(tmp_path / "results")
-    header = visit(report_on(tmp_path, datasets=[dataset]).html).locator("header")
+    header = visit(report_on(tmp_path, datasets=[str(table)]).html).locator("header")
     expect(header).to_contain_text("With the two labels of own.csv, it is 50%.")
     expect(header).to_contain_text("own.csv came with labels of its own")
     expect(header).not_to_contain_text("No native speaker")
@@ -234,7 +234,7 @@ def test_a_news_items_link_goes_to_its_lines(visit, tmp_path):
         news = row["source"] == "news"
         row.update(url=file if news else "https://example.org/?curid=1", lines="12-14" * news)
     result_of(dataset, "m", truth(dataset)).save(tmp_path / "results")
-    page = visit(report_on(tmp_path, datasets=[dataset]).html)
+    page = visit(report_on(tmp_path, datasets=on_disk(tmp_path, dataset)).html)
     links = {"article, lines 12-14": f"{file}?plain=1#L12-L14"}
     for name, url in (links | {"article": "https://example.org/?curid=1"}).items():
         expect(page.get_by_role("link", name=name, exact=True)).to_have_attribute("href", url)

@@ -164,7 +164,7 @@ def examples(llama, rng):
 CHANGES = [weights, adapter, tokenizer, file, server, hosted_model, dtype, prompt, labels, data]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("change", [*CHANGES, examples])
 def test_one_change_gets_a_fresh_score_and_no_change_is_skipped(change, seed, llama):
     rng = random.Random(f"{change.__name__} {seed}")

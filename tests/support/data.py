@@ -54,6 +54,14 @@ def write_synthetic(folder, groups=10):
     return folder
 
 
+def on_disk(root, *datasets):
+    """Each dataset's folder, as `--dataset` takes it."""
+    folders = [root / f"data-{number}" for number in range(len(datasets))]
+    for dataset, folder in zip(datasets, folders, strict=True):
+        write_dataset(dataset, folder)
+    return list(map(str, folders))
+
+
 def write_two_labels(path):
     """A user's table, in which a pair is entailed or not."""
     lines = [
