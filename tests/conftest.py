@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from support import writers
 from support.hub import Hub
+from support.services import AnthropicServer, OpenAIServer
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +31,18 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     with Hub() as server:
         yield server.use(monkeypatch, tmp_path / "hf")
+
+
+@pytest.fixture
+def gpt(monkeypatch):
+    with OpenAIServer(writers.write) as server:
+        yield server.use(monkeypatch)
+
+
+@pytest.fixture
+def claude(monkeypatch):
+    with AnthropicServer(writers.read) as server:
+        yield server.use(monkeypatch)
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ from belcb.providers.settings import ModelSettings, profile_of
 from support import tiny_models, writers
 from support.publishing import belcb, made_up, refusal
 from support.reviewing import Desk, ids, read_csv, write_csv
-from support.services import AnthropicServer, OpenAIServer, Said
+from support.services import Said
 
 OPUS = "anthropic:claude-opus-5-5"
 
@@ -23,18 +23,6 @@ OPUS = "anthropic:claude-opus-5-5"
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def gpt(monkeypatch):
-    with OpenAIServer(writers.write) as server:
-        yield server.use(monkeypatch)
-
-
-@pytest.fixture
-def claude(monkeypatch):
-    with AnthropicServer(writers.read) as server:
-        yield server.use(monkeypatch)
 
 
 def bill(server, model):

@@ -31,7 +31,7 @@ def corrected(logprobs=lambda given: given):
         for prediction, label in zip(result.predictions, truth(DATASET), strict=True):
             if prediction.label != label:
                 prediction.label, prediction.logprobs = label, logprobs(prediction.logprobs)
-        result.metrics = metrics_of(result, DATASET)
+        result.metrics = metrics_of(result.predictions, DATASET)
 
     return edit
 
@@ -94,7 +94,7 @@ def test_of_two_different_results_of_one_run_the_newer_is_shown_and_the_other_li
     older = sound(run={"date": "2026-01-01"}).save(tmp_path / "results/a")
     newer = sound(run={"date": "2026-02-01"})
     newer.predictions[0].label = newer.predictions[0].logprobs = None
-    newer.metrics = metrics_of(newer, DATASET)
+    newer.metrics = metrics_of(newer.predictions, DATASET)
     for folder in ("b", "copy"):
         newer.save(tmp_path / "results" / folder)
     written = report_on(tmp_path)

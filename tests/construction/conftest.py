@@ -3,19 +3,6 @@ import pytest
 from belcb.paths import Workspace
 from belcb.pipeline import build
 from support import writers
-from support.services import AnthropicServer, OpenAIServer
-
-
-@pytest.fixture
-def gpt(monkeypatch):
-    with OpenAIServer(writers.write) as server:
-        yield server.use(monkeypatch)
-
-
-@pytest.fixture
-def claude(monkeypatch):
-    with AnthropicServer(writers.read) as server:
-        yield server.use(monkeypatch)
 
 
 @pytest.fixture

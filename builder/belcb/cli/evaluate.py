@@ -121,7 +121,7 @@ def _tasks(datasets: list[str] | None, options: Options, models: int) -> "list[T
 
     if options.name and models > 1:
         raise UserError("--name fits one model. Leave it out, or score one model at a time.")
-    specs = expand_all(datasets or [os.environ.get("BELCB_DATASET") or "starter"])
+    specs = expand_all(datasets or [os.environ.get("BELCB_DATASET") or EDITION])
     return [Task(spec, options) for spec in specs]
 
 

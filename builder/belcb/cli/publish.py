@@ -138,6 +138,6 @@ def export(
         f"--include_path {place} --tasks {','.join(tasks)}",
         f"(cd {place} && inspect eval {'.py '.join(tasks)}.py --model hf/MODEL -M dtype=float32)",
     ]
-    if method != "letters":
+    if method != DEFAULT_METHOD:
         lines.append("inspect-ai cannot weigh whole words, so its task reads the written answer.")
     emit(done if done[1:] else done[0], "\n".join(lines))

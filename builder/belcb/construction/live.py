@@ -63,8 +63,7 @@ class LiveBuild:
         while jobs := self._next_round():
             self.round, before = jobs, self._missing()
             lanes = [[job.unit for job in jobs]]
-            if self.generator.first_round(lanes)[1]:
-                self._check_licences()
+            self._check_licences(lanes)
             written = self._add(jobs, self.generator.ask(lanes)[0])
             self._judge(written)
             if len(jobs) >= _HOPELESS_ROUND and self._missing() == before:
@@ -93,10 +92,11 @@ class LiveBuild:
                 f"{needed} that this build needs at the least. {remedy}."
             )
 
-    def _check_licences(self) -> None:
+    def _check_licences(self, lanes: list[list[Unit]]) -> None:
         origins = (job.origin for job in chain(*self.jobs.values()))
         licences = ((o.source, o.licence) for o in origins if o.licence != PRIVATE)
-        if fault := licence_fault(licences, "passages"):
+        fault = licence_fault(licences, "passages")
+        if fault and self.generator.first_round(lanes)[1]:  # What is paid for still builds.
             message = (
                 f"Nothing is sent until the dataset could be published: {fault} "
                 f'To build it for your own use, set the source\'s licence = "{PRIVATE}".'

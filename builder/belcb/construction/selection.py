@@ -42,10 +42,8 @@ def select(pool: CandidatePool, rulings: Rulings | None = None) -> Selection:
     into the few-shot examples.
     """
     plan, rulings = pool.plan, rulings or Rulings()
-    rejected, confirmed = (
-        rulings.rejected.union(plan.rejected),
-        rulings.confirmed.union(plan.confirmed),
-    )
+    rejected = rulings.rejected.union(plan.rejected)
+    confirmed = rulings.confirmed.union(plan.confirmed)
     rulings = Rulings(rejected, confirmed)
 
     def loss(c: Candidate) -> str:

@@ -1,7 +1,7 @@
 """The one check that a result passes before it is reported, submitted or taken as done."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from belcb import migrate
 from belcb.dataset import Dataset, Row, option_labels
@@ -20,9 +20,8 @@ def fault_of(result: Result, dataset: Dataset) -> str | None:
     return next(_faults(result, dataset), None)
 
 
-def metrics_of(result: Result, dataset: Dataset) -> dict[str, float | None]:
-    """What its predictions give."""
-    said = {prediction.index: prediction.label for prediction in result.predictions}
+def metrics_of(predictions: Sequence[Prediction], dataset: Dataset) -> dict[str, float | None]:
+    said = {prediction.index: prediction.label for prediction in predictions}
     rows = [row for row in dataset.test if row["index"] in said]
     gold, articles = [row["label"] for row in rows], [row["article_id"] for row in rows]
     return headline(gold, [said[row["index"]] for row in rows], articles, dataset.labels)
@@ -51,7 +50,7 @@ def _faults(result: Result, dataset: Dataset) -> Iterator[str]:
             )
     if bare := _lost_logprobs(result):
         yield f"row {bare[0]} lacks the logprobs that {result.method} records, so it was edited"
-    found = metrics_of(result, dataset)
+    found = metrics_of(result.predictions, dataset)
     answered = {prediction.index for prediction in result.predictions}
     gold = {row["label"] for row in dataset.test if row["index"] in answered}
     for name, claimed in migrate.stated_metrics(result, len(gold) / len(dataset.labels)).items():

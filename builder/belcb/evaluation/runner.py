@@ -124,7 +124,7 @@ class _ModelRuns:
             return None
         has_moved = result.dataset != task.dataset.ref
         result.dataset, result.format_version = task.dataset.ref, FORMAT_VERSION
-        result.metrics = metrics_of(result, task.dataset)
+        result.metrics = metrics_of(result.predictions, task.dataset)
         return self._save(result) if has_moved else result
 
     def _save(self, result: Result) -> Result:

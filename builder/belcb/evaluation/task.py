@@ -11,6 +11,7 @@ from typing import Any
 from belcb import __version__
 from belcb.dataset import Dataset, Row, option_labels
 from belcb.errors import UserError
+from belcb.evaluation.check import metrics_of
 from belcb.evaluation.prompt import Prompt, load_prompt, render
 from belcb.evaluation.scorer import Answer, Question, Scorer
 from belcb.items import LETTERS, ORDERS, Label, digest
@@ -25,7 +26,6 @@ from belcb.results import (
     RunSpec,
     reads_prompt,
 )
-from belcb.statistics import headline
 from belcb.templates import fill, template
 
 
@@ -58,9 +58,6 @@ class Task:
         prompted, prompt = reads_prompt(scorer.method), self._prompt(scorer)
         if self.options.shots and not prompted and scorer.method != PREDICTIONS:
             raise UserError(f"{scorer.name} reads no prompt, so it takes no examples. Use 0 shots.")
-        prompt_version = prompt.version
-        if self.prompts and list(self.prompts) != list(map(render, self.rows)):
-            prompt_version = f"custom-{digest(self.prompts)[:8]}"
         # The fingerprint covers the test split alone, and so not the worked examples.
         first_prompt = self.questions[0].prompt if self.options.shots else None
         inputs = digest(scorer.inputs, first_prompt)[:16] if scorer.inputs or first_prompt else None
@@ -71,17 +68,15 @@ class Task:
             model=scorer.spec,
             method=scorer.method,
             setup=Setup.model_validate(setup),
-            prompt_version=prompt_version if prompted else None,
+            prompt_version=self._prompt_version if prompted else None,
             inputs=inputs,
         )
 
     def result(self, scorer: Scorer, answers: Sequence[Answer]) -> Result:
-        spec, dataset = self.spec(scorer), self.dataset
-        asked, predictions = dataset.test[: spec.items], self._predictions(answers)
-        gold, labels = [row["label"] for row in asked], [p.label for p in predictions]
+        spec, predictions = self.spec(scorer), self._predictions(answers)
         by_logprobs = scorer.method == WRITTEN_ANSWER and any(p.logprobs for p in predictions)
         log = scorer.run | {
-            "unanswered": labels.count(None),
+            "unanswered": sum(prediction.label is None for prediction in predictions),
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": _versions(),
         }
@@ -91,14 +86,20 @@ class Task:
             log["examples"] = [example["id"] for example in self.rows[0]["examples"]]
         return Result(
             model=spec.model.name,
-            dataset=dataset.ref,
+            dataset=self.dataset.ref,
             method=TOP_LOGPROBS if by_logprobs else scorer.method,
             prompt_version=spec.prompt_version or self._prompt(scorer).version,
             setup=spec.setup,
-            metrics=headline(gold, labels, [row["article_id"] for row in asked], dataset.labels),
+            metrics=metrics_of(predictions, self.dataset),
             run=log,
             predictions=predictions,
         )
+
+    @cached_property
+    def _prompt_version(self) -> str:
+        if self.prompts and list(self.prompts) != list(map(render, self.rows)):
+            return f"custom-{digest(self.prompts)[:8]}"
+        return str(self.rows[0]["asked_with"].version)
 
     def _prompt(self, scorer: Scorer) -> Prompt:
         """A model that reads none is recorded under the default, whichever was chosen."""

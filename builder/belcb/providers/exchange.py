@@ -12,7 +12,7 @@ from belcb.journal import Journal
 from belcb.providers.requests import REPLIES, Request
 from belcb.providers.settings import ModelSettings
 
-_ISSUED, _SCORING = "exchange-id", ("eval-", "follow-up-")
+_ISSUED = "exchange-id"
 _SHAPE = '{"id": "...", "reply": ...}'
 # A letter, or part of one, at the end of a line that a killed program left unfinished.
 _CUT_LETTER = re.compile(rb'[\xc2-\xf4][\x80-\xbf]{0,2}(?=\s*(?:\Z|\{\s*"id))')
@@ -28,7 +28,8 @@ def exchange(
     given = {"model": settings.name, "asked": settings.model, "cost_usd": 0.0}
     journal.put(REPLIES, {keys[id_]: {"text": text, **given} for id_, text in found.items()})
     waiting = {id_: asked[key] for id_, key in keys.items() if id_ not in found}
-    files = _write_requests(folder, waiting, {*keys, *strangers})
+    is_scoring = any(request.logprobs for request in asked.values())
+    files = _write_requests(folder, waiting, {*keys, *strangers}, is_scoring)
     journal.put(_ISSUED, dict.fromkeys(keys, True))
     if not waiting:
         return
@@ -46,12 +47,14 @@ def exchange(
     )
 
 
-def _write_requests(folder: Path, waiting: Mapping[str, Request], known: set[str]) -> list[Path]:
+def _write_requests(
+    folder: Path, waiting: Mapping[str, Request], known: set[str], is_scoring: bool
+) -> list[Path]:
     """The request files hold what is still open, which in scoring may be of other datasets too."""
     lanes = defaultdict(list)
     for path in folder.glob("requests-*.jsonl"):
         if re.fullmatch(r"requests-\d+", path.stem):
-            lines = read_lines(path, dict[str, str]) if folder.name.startswith(_SCORING) else ()
+            lines = read_lines(path, dict[str, str]) if is_scoring else ()
             lanes[path] = [line for line in lines if line["id"] not in known]
     for id_, request in waiting.items():
         path = folder / f"requests-{request.lane + 1}.jsonl"

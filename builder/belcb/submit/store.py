@@ -164,7 +164,7 @@ def verified(result: Result, dataset: Dataset) -> Result:
         )
     by_index = {prediction.index: prediction for prediction in result.predictions}
     predictions = [by_index[row["index"]].model_copy(update={"replies": []}) for row in rows]
-    metrics = metrics_of(result, dataset)
+    metrics = metrics_of(result.predictions, dataset)
     head = without_paths(result.model_dump(mode="json", exclude={"predictions"}))
     if quotes_premise(head, dataset):
         raise UserError(f"it quotes a premise, and results hold no source text. {_AGAIN}")

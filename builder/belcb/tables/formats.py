@@ -41,11 +41,8 @@ def _grid(place: str, rows: Iterable[Sequence[object]], header: Header, *, ragge
         # Files joined end to end repeat the header.
         if any(str(values.get(c)).strip() != str(headings[at]).strip() for c, at in places.items()):
             found = header.row(number, where, values)
-            rest = (
-                cell
-                for at, cell in enumerate(zip_longest(headings[: len(row)], row))
-                if at not in taken
-            )
+            cells = enumerate(zip_longest(headings[: len(row)], row))
+            rest = (cell for at, cell in cells if at not in taken)
             found.others.update((str(h or ""), v) for h, v in rest if v not in (None, ""))
             yield found
 
