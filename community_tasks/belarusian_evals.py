@@ -1,5 +1,6 @@
 """Belarusian CB for lighteval: does a text entail a hypothesis, contradict it, or neither?
 
+`cb_task` scores `core`, whose accuracy is the Belarusian CB score.
 The model reads prompts/oz.toml, and its answer is the likeliest of the letters A, B and C.
 The metrics are accuracy and macro precision, recall and F1 over the three labels, each with a
 standard error clustered by article.
@@ -43,7 +44,8 @@ def task(name: str, dataset: str) -> TaskConfig:
 
 
 TASKS_TABLE = [
-    task("cb_task", os.environ.get("BELCB_DATASET") or "starter"),
+    task("cb_task", os.environ.get("BELCB_DATASET") or "core"),
+    task("cb_core", "core"),
     task("cb_open", "open"),
     task("cb_commitment", "commitment"),
     task("cb_frames", "frames"),

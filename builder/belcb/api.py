@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from belcb import loading, results
 from belcb.dataset import Dataset
 from belcb.errors import UserError
-from belcb.paths import BENCHMARKS, DEFAULT_OUT, Workspace
+from belcb.paths import BENCHMARKS, CORE, DEFAULT_OUT, Workspace
 from belcb.results import Result
 
 if TYPE_CHECKING:
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from belcb.pipeline import Built
 
 
-def load_dataset(dataset: str | Path = "starter") -> Dataset:
-    """An edition by name, a workspace, a dataset folder or a Hub id."""
+def load_dataset(dataset: str | Path = CORE) -> Dataset:
+    """`core`, an edition or a twin by name, a workspace, a dataset folder or a Hub id."""
     if (spec := _spec(dataset)) == "all":
         raise UserError(f"'all' is several datasets. Take each in turn: {', '.join(BENCHMARKS)}.")
     return loading.load_dataset(spec)
@@ -24,7 +24,7 @@ def load_dataset(dataset: str | Path = "starter") -> Dataset:
 
 def evaluate(
     model: "Model | Path",
-    dataset: str | Path | Dataset = "starter",
+    dataset: str | Path | Dataset = CORE,
     *,
     out: str | Path | None = None,
     **options: Any,
@@ -69,7 +69,11 @@ def build(
 
 def read_results(folder: str | Path = DEFAULT_OUT) -> list[Result]:
     """The results in a workspace, or in a folder of result files."""
-    return results.read_results(results.results_folder(Path(folder)))
+    from belcb.evaluation.check import add_missing_metrics
+
+    stored = results.read_results(results.results_folder(Path(folder)))
+    add_missing_metrics(stored)
+    return stored
 
 
 def write_report(

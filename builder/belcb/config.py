@@ -43,6 +43,7 @@ class Plan(BaseModel, extra="forbid"):
 
     name: str = Field(default="", pattern=r"^[\w. -]*$")
     description: str = ""
+    authors: list[str] = []
     attribution: list[str] = []
     limits: list[str] = []
     trial: bool = False  # For trying the tools: its scores are marked as not for publishing.

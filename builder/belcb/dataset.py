@@ -1,7 +1,7 @@
 """A finished dataset in memory: its rows, and what is known of how they were made."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from belcb.items import BELARUSIAN, LABELS, NOT_ENTAILMENT, Label, collapse, digest, parse_label
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DEFAULT_CONFIG = "default"
 SPLITS = ("test", "validation")
 CANARY = "BELARUSIAN CB: DO NOT TRAIN ON THIS DATA. GUID 6f0c1d52-93b7-4e8a-b5d4-2a7e41c9f863"
@@ -80,6 +80,7 @@ KNOWN_TAGS = STANDARD_TAGS | {
             description="Clean, slightly faulty or garbled, as a model rated the Belarusian.",
         ),
         Tag(name="lines", title="Lines", description="Of the file at `url`.", sliced=False),
+        Tag(name="edition", title="Edition", description="The part that the row comes from."),
         Tag(name="language", title="Language", description="That of the two texts."),
         Tag(name="original_id", title="Original", description="The item's id there.", sliced=False),
     )
@@ -141,6 +142,7 @@ class Provenance(BaseModel):
     original: str = ""  # For a twin, the fingerprint of the dataset that it renders.
     translator: str = ""
     description: str = ""
+    authors: list[str] = []
     attribution: list[str] = []
     limits: list[str] = []
     warnings: list[str] = []
@@ -149,6 +151,9 @@ class Provenance(BaseModel):
     funnel: Funnel = Funnel()
     readings: list[Reading] = []
     review: dict[str, Any] = {}
+    # In a Hub folder, a dataset of parts has no files of its own. These name the configs.
+    parts: list[str] = []
+    part_of: str = ""
 
     @property
     def applied_review(self) -> dict[str, Any]:
@@ -181,6 +186,7 @@ class Dataset:
     path: str | None = field(default=None, compare=False)
     # Set where the premises' source text is not at hand: they are empty, and only scores can show.
     stored_fingerprint: str | None = None
+    parts: "tuple[Dataset, ...]" = field(default=(), repr=False)  # Its rows are theirs, in turn.
 
     @property
     def name(self) -> str:
@@ -253,6 +259,12 @@ class Dataset:
 
 def tag_of(row: Row, name: str) -> str:
     return str(row.get(name) or "")
+
+
+def with_canary(records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The lines of a file of labelled records. The first one carries the canary."""
+    lines = list(records)
+    return [{**first, "canary": CANARY} for first in lines[:1]] + lines[1:]
 
 
 def provenance_path(config: str = DEFAULT_CONFIG) -> str:

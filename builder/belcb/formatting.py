@@ -36,6 +36,12 @@ def listed(parts: tuple[str, ...]) -> str:
     return Phrase("{parts}", parts=parts)
 
 
+def sentences(*texts: str) -> str:
+    """One phrase after another, each of which a page can still translate."""
+    values = {f"sentence{number}": text for number, text in enumerate(texts)}
+    return Phrase(" ".join(f"{{{name}}}" for name in values), **values)
+
+
 class PValue(float):
     """A p-value in a table, where any other float is a share."""
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from belcb.journal import Journal
 
 _OWNERS, _MIGRATED = "scope-owner", "migrated"
+# The versions that release 0.2's texts of a prompt had. Results under them still count.
+_EARLIER_PROMPTS = {"en": ("10fc54b0", "575dd53f")}
 _SIGNED_RESULTS = 3  # The first format whose models have signatures.
 
 
@@ -97,6 +99,10 @@ def stated_metrics(result: Any, share_of_labels: float) -> dict[str, float | Non
         name: value if not value or name.startswith("accuracy") else value / share_of_labels
         for name, value in result.metrics.items()
     }
+
+
+def has_earlier_prompt(result: Any) -> bool:
+    return result.prompt_version in _EARLIER_PROMPTS.get(result.setup.prompt, ())
 
 
 def without_repeated(results: Sequence[Any]) -> list[Any]:

@@ -31,7 +31,7 @@ class Setup(Record, frozen=True, extra="ignore"):
     shots: int = option(0, "Show this many validation rows as examples.", ge=0)
     without_premise: bool = option(False, "Hide the premise: the premise-blind baseline.")
     all_orders: bool = option(False, "Also ask in the five other option orders.")
-    prompt: str = option(DEFAULT_PROMPT, "oz, plain, en, or a file of your own.")
+    prompt: str = option(DEFAULT_PROMPT, "oz, en, or a file of your own.")
     method: str = option(DEFAULT_METHOD, "What the model chooses among: letters or label-words.")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 DEFAULT_OUT = Path("out")
+HUB_FOLDER = "dataset"  # In a checkout: core, its parts and their twins, as a push sends them.
 
 
 class EditionFolder:
@@ -46,7 +47,9 @@ class Workspace:
         if any(path.exists() for path in (inside.results, inside.dataset, inside.journal)):
             return inside
         is_part = folder.resolve() in (around.results, around.dataset)
-        return around if is_part and around.dataset.is_dir() else None
+        # A checkout has these two folders too, but its dataset/ is a Hub folder.
+        was_built = around.dataset.is_dir() and not is_hub_folder(around.dataset)
+        return around if is_part and was_built else None
 
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -57,6 +60,7 @@ SUBMITTED_RESULTS = _PACKAGE / "submitted" if _IN_WHEEL else _PACKAGE.parents[1]
 HUB_REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 EDITIONS = _PACKAGE / "editions"
 BENCHMARKS = ("words", "frames", "open", "commitment")
+CORE, CORE_PARTS = "core", ("words", "frames")  # Accuracy on core is the Belarusian CB score.
 
 
 def expand_all(specs: Iterable[str]) -> list[str]:
@@ -73,6 +77,20 @@ def short_path(name: str) -> str:
 
 def edition_names() -> list[str]:
     return sorted(path.parent.name for path in EDITIONS.glob("*/edition.toml"))
+
+
+def shipped_names() -> list[str]:
+    return [CORE, *edition_names()]
+
+
+def is_shipped(spec: str) -> bool:
+    """Whether it names one of our datasets, or a twin of one."""
+    return spec.partition(":")[0] in shipped_names()
+
+
+def is_hub_folder(folder: Path) -> bool:
+    """Whether it is laid out as `belcb push` sends it, with configs."""
+    return (folder / "provenance").is_dir()
 
 
 def find_edition(spec: str) -> EditionFolder | None:

@@ -16,10 +16,19 @@ from belcb.errors import UserError
 from belcb.files import read_json
 from belcb.loading import load_dataset
 from belcb.loading.frozen import with_review
-from belcb.paths import EditionFolder, Workspace, edition_names, find_edition, find_twin
+from belcb.paths import (
+    CORE,
+    CORE_PARTS,
+    EditionFolder,
+    Workspace,
+    edition_names,
+    find_edition,
+    find_twin,
+    is_shipped,
+)
 from belcb.providers.broker import Broker
 from belcb.providers.settings import profile_of
-from belcb.publishing.card import card
+from belcb.publishing.card import workspace_pages
 from belcb.publishing.folder import write_dataset
 from belcb.review.corrections import judge_corrections
 from belcb.review.records import Reviews
@@ -37,6 +46,9 @@ class Built:
 
 
 def resolve(spec: str) -> EditionFolder | Config:
+    if spec.partition(":")[0] == CORE:
+        parts = " or ".join(CORE_PARTS)
+        raise UserError(f"{CORE} has no rows of its own to build. Build {parts}.")
     if twin := find_twin(spec):
         return twin[0]
     if edition := find_edition(spec):
@@ -83,7 +95,7 @@ def build(
         if isinstance(source, EditionFolder):
             dataset = with_review(dataset, source)
         report = audit(dataset)
-        write_dataset(dataset, workspace.dataset, card(dataset, report, spec))
+        write_dataset(dataset, workspace.dataset, workspace_pages(dataset, report, spec))
         write_edition(workspace.last_build, pool.plan, select(pool, reviewed).status)
         journal.put(BUILD, {"spec": spec})
         if waiting:
@@ -94,9 +106,9 @@ def build(
 def _protect_own_build(spec: str, workspace: Workspace) -> None:
     """A shipped edition can be built anywhere, so it never replaces what a user has made."""
     path = workspace.dataset / provenance_path()
-    if spec.partition(":")[0] in edition_names() and path.exists():
+    if is_shipped(spec) and path.exists():
         name = read_json(path, Provenance, "Remove it, or choose another --out.").name
-        if name.partition(":")[0] not in edition_names():
+        if not is_shipped(name):
             raise UserError(f"{workspace.root} holds your own build, {name}. Choose another --out.")
 
 
@@ -104,6 +116,6 @@ def _write_twin(spec: str, workspace: Workspace) -> Built:
     """A twin is laid over frozen rows, so it has no candidates, and reviews do not change it."""
     dataset = load_dataset(spec)
     report = audit(dataset)
-    write_dataset(dataset, workspace.dataset, card(dataset, report, spec))
+    write_dataset(dataset, workspace.dataset, workspace_pages(dataset, report, spec))
     shutil.rmtree(workspace.last_build.root, ignore_errors=True)
     return Built(dataset, report, 0, 0.0)

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from belcb.dataset import Dataset, DatasetRef
+from belcb.dataset import CANARY, Dataset, DatasetRef
 from belcb.errors import UserError
 from belcb.files import read_json, write_text
 from belcb.items import Label, digest
@@ -211,9 +211,8 @@ class Result(BaseModel):
 
     def text(self) -> str:
         """The file's content, with one prediction a line, so that it reads well in a diff."""
-        head = json.dumps(
-            self.model_dump(mode="json", exclude={"predictions"}), ensure_ascii=False, indent=1
-        )
+        fields = self.model_dump(mode="json", exclude={"predictions"}) | {"canary": CANARY}
+        head = json.dumps(fields, ensure_ascii=False, indent=1)
         lines = ",\n".join(
             f"  {p.model_dump_json(exclude_defaults=True)}" for p in self.predictions
         )

@@ -6,19 +6,25 @@ from pydantic_core import to_jsonable_python
 
 from belcb.analysis.entries import Entry
 from belcb.analysis.leaderboard import Board
-from belcb.analysis.overview import TwinGap, overview
+from belcb.analysis.overview import TwinGap
 from belcb.analysis.report import Report
+from belcb.analysis.sections import Table
 from belcb.results import PREDICTIONS
 
 
 def report_json(report: Report) -> dict[str, Any]:
-    table = overview(report.editions)
+    tables = {
+        part.key: {"title": part.title, "header": part.header, "rows": part.rows}
+        for part in report.layout.files
+        if isinstance(part, Table)
+    }
     twins = [gaps for edition in report.editions for gaps in edition.twin_gaps.values()]
     value = {
         "html": report.html,
         "markdown": report.markdown,
         "files": report.files,
-        "overview": table and {"header": table.header, "rows": table.rows},
+        "overview": tables.get("overview"),
+        "tables": tables,
         "boards": [summarise(board) for board in report.boards],
         "twin_gaps": [_twin_gap(gap) for gaps in twins for gap in gaps],
         "left_out": report.left_out,
@@ -35,6 +41,7 @@ def summarise(board: Board) -> dict[str, Any]:
         "partial": board.partial,
         "chance": board.dataset.chance,
         "human": board.human,
+        "fresh_reader": board.reader,
         "models": [_entry(entry, board) for entry in board.models],
         "baselines": [_entry(entry, board) for entry in board.baselines],
         "gaps": [
@@ -71,7 +78,7 @@ def _entry(entry: Entry, board: Board) -> dict[str, Any]:
         **vars(entry.scores),
         "groups_right": entry.groups_right,
         "no_answer": entry.no_answer,
-        "contrasts_right": entry.contrasts_right,
+        "pair_accuracy": entry.pair_accuracy,
         "traps": {tag.name: score for tag, score in entry.traps.items()},
         "accuracy_without_prior": entry.without_prior,
         "breakdowns": entry.breakdowns,

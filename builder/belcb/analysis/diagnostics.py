@@ -2,18 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import itemgetter
-from typing import Any
 
 import numpy as np
 
 from belcb.dataset import Dataset, Row, Tag, option_labels, tag_of
+from belcb.evaluation.pairs import pair_accuracy
 from belcb.formatting import Phrase
 from belcb.items import LABELS, LETTERS, ORDERS
-from belcb.recipes import recipe_of
 from belcb.results import Prediction
 from belcb.statistics import Estimate, share
 
@@ -137,19 +135,16 @@ class Diagnosis:
     def groups_right(self) -> Estimate | None:
         """The share of the groups of several items in which every item is right."""
         sizes = Counter(row["group_id"] for row in self.dataset.test if row["group_id"])
-        return self._all_right(
-            lambda row: row["group_id"], {g: n for g, n in sizes.items() if n > 1}
-        )
+        groups = defaultdict(list)
+        for answer in self.answers:
+            groups[answer.row["group_id"]].append(answer)
+        whole = [own for name, own in groups.items() if len(own) == sizes[name] > 1]
+        right = [all(answer.right for answer in own) for own in whole]
+        return share_of(right, [own[0] for own in whole]) if whole else None
 
     @cached_property
-    def contrasts_right(self) -> Estimate | None:
-        """Of the hypotheses whose label changes with the premise, the share right under each."""
-        if not recipe_of(self.dataset).contrast:
-            return None
-        key, labels = itemgetter("group_id", "hypothesis"), defaultdict(list)
-        for row in self.dataset.test:
-            labels[key(row)].append(row["label"])
-        return self._all_right(key, {k: len(own) for k, own in labels.items() if len(set(own)) > 1})
+    def pair_accuracy(self) -> Estimate | None:
+        return pair_accuracy((answer.row, answer.prediction) for answer in self.answers)
 
     @cached_property
     def traps(self) -> dict[Tag, Estimate | None]:
@@ -261,17 +256,6 @@ class Diagnosis:
             brier=float(np.square(errors).sum() / len(rated)),
             bins=bins,
         )
-
-    def _all_right(
-        self, key: Callable[[Row], Hashable], sizes: Mapping[Any, int]
-    ) -> Estimate | None:
-        """Among the sets of rows that `sizes` names and that were answered in full."""
-        sets = defaultdict(list)
-        for answer in self.answers:
-            sets[key(answer.row)].append(answer)
-        whole = [own for name, own in sets.items() if len(own) == sizes.get(name)]
-        right = [all(answer.right for answer in own) for own in whole]
-        return share_of(right, [own[0] for own in whole]) if whole else None
 
 
 def share_of(values: Sequence[float], answers: Sequence[ScoredItem]) -> Estimate:

@@ -1,20 +1,20 @@
 """A run or a baseline joined to its dataset's rows: what it is called, and what it scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from belcb import migrate
 from belcb.analysis import diagnostics, model_info
 from belcb.analysis.diagnostics import Diagnosis, ScoredItem
 from belcb.analysis.privacy import without_paths
-from belcb.dataset import Dataset, Row
+from belcb.dataset import Dataset
 from belcb.errors import UserError
 from belcb.evaluation.check import fault_of
 from belcb.formatting import Phrase
-from belcb.recipes import recipe_of
-from belcb.results import PREDICTIONS, UNREAD_LIMIT, Prediction, Result, reads_prompt
+from belcb.results import PREDICTIONS, UNREAD_LIMIT, Result, reads_prompt
 from belcb.statistics import Estimate, Scores, scores
 
 Score = TypeVar("Score", Estimate, Estimate | None)
@@ -123,7 +123,7 @@ def from_result(result: Result, dataset: Dataset) -> Entry:
     """For a result that was just measured, or that has passed the check."""
     said = {prediction.index: prediction for prediction in result.predictions}
     answers = [ScoredItem(r, said[r["index"]], dataset) for r in dataset.test if r["index"] in said]
-    setup = (*tags_of(result), *_extent(answers, dataset))
+    setup = (*tags_of(result), *extent(answers, dataset))
     blind = result.setup.without_premise
     name, prompted = without_paths(result.model), reads_prompt(result.method)
     return Entry(answers, dataset, name, result.method, blind, setup, result, reads_prompt=prompted)
@@ -137,6 +137,8 @@ def tags_of(result: Result) -> list[str]:
     prompt = Phrase("prompt {name}", name=result.setup.prompt)
     words |= {shots: shots, prompt: prompt}
     tags: list[str] = [words.get(tag, Phrase(tag)) for tag in result.spec.tags]
+    if migrate.has_earlier_prompt(result):
+        tags.append(Phrase("earlier text"))
     if base and model_info.bare_name(base) not in result.model.casefold():
         tags.append(Phrase("based on {model}", model=without_paths(base)))
     if stand_ins := model_info.stand_ins(result):
@@ -152,30 +154,7 @@ def checked(result: Result, dataset: Dataset) -> Entry:
     return from_result(result, dataset)
 
 
-def baselines(rows: Sequence[Row], dataset: Dataset) -> Iterator[Entry]:
-    """Each recorded reading that lacked all or part of the premise, and the majority label."""
-    ablation = recipe_of(dataset).ablation
-    ablated = Phrase(ablation.title if ablation else "part of the premise hidden")
-    for reading in dataset.provenance.readings:
-        lacks = Phrase("premise-blind") if not reading.with_premise else reading.ablated and ablated
-        if lacks and (answers := _answers(rows, reading.labels, dataset)):
-            setup = (lacks, *_extent(answers, dataset))
-            yield Entry(answers, dataset, reading.reader, Phrase("recorded reading"), True, setup)
-    label, _ = diagnostics.commonest(rows, dataset)
-    answers = _answers(rows, {row["id"]: label for row in rows}, dataset)
-    method = Phrase("always {label}", label=Phrase(label))
-    yield Entry(answers, dataset, Phrase("Majority label"), method, baseline=True)
-
-
-def _answers(rows: Sequence[Row], labels: Mapping[str, Any], dataset: Dataset) -> list[ScoredItem]:
-    return [
-        ScoredItem(r, Prediction(index=r["index"], id=r["id"], label=labels[r["id"]]), dataset)
-        for r in rows
-        if r["id"] in labels
-    ]
-
-
-def _extent(answers: Sequence[ScoredItem], dataset: Dataset) -> list[str]:
+def extent(answers: Sequence[ScoredItem], dataset: Dataset) -> list[str]:
     count, total = len(answers), len(dataset.test)
     return [Phrase("{count} of {total} items", count=count, total=total)] if count < total else []
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
-from belcb.analysis import diagnostics, model_info
-from belcb.analysis.entries import ALL_ORDERS, Entry, baselines, checked, told_apart
+from belcb.analysis import baselines, diagnostics, model_info
+from belcb.analysis.entries import ALL_ORDERS, Entry, told_apart
 from belcb.dataset import Dataset, Row, Tag
 from belcb.evaluation.prompt import prompt_version
 from belcb.formatting import Phrase
+from belcb.loading.combined import is_core
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT
-from belcb.results import Result
 from belcb.statistics import ALPHA, Difference, Estimate, holm, paired
 
-TRIAL = Phrase("This is a trial set. For the benchmarks: belcb eval MODEL --dataset all")
+TRIAL = Phrase("This is a trial set. For the score: belcb eval MODEL --dataset core")
 DAGGER = "†"
 INVOLVEMENT = Phrase(
     "This model or its family wrote or validated the items, which favours it. Given the premise, "
@@ -85,7 +85,18 @@ class Board:
     @cached_property
     def baselines(self) -> list[Entry]:
         blind = [entry for entry in self.runs if entry.baseline]
-        return _best_first([*blind, *baselines(self.rows, self.dataset)])
+        ways = [*baselines.shortcuts(self.dataset), baselines.majority(self.rows, self.dataset)]
+        return _best_first([*blind, *filter(None, (w.on(self.rows, self.dataset) for w in ways))])
+
+    @cached_property
+    def reader(self) -> Estimate | None:
+        """How often a fresh model gave the label, on the sample that it read."""
+        entry = baselines.fresh_reader(self.dataset).on(self.rows, self.dataset)
+        return entry.accuracy if entry and not self.partial else None
+
+    @property
+    def is_core(self) -> bool:
+        return is_core(self.dataset) and not self.partial
 
     @property
     def human(self) -> Estimate | None:
@@ -146,12 +157,6 @@ class Board:
             line.title: {step: steps[step].accuracy for step in sorted(steps)}
             for line, steps in zip(told_apart(lines), curves, strict=True)
         }
-
-
-def boards(dataset: Dataset, results: Sequence[Result]) -> list[Board]:
-    """The boards for those of the results that were measured on this dataset."""
-    fingerprint = dataset.fingerprint
-    return arrange([checked(r, dataset) for r in results if r.dataset.fingerprint == fingerprint])
 
 
 def arrange(entries: Sequence[Entry]) -> list[Board]:

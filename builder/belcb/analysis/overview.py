@@ -2,21 +2,26 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
+from belcb.analysis.baselines import FRESH_READER, best_shortcut, shortcuts
 from belcb.analysis.compare import SharedItems, shared_items
 from belcb.analysis.entries import ALL_ORDERS, Entry, flags_on, tags_of, told_apart
 from belcb.analysis.leaderboard import Board
 from belcb.analysis.sections import CHANCE, HUMAN, MODEL, NOTES, Plot, Table, flagged
-from belcb.formatting import Cell, Phrase, listed, p_value, phrases
+from belcb.formatting import Cell, Phrase, listed, p_value, percent, phrases, sentences
 from belcb.loading.twins import LACINKA
-from belcb.paths import BENCHMARKS
+from belcb.paths import BENCHMARKS, CORE
 from belcb.statistics import Difference, Estimate, holm
 
 LANGUAGES = {"en": Phrase("English"), "ru": Phrase("Russian"), LACINKA: Phrase("Łacinka")}
+_GAP = Phrase("Gap to English")
+_GAP_NOTE = Phrase(
+    "The gap is accuracy on core in English less accuracy on the same items in Belarusian."
+)
 
 
 @dataclass(frozen=True)
@@ -96,44 +101,103 @@ def editions(boards: Sequence[Board]) -> list[Edition]:
     ]
 
 
-def overview(found: Sequence[Edition]) -> Table | None:
-    """A row for each model and way of asking, and a column for each edition with a full run."""
+def overview(found: Sequence[Edition], *, brief: bool = False) -> Table | None:
+    """A row for each model and way of asking, and a column for each edition with a full run.
+
+    A `brief` one has no intervals for accuracy, and beside core only the runs that have its score.
+    """
     whole = [edition for edition in found if not edition.boards[0].partial]
     columns = [edition.boards[0] for edition in whole]
     runs: dict[Hashable, dict[Board, Entry]] = defaultdict(dict)
-    gaps: dict[Hashable, list[TwinGap]] = defaultdict(list)
     for edition, board in zip(whole, columns, strict=True):
         for identity, entry in edition.runs(board).items():
             if not entry.partial:
                 runs[identity][board] = entry
-        for gap in filter(_to_english, chain.from_iterable(edition.twin_gaps.values())):
-            gaps[gap.original.identity].append(gap)
     if not runs:
         return None
-    fullest = max(columns, key=lambda board: len(board.models))
-    titles = dict(
-        zip(runs, _titles([next(iter(own.values())) for own in runs.values()]), strict=True)
-    )
-    leads = {key: own[fullest].accuracy.value for key, own in runs.items() if fullest in own}
-    rows: list[list[Cell]] = []
-    for key in sorted(runs, key=lambda key: (-leads.get(key, -1), titles[key])):
+    lead = max(columns, key=lambda board: (board.is_core, len(board.models)))
+    firsts = [next(iter(own.values())) for own in runs.values()]
+    titles, gaps = dict(zip(runs, _titles(firsts), strict=True)), _english_gaps(found)
+    leads = {key: own[lead].accuracy.value for key, own in runs.items() if lead in own}
+    rows = _unscored(FRESH_READER, [board.reader for board in columns])
+    rows += _unscored(HUMAN, [board.human for board in columns])
+    for key in sorted(
+        leads if brief and lead.is_core else runs,
+        key=lambda key: (-leads.get(key, -1), titles[key]),
+    ):
         scores = [runs[key][board].accuracy if board in runs[key] else None for board in columns]
-        pooled = SharedItems([pair for gap in gaps[key] for pair in gap.items.pairs])
-        basis = ", ".join(gap.original.dataset.name for gap in gaps[key])
-        flags = listed(flags_on([*runs[key].values(), *(gap.twin for gap in gaps[key])]))
-        rows.append([titles[key], *scores, pooled.difference if basis else None, basis, flags])
-    if any(board.human for board in columns):
-        rows.append([HUMAN, *(board.human for board in columns), None, "", ""])
-    rows.append([CHANCE, *(board.dataset.chance for board in columns), None, "", ""])
-    names = [*(board.title for board in columns), *phrases("Gap to English", "Gap on")]
-    note = Phrase(
-        "Accuracy in per cent, sorted by {name}. The gap is accuracy in English less accuracy in "
-        "Belarusian, with its 95% interval, over all the shared items of the editions beside it."
-        if any(gaps.values())
-        else "Accuracy in per cent, sorted by {name}.",
-        name=fullest.dataset.name,
-    )
-    return Table("overview", Phrase("Overview"), [MODEL, *names, NOTES], rows, note).trimmed()
+        gap = gaps.get(key)
+        flags = listed(flags_on([*runs[key].values(), *([gap.twin] if gap else [])]))
+        rows.append([titles[key], *scores, gap.difference if gap else None, flags])
+    for kind, of_shortcut in _shortcut_scores(columns).items():
+        rows += _unscored(kind, of_shortcut)
+    rows += _unscored(CHANCE, [board.dataset.chance for board in columns])
+    if brief:  # A gap is a `Difference`, and keeps its own.
+        rows = [[cell.value if type(cell) is Estimate else cell for cell in row] for row in rows]
+    notes = {
+        Phrase("Accuracy in per cent, sorted by {name}.", name=lead.dataset.name): True,
+        Phrase("Accuracy on core is the Belarusian CB score."): lead.is_core,
+        _GAP_NOTE: gaps,
+        Phrase("The rows below the models are what a score must beat."): True,
+        Phrase(
+            "The fresh reader saw a sample. A model like the items' writer scores near 100% by "
+            "construction."
+        ): any(board.reader for board in columns),
+    }
+    note = sentences(*(text for text, applies in notes.items() if applies))
+    header = [MODEL, *(board.title for board in columns), _GAP, NOTES]
+    return Table("overview", Phrase("Overview"), header, rows, note).trimmed()
+
+
+def core_scores(found: Sequence[Edition]) -> Table | None:
+    """One row for each model with a full score on `core`: its plainest run, never its best."""
+    if not (board := next((e.boards[0] for e in found if e.boards[0].is_core), None)):
+        return None
+    gaps, by_model = _english_gaps(found), defaultdict(list)
+    for entry in board.models:
+        by_model[entry.name].append(entry)
+    chosen = [min(own, key=lambda entry: _distance(entry, gaps)) for own in by_model.values()]
+    rows: list[list[Cell]] = []
+    for entry in (entry for entry in board.models if entry in chosen):
+        gap = gaps.get(entry.identity)
+        notes = listed((*_own_tags(entry), *flags_on([entry])))
+        rows.append([entry.name, entry.accuracy, gap.difference if gap else None, notes])
+    if not rows:
+        return None
+    note = f"Accuracy in per cent on the {len(board.rows)} items of core, with its 95% interval."
+    note += f" {_GAP_NOTE}" * bool(gaps) + f" Chance is {percent(board.dataset.chance)}."
+    if best := best_shortcut(board.dataset):
+        share = percent(best.hits(board.dataset) / len(board.rows))
+        note += f" The best shortcuts, which skip what the items test, reach {share} together."
+    return Table("scores", "Scores", [MODEL, "Belarusian CB score", _GAP, NOTES], rows, note)
+
+
+def _distance(entry: Entry, gaps: Mapping[Hashable, TwinGap]) -> tuple[object, ...]:
+    """How far a run is from a plain one. Among equals, one with a gap is nearer."""
+    return len(_own_tags(entry)), entry.identity not in gaps, entry.title
+
+
+def _english_gaps(found: Sequence[Edition]) -> dict[Hashable, TwinGap]:
+    """By model and way of asking. Only `core`'s, so that a gap means the same in every row."""
+    of_core = (gaps for e in found if e.boards[0].is_core for gaps in e.twin_gaps.values())
+    return {gap.original.identity: gap for gap in filter(_to_english, chain(*of_core))}
+
+
+def _shortcut_scores(columns: Sequence[Board]) -> dict[str, list[Cell]]:
+    """For each kind of shortcut that is the best on some edition, its accuracy on each."""
+    best = filter(None, (best_shortcut(board.dataset) for board in columns))
+    scores: dict[str, list[Cell]] = {shortcut.kind: [None] * len(columns) for shortcut in best}
+    for column, board in enumerate(columns):
+        weakest_first = sorted(shortcuts(board.dataset), key=lambda s: s.hits(board.dataset))
+        for shortcut in weakest_first:
+            if shortcut.kind in scores and (entry := shortcut.on(board.rows, board.dataset)):
+                scores[shortcut.kind][column] = entry.accuracy
+    return scores
+
+
+def _unscored(name: str, scores: Sequence[Cell]) -> list[list[Cell]]:
+    """The row of a baseline, unless it has no score at all."""
+    return [[name, *scores, None, ""]] if any(scores) else []
 
 
 def twin_section(twin: Board, gaps: Sequence[TwinGap]) -> list[Table | Plot]:
@@ -170,12 +234,17 @@ def _to_english(gap: TwinGap) -> bool:
 
 def _titles(entries: Sequence[Entry]) -> list[str]:
     """Without the tags that only hold on one board."""
-    tags = ((e, tags_of(e.result) if e.result else []) for e in entries)
-    plain = [replace(e, setup=tuple(tag for tag in own if tag != ALL_ORDERS)) for e, own in tags]
+    plain = [replace(entry, setup=_own_tags(entry)) for entry in entries]
     return [entry.title for entry in told_apart(plain)]
+
+
+def _own_tags(entry: Entry) -> tuple[str, ...]:
+    tags = tags_of(entry.result) if entry.result else []
+    return tuple(tag for tag in tags if tag != ALL_ORDERS)
 
 
 def _place(board: Board) -> tuple[object, ...]:
     name = board.dataset.name.partition(":")[0]
-    order = BENCHMARKS.index(name) if name in BENCHMARKS else len(BENCHMARKS)
+    ours = (CORE, *BENCHMARKS)
+    order = ours.index(name) if name in ours else len(ours)
     return board.partial, order, name, board.dataset.name, -len(board.rows)

@@ -13,10 +13,10 @@ from urllib.parse import urlencode
 from markupsafe import Markup, escape
 
 from belcb import formatting
-from belcb.analysis import leaderboard, model_info, overview, sections
+from belcb.analysis import leaderboard, model_info, sections
 from belcb.analysis.entries import Entry
+from belcb.analysis.layout import Layout
 from belcb.analysis.leaderboard import Board
-from belcb.analysis.overview import Edition
 from belcb.analysis.sections import Table
 from belcb.dataset import CANARY, Dataset, Row, Tag, tag_of
 from belcb.formatting import Phrase, phrases
@@ -33,8 +33,8 @@ _NOT_FACTS = ("lines", "original_id")
 _TAKEN = ("model", "show", "label", "text", "item", "lang")  # The address's own parameters.
 
 
-def render_page(editions: Sequence[Edition], left_out: Table | None) -> str:
-    pages = html_templates(WEB)
+def render_page(layout: Layout) -> str:
+    pages, editions = html_templates(WEB), layout.editions
     pages.filters |= {"percent": formatting.percent, "span": _span, "t": _both, "be": belarusian}
     pages.globals |= {
         "_": lambda template, **values: _both(Phrase(template, **values)),
@@ -45,7 +45,6 @@ def render_page(editions: Sequence[Edition], left_out: Table | None) -> str:
         "run_id": _run_id,
         "slice_tables": _slice_tables,
         "models": model_info,
-        "overview": overview,
         "sections": sections,
         "tables": leaderboard,
         "wording": formatting,
@@ -57,9 +56,11 @@ def render_page(editions: Sequence[Edition], left_out: Table | None) -> str:
         editions=editions,
         boards=boards,
         originals=originals,
-        first=max(originals, key=lambda b: (not b.partial, b.dataset.has_text, len(b.models))),
+        first=max(
+            originals, key=lambda b: (b.is_core, not b.partial, b.dataset.has_text, len(b.models))
+        ),
         planned=model_info.not_run([e.result for b in whole for e in b.models if e.result]),
-        left_out=left_out,
+        layout=layout,
         example=BELARUSIAN["example"],
         phrases=_packed(BELARUSIAN["phrases"]),
         canary=CANARY,
@@ -116,9 +117,10 @@ def _filters(board: Board) -> dict[str, Tag]:
     return {"tag-" * (facet.name in _TAKEN) + facet.name: facet for facet in varied}
 
 
-def _slice_tables(board: Board) -> Iterator[tuple[Tag, Table, dict[tuple[int, int], Any]]]:
+def _slice_tables(
+    board: Board, tables: Sequence[Table]
+) -> Iterator[tuple[Tag, Table, dict[tuple[int, int], Any]]]:
     """Each facet's table. A cell below its run's accuracy has a link, and is `weak` if clearly."""
-    tables = sections.breakdowns(board)
     for (name, facet), table in zip(_filters(board).items(), tables, strict=True):
         links = {}
         for row, entry in enumerate(board.runs if board.dataset.has_text else ()):

@@ -1,18 +1,19 @@
-"""The report's tables and plots, laid out once for the page, the Markdown and the exported files.
+"""The tables and plots of one leaderboard. layout.py puts them in order.
 
 All fixed wording is a `Phrase`, and figures stay numbers until they are written.
 """
 
-import re
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
+from belcb.analysis.baselines import FRESH_READER
 from belcb.analysis.entries import Entry, flags_on
 from belcb.analysis.leaderboard import Board
-from belcb.formatting import Cell, Phrase, listed, p_value, percent, phrases
-from belcb.recipes import recipe_of
+from belcb.analysis.model_info import tier_title
+from belcb.formatting import Cell, Phrase, listed, p_value, percent, phrases, sentences
 from belcb.statistics import MEASURES, Estimate
 
 Rows = list[Sequence[Cell]]
@@ -20,12 +21,16 @@ HARDEST = 10
 TABLES, PLOTS = "tables", "plots"  # The folders of the exported files.
 MODEL, ACCURACY, NOTES = Phrase("Model"), Phrase("Accuracy"), Phrase("Notes")
 CHANCE, HUMAN = Phrase("Chance"), Phrase("Native speakers")
+METHOD, RANK, PAIRS = Phrase("Method"), Phrase("Rank"), Phrase("Minimal-pair accuracy")
 PRIOR_REMOVED = Phrase("Answer prior removed")
-SCORES: dict[str, Callable[[Entry], Cell]] = {
+MEASURED: dict[str, Callable[[Entry], Cell]] = {
     ACCURACY: lambda entry: entry.accuracy,
     Phrase("F1"): lambda entry: entry.shown(entry.scores.f1),
     Phrase("Precision"): lambda entry: entry.shown(entry.scores.precision),
     Phrase("Recall"): lambda entry: entry.shown(entry.scores.recall),
+}
+SCORES: dict[str, Callable[[Entry], Cell]] = {
+    **MEASURED,
     Phrase("Groups right"): lambda entry: entry.shown(entry.groups_right),
     Phrase("No answer"): lambda entry: entry.no_answer.value,
 }
@@ -33,7 +38,11 @@ SCORES: dict[str, Callable[[Entry], Cell]] = {
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header. `key` names its files, and the first `names` cells of a row name it."""
+    """Rows under a header. `key` names its files, and the first `names` cells of a row name it.
+
+    A table of scores has the run behind each row in `entries`. In a `grouped` one, the first column
+    is a heading that neighbouring rows share.
+    """
 
     key: str
     title: str
@@ -41,6 +50,8 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     note: str = ""
     names: int = 1
+    entries: Sequence[Entry | None] = ()
+    grouped: bool = False
 
     def is_text(self, column: int) -> bool:
         return all(isinstance(row[column], str) for row in self.rows)
@@ -70,10 +81,6 @@ class Plot:
         return [points[place].value for points in self.series.values() if place in points]
 
 
-def file_key(board: Board, part: Table | Plot) -> str:
-    return f"{board.key}_{re.sub(r'[^a-z0-9]+', '-', part.key.lower())}"
-
-
 def leaderboard(board: Board) -> Table:
     rows: Rows = []
     for entry in (*board.models, *board.baselines):
@@ -81,15 +88,35 @@ def leaderboard(board: Board) -> Table:
         rows.append([entry.title, entry.method, board.rank(entry), *scores, flags])
     blank = [None] * (len(SCORES) - 1)
     rows += [[name, how, None, score, *blank, ""] for name, how, score in references(board)]
-    header = [MODEL, Phrase("Method"), Phrase("Rank"), *SCORES, NOTES]
-    return Table("leaderboard", Phrase("Leaderboard"), header, rows, board.caption, 2).trimmed()
+    header = [MODEL, METHOD, RANK, *SCORES, NOTES]
+    entries = [*board.models, *board.baselines, *(None for _ in references(board))]
+    title = Phrase("Leaderboard")
+    return Table("leaderboard", title, header, rows, board.caption, 2, entries).trimmed()
+
+
+def by_tier(board: Board) -> Table | None:
+    """Accuracy, F1, precision and recall of the models, best first within each tier."""
+    if board.partial or not board.models:
+        return None
+    entries = sorted(board.models, key=lambda entry: entry.tier or math.inf)
+    rows: Rows = [
+        [tier_title(e.tier), flagged(e.title, flags_on([e])), *(of(e) for of in MEASURED.values())]
+        for e in entries
+    ]
+    header, title = [Phrase("Tier"), MODEL, *MEASURED], Phrase("Scores by tier")
+    return Table("tiers", title, header, rows, board.caption, 2, entries, grouped=True)
 
 
 def references(board: Board) -> list[tuple[str, str, Cell]]:
-    """The baselines that have an accuracy but no answers: each one's name, method and score."""
-    human = board.human
-    people = [(HUMAN, Phrase("review of {n} random items", n=human.n), human)] if human else []
-    return [*people, (CHANCE, Phrase("random guess"), board.dataset.chance)]
+    """The baselines that show only an accuracy: each one's name, method and score."""
+    listed_here: list[tuple[str, str, Cell]] = []
+    if human := board.human:
+        listed_here.append((HUMAN, Phrase("review of {n} random items", n=human.n), human))
+    if reader := board.reader:
+        listed_here.append(
+            (FRESH_READER, Phrase("reading of {n} random items", n=reader.n), reader)
+        )
+    return [*listed_here, (CHANCE, Phrase("random guess"), board.dataset.chance)]
 
 
 def accuracy_plot(board: Board) -> Plot | None:
@@ -120,9 +147,9 @@ def learning_curves(board: Board) -> list[Table | Plot]:
 
 
 def further_scores(entry: Entry) -> dict[str, Estimate | None]:
-    """What the dataset's recipe and tags ask for, and accuracy with the answer prior removed."""
+    """Minimal pairs, the traps that tags name, and accuracy with the answer prior removed."""
     return {
-        Phrase(recipe_of(entry.dataset).contrast): entry.shown(entry.contrasts_right),
+        PAIRS: entry.pair_accuracy,
         **{Phrase(tag.title): entry.shown(score) for tag, score in entry.traps.items()},
         PRIOR_REMOVED: entry.without_prior,
     }
@@ -136,11 +163,16 @@ def beyond_accuracy(board: Board) -> Table | None:
         for e, own in zip(entries, found, strict=True)
         if any(own.values())
     ]
-    note = Phrase(
+    pairs = Phrase(
+        "A minimal pair is one hypothesis under two premises. It is right if the model leans "
+        "further towards entailment where that is the label. Ignoring the difference scores 50%."
+    )
+    prior = Phrase(
         "With the prior removed, each letter's and label's mean log-probability is taken away "
         "before the answer is chosen. It uses no gold labels. It is only a diagnostic."
     )
-    note = note if any(entry.without_prior for entry in entries) else Phrase("")
+    has_pairs, has_prior = (any(own[name] for own in found) for name in (PAIRS, PRIOR_REMOVED))
+    note = sentences(*[pairs] * has_pairs, *[prior] * has_prior)
     table = Table(
         "beyond-accuracy", Phrase("Beyond accuracy"), [MODEL, ACCURACY, *found[0]], rows, note
     )

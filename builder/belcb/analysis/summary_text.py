@@ -5,13 +5,18 @@ from collections.abc import Iterator, Sequence
 from belcb.analysis import sections
 from belcb.analysis.compare import Comparison
 from belcb.analysis.diagnostics import OrderEffect
-from belcb.analysis.entries import flags_on, from_result, tags_of
+from belcb.analysis.entries import Entry, flags_on, from_result, tags_of
 from belcb.analysis.leaderboard import TRIAL, Board
 from belcb.analysis.overview import Edition
 from belcb.formatting import Cell, figure, interval, one_line
+from belcb.loading.combined import is_core
 from belcb.results import PREDICTIONS, UNREAD_LIMIT, Result
 
 NAMES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
+_ASIDES: dict[str, str] = {
+    sections.PAIRS: " (chance is 0.500)",
+    sections.PRIOR_REMOVED: " (a diagnostic, not the score)",
+}
 
 
 def summary(result: Result) -> str:
@@ -28,7 +33,7 @@ def summary(result: Result) -> str:
         "standard error."
     )
     for name, score in sections.further_scores(entry).items():
-        aside = " (a diagnostic, not the score)" if name == sections.PRIOR_REMOVED else ""
+        aside = _ASIDES.get(name, "")
         lines += [f"{name}: {_score(score.value, score.stderr)}{aside}"] if score else []
     unanswered = entry.labels.count(None)
     remarks = {
@@ -40,10 +45,17 @@ def summary(result: Result) -> str:
         f"A constant answer: always {entry.constant}. It gets no rank.": entry.constant,
         "Not run by us: the answers come from a file.": result.method == PREDICTIONS,
         _orders(entry.orders) if entry.orders else "": entry.orders,
+        _score_line(entry): is_core(entry.dataset) and not (entry.partial or entry.baseline),
+        "This is a partial run, so it is not a score to publish.": entry.partial,
         TRIAL: entry.dataset.provenance.trial,
         f"Wrote {result.path}": result.path,
     }
     return "\n".join([*lines, *(text for text, applies in remarks.items() if applies)])
+
+
+def _score_line(entry: Entry) -> str:
+    span = interval(entry.accuracy)
+    return f"Belarusian CB score: {figure(entry.accuracy)}" + f" (95% interval {span})" * bool(span)
 
 
 def _score(value: float | None, error: float | None) -> str:
@@ -59,9 +71,13 @@ def _orders(effect: OrderEffect) -> str:
     )
 
 
-def plain_table(board: Board) -> str:
-    entries = [*board.models, *board.baselines]
-    rows = [(entry.accuracy, entry.title, flags_on([entry])) for entry in entries]
+def plain_table(board: Board, yours: Sequence[Result] = ()) -> str:
+    keys, rows = {result.spec.key for result in yours}, []
+    for entry in (*board.models, *board.baselines):
+        is_yours = entry.result and entry.result.spec.key in keys
+        rows.append(
+            (entry.accuracy, entry.title, (*["your run"] * bool(is_yours), *flags_on([entry])))
+        )
     references = [(score, name, ()) for name, _, score in sections.references(board)]
     trial = [TRIAL] if board.dataset.provenance.trial else []
     return "\n".join([one_line(board.caption), *_lines("Accuracy", [*rows, *references]), *trial])

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from belcb.audit import balance, cues, duplicates, probes, readings
-from belcb.audit.findings import Audit, worst_items
+from belcb.audit.findings import Audit, Check, worst_items
 from belcb.dataset import Dataset
 from belcb.recipes import recipe_of
 
@@ -12,16 +11,29 @@ __all__ = ["Audit", "audit"]
 
 def audit(dataset: Dataset, worst: int = 10) -> Audit:
     """Check the test split, and name the `worst` items. The same rows give the same audit."""
+    rows = dataset.test
+    of_parts = [
+        replace(check, key=f"{part.config_name}.{check.key}", title=f"{part.name}: {check.title}")
+        for part in dataset.parts
+        for check in _checks(part)
+    ]
+    checks = of_parts or _checks(dataset)
+    return Audit(
+        dataset.name, dataset.fingerprint, len(rows), checks, worst_items(rows, checks, worst)
+    )
+
+
+def _checks(dataset: Dataset) -> list[Check]:
+    # scikit-learn is slow to import, and the report needs only this package's lookup.
+    from belcb.audit import balance, cues, duplicates, probes, readings
+
     rows, recipe = dataset.test, recipe_of(dataset)
     if dataset.provenance.original:  # They are about the Belarusian wording.
         recipe = replace(recipe, probes=(), ablation=None)
-    checks = [
+    return [
         *balance.checks(dataset),
         *duplicates.checks(dataset),
         *cues.checks(rows, recipe.probes),
         *probes.checks(rows, recipe),
         *readings.checks(rows, dataset.provenance.readings, recipe),
     ]
-    return Audit(
-        dataset.name, dataset.fingerprint, len(rows), checks, worst_items(rows, checks, worst)
-    )

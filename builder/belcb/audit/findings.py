@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from scipy.stats import binom
-
 from belcb.dataset import Row
 from belcb.formatting import escape, markdown_table
 from belcb.items import CHANCE
@@ -70,7 +68,7 @@ class Audit:
             return (
                 f"Audit failed {len(failed)} of {len(gates)} gates: {'; '.join(failed[:3])}{more}."
             )
-        blind = any(check.key == "premise_blind" for check in gates)
+        blind = any(check.key.endswith("premise_blind") for check in gates)
         caveat = "" if blind else " No premise-blind reading is recorded."
         return f"Audit passed all {len(gates)} gates on {self.items} items.{caveat}"
 
@@ -114,6 +112,8 @@ def share_check(
     chance: float = CHANCE,
 ) -> Check:
     """Gate a share that should stay near chance. The target gives way where luck could pass it."""
+    from scipy.stats import binom
+
     target += chance - CHANCE
     limit = max(target, float(binom.isf(FALSE_ALARM, total, chance)) / total)
     gate = f"≤ {limit:.1%}" + (f" ({target:.0%} on a larger set)" if limit > target else "")

@@ -1,7 +1,6 @@
 """Classifiers that see only part of an item, each scored on items that it was not trained on."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +13,10 @@ from sklearn.preprocessing import StandardScaler
 
 from belcb.audit.cues import overlap_features
 from belcb.audit.findings import SURFACE_TARGET, Check, share_check
+from belcb.audit.lookup import Lookup, in_folds, labels_of
 from belcb.dataset import Row
-from belcb.items import LABELS, NOT_ENTAILMENT, digest, words
+from belcb.items import words
 from belcb.recipes.recipe import Probe, Recipe
-
-FOLDS = 5
-MAX_ROWS = 6000  # whole articles, up to this many rows: enough for ±1.2 points
 
 # From the rows and each one's fold: the predicted labels, and how sure each prediction is.
 _Probe = Callable[[Sequence[Row], Any], tuple[Sequence[str], Sequence[float]]]
@@ -40,30 +37,6 @@ class _Linear:
         return np.unique(labels)[scores.argmax(1)].tolist(), (
             ranked[:, -1] - ranked[:, -2]
         ).tolist()
-
-
-@dataclass(frozen=True)
-class _Lookup:
-    """The commonest label among the training rows with the same key."""
-
-    key: Callable[[Row], Hashable]
-
-    def __call__(self, rows: Sequence[Row], folds: Any) -> tuple[Sequence[str], Sequence[float]]:
-        seen: dict[Hashable, Counter[tuple[int, str]]] = defaultdict(Counter)
-        for row, fold in zip(rows, folds.tolist(), strict=True):
-            seen[self.key(row)][fold, row["label"]] += 1
-        predicted, margins, labels = [], [], _labels(rows)
-        for row, own in zip(rows, folds.tolist(), strict=True):
-            counts = seen[self.key(row)]
-            votes = [sum(counts[f, label] for f in range(FOLDS) if f != own) for label in labels]
-            predicted.append(labels[votes.index(max(votes))])
-            margins.append((max(votes) - sorted(votes)[-2]) / (sum(votes) + 1))
-        return predicted, margins
-
-
-def _labels(rows: Sequence[Row]) -> list[str]:
-    found = {row["label"] for row in rows}
-    return [str(label) for label in (*LABELS, NOT_ENTAILMENT) if label in found]
 
 
 def _word_grams(texts: Sequence[str]) -> Any:
@@ -87,7 +60,7 @@ def _own_probe(probe: Probe) -> _Probe:
         texts = list(map(probe.sees, rows))
         return sparse.hstack([_word_grams(texts), _character_grams(texts)], format="csr")
 
-    return _Lookup(probe.sees) if probe.lookup else _Linear(grams)
+    return Lookup(probe.sees) if probe.lookup else _Linear(grams)
 
 
 def _overlaps(rows: Sequence[Row]) -> Any:
@@ -95,7 +68,7 @@ def _overlaps(rows: Sequence[Row]) -> Any:
 
 
 def checks(rows: Sequence[Row], recipe: Recipe) -> list[Check]:
-    """The probes for every set, and the recipe's own. Invented groups share no article."""
+    """The probes for every set, and the recipe's own."""
     surface, title = SURFACE_TARGET, "Hypothesis-only classifier"
     by_words = _Linear(lambda rows: _word_grams(_hypotheses(rows)))
     by_characters = _Linear(lambda rows: _character_grams(_hypotheses(rows)))
@@ -104,24 +77,16 @@ def checks(rows: Sequence[Row], recipe: Recipe) -> list[Check]:
         ("hypothesis_words", f"{title}, words", by_words, surface),
         ("hypothesis_characters", f"{title}, characters", by_characters, surface),
         ("overlap_only", "Overlap-and-length classifier", by_overlap, recipe.targets.overlap),
-        ("source_only", "Source lookup", _Lookup(lambda row: row["source"]), surface),
+        ("source_only", "Source lookup", Lookup(lambda row: row["source"]), surface),
         *((probe.key, probe.title, _own_probe(probe), probe.target) for probe in recipe.probes),
     ]
-    sample, folds = _folds(rows, [r["group_id"] if recipe.plan else r["article_id"] for r in rows])
+    sample, folds = in_folds(rows, recipe)
     trained_on = [
         {r["label"] for r, f in zip(sample, folds, strict=True) if f != k} for k in set(folds)
     ]
-    if any(len(labels) < max(2, len(_labels(rows))) for labels in trained_on):
+    if any(len(labels) < max(2, len(labels_of(rows))) for labels in trained_on):
         return [Check(key, title, "too few articles to measure") for key, title, *_ in probes]
     return [_score(*probe, sample, np.array(folds)) for probe in probes]
-
-
-def _folds(rows: Sequence[Row], clusters: Sequence[str]) -> tuple[list[Row], list[int]]:
-    """The rows to use and each one's fold. A cluster stays whole, and row order plays no part."""
-    order = {name: at for at, name in enumerate(sorted(set(clusters), key=digest))}
-    placed = zip(map(order.__getitem__, clusters), rows, strict=True)
-    kept = sorted(placed, key=lambda pair: (pair[0], pair[1]["id"]))[:MAX_ROWS]
-    return [row for _, row in kept], [at % FOLDS for at, _ in kept]
 
 
 def _score(
@@ -130,4 +95,4 @@ def _score(
     outcomes = zip(rows, *probe(rows, folds), strict=True)
     right = [(row["id"], margin) for row, label, margin in outcomes if label == row["label"]]
     blame = {item_id: margin for item_id, margin in right if margin > 0}
-    return share_check(key, title, len(right), len(rows), target, blame, 1 / len(_labels(rows)))
+    return share_check(key, title, len(right), len(rows), target, blame, 1 / len(labels_of(rows)))

@@ -14,7 +14,7 @@ import belcb
 from belcb.cli.common import Out, command, emit, note
 from belcb.errors import Pending, UserError
 from belcb.options import Options, Training, label_order
-from belcb.paths import DEFAULT_OUT, Workspace, expand_all
+from belcb.paths import CORE, DEFAULT_OUT, Workspace, expand_all
 
 if TYPE_CHECKING:
     from belcb.evaluation.roster import RosterModel
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-EDITION = "starter"
-MODELS = ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "HuggingFaceTB/SmolLM2-135M-Instruct")
+FIRST_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 MODEL_HELP = (
     "A Hub id (org/name or org/name@revision), a folder, predictions:FILE, or openai:, anthropic:, "
     "gemini:, mistral: or exchange: plus a name."
@@ -35,7 +34,7 @@ Datasets = Annotated[
     typer.Option(
         "--dataset",
         help="An edition, a twin such as words:en, a table, a folder, a Hub id, or `all` for the "
-        "four benchmarks. Repeatable. Default: BELCB_DATASET, or the trial set starter.",
+        "four editions. Repeatable. Default: BELCB_DATASET, or core.",
         metavar="D",
     ),
 ]
@@ -46,35 +45,35 @@ def run(
     out: Out = DEFAULT_OUT,
     model: Annotated[
         list[str] | None,
-        typer.Option(help="Score this model in place of the two small ones. May be repeated."),
+        typer.Option(help="Score this model in place of the small one. May be repeated."),
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Score the first N rows.")] = None,
 ) -> None:
-    """Score two small models on the starter edition, and report them with the submitted results.
+    """Score a small model on core, and show it beside the submitted results.
 
-    It needs no keys, and downloads only the models.
+    It needs no keys, and downloads only the model.
     """
-    from belcb.analysis.leaderboard import boards
     from belcb.analysis.report import report_on
     from belcb.analysis.summary_text import plain_table
 
-    dataset, results = belcb.load_dataset(EDITION), []
-    for name in model or MODELS:
-        note(f"Scoring {name} on {EDITION}")
+    dataset, results = belcb.load_dataset(CORE), []
+    for name in model or [FIRST_MODEL]:
+        note(f"Scoring {name} on {CORE}")
         results.append(belcb.evaluate(name, dataset, out=out, limit=limit))
     note("Writing the report")
     report = report_on(out, submitted=True)
     for gone in report.left_out:
         note(str(gone))
     summary = {
-        "dataset": EDITION,
+        "dataset": CORE,
         "results": [result.model_dump(mode="json", exclude={"predictions"}) for result in results],
         "report": report.html,
     }
+    boards = [board for board in report.boards if board.dataset.fingerprint == dataset.fingerprint]
     lines = [
-        *map(plain_table, boards(dataset, results)),
-        f"\nOpen {report.html} in a browser. It also has the submitted benchmark results.",
-        f"To add a model to them: belcb eval MODEL --dataset all --out {shlex.quote(str(out))}",
+        *(plain_table(board, yours=results) + "\n" for board in boards),
+        f"Open {report.html} in a browser for the errors and the other editions.",
+        f"To add a model: belcb eval MODEL --out {shlex.quote(str(out))}",
         f"Then: belcb report {shlex.quote(str(out))} --submitted",
     ]
     emit(summary, "\n".join(lines))
@@ -121,7 +120,7 @@ def _tasks(datasets: list[str] | None, options: Options, models: int) -> "list[T
 
     if options.name and models > 1:
         raise UserError("--name fits one model. Leave it out, or score one model at a time.")
-    specs = expand_all(datasets or [os.environ.get("BELCB_DATASET") or EDITION])
+    specs = expand_all(datasets or [os.environ.get("BELCB_DATASET") or CORE])
     return [Task(spec, options) for spec in specs]
 
 
@@ -133,9 +132,15 @@ def _announce(name: str, outcome: "RunOutcome") -> None:
 
 def report_results(results: "list[Result]", out: Path, *, as_list: bool = False) -> None:
     from belcb.analysis.summary_text import summary
+    from belcb.evaluation.parts import joined
+    from belcb.loading import wholes_of
 
     values = [result.model_dump(mode="json") for result in results]
-    emit(values if as_list or len(values) > 1 else values[0], "\n\n".join(map(summary, results)))
+    asked = {result.spec.key for result in results}
+    wholes = wholes_of([result.items for result in results])
+    implied = [r for whole in wholes for r in joined(results, whole) if r.spec.key not in asked]
+    text = "\n\n".join(map(summary, [*results, *implied]))
+    emit(values if as_list or len(values) > 1 else values[0], text)
     if results:
         note(f"Next: belcb report {out}")
 

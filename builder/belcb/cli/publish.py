@@ -9,8 +9,9 @@ from typer import Option
 
 from belcb.cli.common import command, emit
 from belcb.errors import UserError
+from belcb.items import LABELS
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options, PushOptions, SubmitOptions
-from belcb.paths import expand_all
+from belcb.paths import HUB_FOLDER, expand_all
 
 if TYPE_CHECKING:
     from belcb.submit.store import ResultStore
@@ -98,7 +99,7 @@ def _submitted(done: dict[str, Any], store: "ResultStore") -> list[str]:
     line = "{model} on {edition}: accuracy {metrics[accuracy]:.4f}, verified."
     lines = [line.format(**result) for result in done["results"]]
     for edition in sorted({result["edition"] for result in done["results"]}):
-        if not any(store.shows(table, edition) for table in store.tables()):
+        if not store.shows(edition):
             lines.append(f"{store.shown(store.readme)} has no table for {edition}.")
     verb = "Would write" if done["status"] == "dry-run" else "Wrote"
     lines += [f"{verb} {path}" for path in done["changed"]]
@@ -124,20 +125,42 @@ def export(
     folder: Annotated[Path, Option("--to", help="The folder to write to.", metavar="DIR")],
     prompt: Annotated[str, Option(help="As for `belcb eval`.")] = DEFAULT_PROMPT,
     method: Annotated[str, Option(help="As for `belcb eval`.")] = DEFAULT_METHOD,
+    repo: Annotated[
+        str | None,
+        Option(
+            help="The pushed dataset that the lighteval task reads, as org/name or a folder. "
+            "Default: the Hub id that was given, or else a checkout's dataset/."
+        ),
+    ] = None,
 ) -> None:
-    """Write rows with their whole prompt, and tasks for lm-evaluation-harness and inspect-ai."""
+    """Write rows with their whole prompt, and tasks for lm-eval, inspect-ai and lighteval."""
     from belcb.loading import load_dataset
-    from belcb.publishing.export import export
+    from belcb.publishing.export import LIGHTEVAL_FILE, export, export_for_lighteval
 
     options = Options.checked(prompt=prompt, method=method)
-    done = export(list(map(load_dataset, expand_all(datasets))), folder, options)
+    loaded = list(map(load_dataset, expand_all(datasets)))
+    done = export(loaded, folder, options)
     tasks, place = [one["task"] for one in done], shlex.quote(str(folder))
     lines = [
         *(f"{one['dataset']}: {one['rows']} rows in {one['files'][0]}" for one in done),
-        "\nlm_eval --model hf --model_args pretrained=MODEL,dtype=float32 --apply_chat_template "
-        f"--include_path {place} --tasks {','.join(tasks)}",
+        "\nlm_eval --model hf --model_args pretrained=MODEL,dtype=float32,add_bos_token=False "
+        f"--apply_chat_template --include_path {place} --tasks {','.join(tasks)}",
         f"(cd {place} && inspect eval {'.py '.join(tasks)}.py --model hf/MODEL -M dtype=float32)",
     ]
+    if (prompt, method) != (DEFAULT_PROMPT, DEFAULT_METHOD):
+        lines.append("There is no lighteval task: a pushed dataset holds only the default prompt.")
+    elif any(len(dataset.labels) < len(LABELS) for dataset in loaded):
+        lines.append("There is no lighteval task: it needs three labels.")
+    else:
+        repo = repo or loaded[0].address.partition(":")[0] or HUB_FOLDER
+        names = export_for_lighteval(loaded, folder, repo)
+        for one in done:
+            one["files"].append(str(folder / LIGHTEVAL_FILE))
+        lines += [
+            'lighteval accelerate "model_name=MODEL,dtype=float32,batch_size=1,'
+            f'add_special_tokens=False" {",".join(names)} --custom-tasks {place}/{LIGHTEVAL_FILE}',
+            f"The lighteval task reads the pushed dataset `{repo}`. Name another with --repo.",
+        ]
     if method != DEFAULT_METHOD:
         lines.append("inspect-ai cannot weigh whole words, so its task reads the written answer.")
     emit(done if done[1:] else done[0], "\n".join(lines))

@@ -55,7 +55,7 @@ def assemble(pool: CandidatePool, rulings: Rulings | None = None) -> Dataset:
     short = f"Review removed more than the reserve held: {_lacks(chosen.lacking)}."
     provenance = Provenance(
         **plan.model_dump(
-            include={"name", "recipe", "description", "attribution", "limits", "trial"}
+            include={"name", "recipe", "description", "authors", "attribution", "limits", "trial"}
         ),
         question=template(recipe.question),
         tags=list(tags.values()),

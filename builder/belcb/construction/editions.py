@@ -13,7 +13,7 @@ from belcb import migrate
 from belcb.config import EditionPlan
 from belcb.construction.assembly import assemble
 from belcb.construction.candidates import Candidate, CandidatePool, Status
-from belcb.dataset import Dataset
+from belcb.dataset import Dataset, with_canary
 from belcb.errors import UserError
 from belcb.files import json_lines, read_lines, read_toml, write_text
 from belcb.items import Article, Group, Item, Label, Origin, Verdict, digest
@@ -51,6 +51,7 @@ class StoredGroup(BaseModel, extra="forbid"):
     hypothesis: str = ""
     features: dict[str, str] = {}
     items: list[StoredItem]
+    canary: str = ""
 
 
 def edition_dataset(folder: EditionFolder) -> Dataset:
@@ -105,7 +106,7 @@ def write_edition(
     groups = (_stored(c.group, status[c]).model_dump(exclude_defaults=True) for c in kept)
     write_text(folder.verdicts, json_lines(verdict_records(v for c in kept for v in c.verdicts)))
     write_text(folder.guesses, json_lines(verdict_records(v for c in kept for v in c.guesses)))
-    write_text(folder.candidates / "build.jsonl", json_lines(groups))
+    write_text(folder.candidates / "build.jsonl", json_lines(with_canary(groups)))
     keys = plan.model_dump(exclude={"name", "sources"}) | {"shuffle": False, "licence": ""}
     write_text(folder.plan, tomli_w.dumps(keys))
 
@@ -128,7 +129,7 @@ def by_item(path: Path) -> dict[str, list[Verdict]]:
 
 def verdict_records(verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
     records = map(asdict, dict.fromkeys(verdicts))
-    return [{key: value for key, value in record.items() if value != ""} for record in records]
+    return with_canary({key: value for key, value in r.items() if value != ""} for r in records)
 
 
 def _records(folder: EditionFolder) -> list[StoredGroup]:

@@ -9,7 +9,7 @@ from belcb.construction.editions import by_item
 from belcb.construction.judging import Assignment
 from belcb.construction.stage import Stage
 from belcb.corpus.language import language_fault
-from belcb.dataset import Dataset, Row, tag_of
+from belcb.dataset import Dataset, Row, tag_of, with_canary
 from belcb.errors import UserError
 from belcb.files import append_lines, read_json, read_toml, write_text
 from belcb.loading.frozen import fingerprints, read_frozen
@@ -72,7 +72,7 @@ def translating(edition: EditionFolder, language: str) -> Assignment:
             frozen = read_json(folder.selection, FrozenTwin, "Restore it.")
             frozen.left_out |= dict.fromkeys(translated, Status.NO_VERDICT.value)
             write_text(folder.selection, frozen.model_dump_json(indent=1) + "\n")
-        return append_lines(folder.candidates / "translations.jsonl", lines, ("id",))
+        return append_lines(folder.candidates / "translations.jsonl", with_canary(lines), ("id",))
 
     return Assignment(TRANSLATE, [units], store)
 

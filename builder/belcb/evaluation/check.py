@@ -1,11 +1,14 @@
 """The one check that a result passes before it is reported, submitted or taken as done."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from belcb import migrate
 from belcb.dataset import Dataset, Row, option_labels
+from belcb.errors import UserError
 from belcb.evaluation.methods import METHODS
+from belcb.evaluation.pairs import pair_accuracy
 from belcb.items import LETTERS, ORDERS
 from belcb.results import HEAD, TOP_LOGPROBS, Prediction, Result
 from belcb.statistics import headline
@@ -21,10 +24,29 @@ def fault_of(result: Result, dataset: Dataset) -> str | None:
 
 
 def metrics_of(predictions: Sequence[Prediction], dataset: Dataset) -> dict[str, float | None]:
-    said = {prediction.index: prediction.label for prediction in predictions}
+    said = {prediction.index: prediction for prediction in predictions}
     rows = [row for row in dataset.test if row["index"] in said]
     gold, articles = [row["label"] for row in rows], [row["article_id"] for row in rows]
-    return headline(gold, [said[row["index"]] for row in rows], articles, dataset.labels)
+    metrics = headline(gold, [said[row["index"]].label for row in rows], articles, dataset.labels)
+    if pairs := pair_accuracy((row, said[row["index"]]) for row in rows):
+        metrics |= {
+            "pair_accuracy": pairs.value,
+            "pair_accuracy_stderr": pairs.stderr,
+            "pair_accuracy_ci95_low": pairs.ci95_low,
+            "pair_accuracy_ci95_high": pairs.ci95_high,
+        }
+    return metrics
+
+
+def add_missing_metrics(results: Iterable[Result]) -> None:
+    """Give each sound result the metrics that its file lacks, where its dataset is at hand."""
+    datasets: dict[str, Dataset] = {}
+    for result in results:
+        with suppress(UserError):
+            dataset = datasets.get(repr(result.dataset)) or result.items
+            result.items = datasets[repr(result.dataset)] = dataset
+            if not fault_of(result, dataset):
+                result.metrics = metrics_of(result.predictions, dataset) | result.metrics
 
 
 def _faults(result: Result, dataset: Dataset) -> Iterator[str]:

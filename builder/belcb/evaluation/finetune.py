@@ -22,7 +22,7 @@ from belcb.items import LABELS, NOT_ENTAILMENT, Item, Label, parse_label
 from belcb.loading import load_dataset
 from belcb.loading.table import COLUMNS, TableSpec, labelled, read_pairs
 from belcb.options import Training
-from belcb.paths import edition_names
+from belcb.paths import shipped_names
 from belcb.tables import SUFFIXES, TableRow
 
 # XNLI's Russian part: the nearest language to Belarusian among its fifteen.
@@ -45,7 +45,7 @@ def read_training_set(spec: str, labels: Sequence[Label] | None = None) -> Train
     if path.suffix.lower() in SUFFIXES or path.is_file():
         rows = read_pairs(table, "train")
         found = TrainingSet(path.name, _items(rows, table.meanings | _numbered(labels), path))
-    elif spec in edition_names() or path.is_dir():
+    elif spec in shipped_names() or path.is_dir():
         found = _validation_split(spec)
     else:
         found = _read_hub(spec, labels)

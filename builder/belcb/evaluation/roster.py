@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from belcb.errors import UserError
+from belcb.evaluation.parts import joined
 from belcb.evaluation.runner import RunOutcome, run_all
 from belcb.evaluation.task import Task
 from belcb.paths import Workspace
@@ -62,7 +63,8 @@ def run_roster(
 
 def _tuned(entry: RosterModel, task: Task, workspace: Workspace) -> RunOutcome:
     """An entry with nothing to run is done once a model that was tuned from it has been scored."""
-    for result in results_by_key(workspace.results).values():
+    stored = list(results_by_key(workspace.results).values())
+    for result in (*stored, *(joined(stored, task.dataset) if task.dataset.parts else ())):
         same_rows = result.dataset.fingerprint == task.dataset.fingerprint and not result.partial
         if same_rows and entry.id and result.base_model == entry.id and not result.spec.tags:
             return RunOutcome(result.model, task.name, "done", result)

@@ -4,17 +4,20 @@ import gc
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 
 from belcb.errors import Pending, UserError
 from belcb.evaluation.check import fault_of, metrics_of
+from belcb.evaluation.parts import join
 from belcb.evaluation.processes import Processes
-from belcb.evaluation.scorer import Scorer
+from belcb.evaluation.scorer import Answer, Scorer
+from belcb.evaluation.stored import StoredResults
 from belcb.evaluation.task import Task
 from belcb.options import Options
 from belcb.paths import DEFAULT_OUT, Workspace, short_path
 from belcb.providers.settings import is_api_model
-from belcb.results import FORMAT_VERSION, PREDICTIONS, Result, results_by_key
+from belcb.results import FORMAT_VERSION, PREDICTIONS, Result
 
 # A name, a loaded model with its tokenizer, or a function from premise and hypothesis to a label.
 Model = str | tuple[Any, Any] | Callable[[str, str], object]
@@ -46,9 +49,7 @@ def run_all(
     models: Sequence[Model], tasks: Sequence[Task], workspace: Workspace | None
 ) -> Iterator[RunOutcome]:
     """Each model on each task, in that order. A failure stops only its own run."""
-    if workspace:
-        workspace.results.mkdir(parents=True, exist_ok=True)  # Fail before the scoring, not after.
-    stored = results_by_key(workspace.results) if workspace else {}
+    stored = StoredResults(workspace)
     for model in models:
         runs = _ModelRuns(model, workspace, stored)
         try:
@@ -60,9 +61,7 @@ def run_all(
 class _ModelRuns:
     """One model's runs. Every process takes the same steps, and the main one decides and writes."""
 
-    def __init__(
-        self, model: Model, workspace: Workspace | None, stored: dict[str, Result]
-    ) -> None:
+    def __init__(self, model: Model, workspace: Workspace | None, stored: StoredResults) -> None:
         self.model, self.workspace, self.stored = model, workspace, stored
         # A model in memory is its own process's, and may change between any two runs.
         self.in_memory = not isinstance(model, str)
@@ -95,12 +94,12 @@ class _ModelRuns:
             raise UserError(f"The processes hold different copies of {scorer.name}. Copy it again.")
         as_opened = deepcopy(scorer.run)
         try:
-            if result := self.processes.on_main(lambda: self._done(task)):
-                return "done", result
-            answers = scorer.answer(task.questions)
-            return "scored", self.processes.on_main(
-                lambda: self._save(task.result(scorer, answers))
-            )
+            done = self.processes.on_main(lambda: self._done(task))
+            missing = [part for part, result in zip(task.parts, done, strict=True) if not result]
+            questions = [question for part in missing for question in part.questions]
+            answers = scorer.answer(questions) if missing else []
+            result = self.processes.on_main(lambda: self._finish(task, done, answers))
+            return "scored" if missing else "done", result
         finally:
             scorer.run = as_opened
 
@@ -113,26 +112,38 @@ class _ModelRuns:
         self.scorer.options, self.scorer.dataset = task.options, task.dataset
         return self.scorer.spec.dtype
 
-    def _done(self, task: Task) -> Result | None:
+    def _done(self, task: Task) -> list[Result | None]:
+        """For each part of the task, the stored result that still holds."""
         self.scorer.identify(task.questions)
+        if task.options.rerun or self.in_memory:
+            return [None for _ in task.parts]
+        return [self._stored(part) for part in task.parts]
+
+    def _stored(self, task: Task) -> Result | None:
         spec = task.spec(self.scorer)
-        result = self.stored.get(spec.key)
-        if task.options.rerun or self.in_memory or result is None or result.spec != spec:
+        result = self.stored.find(spec)
+        if result is None or result.spec != spec:
             return None
         had_outage = result.run.get("no_answer", {}).get("empty")
-        if had_outage or fault_of(result, task.dataset):
-            return None
-        has_moved = result.dataset != task.dataset.ref
-        result.dataset, result.format_version = task.dataset.ref, FORMAT_VERSION
-        result.metrics = metrics_of(result.predictions, task.dataset)
-        return self._save(result) if has_moved else result
+        return None if had_outage or fault_of(result, task.dataset) else result
 
-    def _save(self, result: Result) -> Result:
-        if self.workspace:
-            earlier = self.stored.get(result.spec.key)
-            result.save(self.workspace.results, earlier.path if earlier else None)
-            self.stored[result.spec.key] = result
-        return result
+    def _finish(self, task: Task, done: list[Result | None], answers: list[Answer]) -> Result:
+        """The task's result, from those of its parts that were done and the new answers."""
+        if sum(result is None for result in done) > 1:
+            self.scorer.run["counts_cover"] = task.dataset.config_name  # Not the part alone.
+        remaining, results = iter(answers), []
+        for part, result in zip(task.parts, done, strict=True):
+            own = [] if result else list(islice(remaining, len(part.questions)))
+            results.append(result or part.result(self.scorer, own))
+        result = join(results, task.dataset) if task.dataset.parts else results[0]
+        filed = self.stored.files.get(result.spec.key)
+        is_current = filed and filed.dataset == task.dataset.ref
+        result.dataset, result.format_version = task.dataset.ref, FORMAT_VERSION
+        result.metrics, result.items = metrics_of(result.predictions, task.dataset), task.dataset
+        if filed and is_current and not answers and filed.predictions == result.predictions:
+            result.path = filed.path
+            return result
+        return self.stored.save(result)
 
 
 def load_scorer(

@@ -1,8 +1,8 @@
 """A dataset as one run asks it: its questions, the run's identity, and the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
@@ -36,6 +36,7 @@ class Task:
     source: str | Dataset
     options: Options
     prompts: Sequence[str] | None = None
+    whole: "Task | None" = field(default=None, repr=False)  # The task that this is a part of.
 
     @property
     def name(self) -> str:
@@ -52,6 +53,17 @@ class Task:
     @cached_property
     def questions(self) -> list[Question]:
         return list(map(Question.of, self.rows, self.prompts or map(render, self.rows)))
+
+    @cached_property
+    def parts(self) -> "list[Task]":
+        """The tasks that make up this one. A dataset without parts is its own only part."""
+        tasks, start = [], 0
+        for part, options in _parts_asked(self.dataset, self.options):
+            tasks.append(task := Task(part, options, whole=self))
+            if self.prompts:
+                task.prompts = self.prompts[start : start + len(task.rows)]
+                start += len(task.rows)
+        return tasks or [self]
 
     def spec(self, scorer: Scorer) -> RunSpec:
         """The identity of this task's run by that model, which is known before it is scored."""
@@ -97,6 +109,8 @@ class Task:
 
     @cached_property
     def _prompt_version(self) -> str:
+        if self.whole:
+            return self.whole._prompt_version
         if self.prompts and list(self.prompts) != list(map(render, self.rows)):
             return f"custom-{digest(self.prompts)[:8]}"
         return str(self.rows[0]["asked_with"].version)
@@ -132,14 +146,28 @@ def rows_to_ask(dataset: Dataset, options: Options) -> list[dict[str, Any]]:
     """The test rows as the options present them: six times each under `all_orders`."""
     if not dataset.has_text:
         raise UserError(f"{dataset.name} was loaded without its premises. Load it by its name.")
-    rows, examples = dataset.test[: options.limit], choose_examples(dataset, options.shots)
-    if options.without_premise:
-        rows, examples = list(map(hide_premise, rows)), list(map(hide_premise, examples))
-    if options.all_orders:
-        rows = [reorder(row, order) for row in rows for order in ORDERS]
-    prompt = load_prompt(options.prompt, options.method)
-    more = {"examples": examples, "asked_with": prompt, "labels": dataset.labels}
-    return [{**row, **more} for row in rows]
+    prompt, rows = load_prompt(options.prompt, options.method), []
+    start = 0
+    for part in dataset.parts or [dataset]:  # Each part shows examples of its own.
+        own = dataset.test[: options.limit][start : start + len(part.test)]
+        examples = choose_examples(part, options.shots)
+        if options.without_premise:
+            own, examples = list(map(hide_premise, own)), list(map(hide_premise, examples))
+        if options.all_orders:
+            own = [reorder(row, order) for row in own for order in ORDERS]
+        more = {"examples": examples, "asked_with": prompt, "labels": dataset.labels}
+        rows += [{**row, **more} for row in own]
+        start += len(part.test)
+    return rows
+
+
+def _parts_asked(dataset: Dataset, options: Options) -> Iterator[tuple[Dataset, Options]]:
+    """The parts that a run reaches, each with what is left of its limit."""
+    remaining = len(dataset.test[: options.limit])
+    for part in dataset.parts:
+        if remaining > 0:
+            yield part, options.model_copy(update={"limit": remaining})
+        remaining -= len(part.test)
 
 
 def hide_premise(row: Row) -> Row:
@@ -160,7 +188,7 @@ def choose_examples(dataset: Dataset, shots: int) -> list[Row]:
     if shots > len(pool):
         raise UserError(
             f"{shots} shots need as many validation rows, and {dataset.name} has {len(pool)}. "
-            "Use fewer shots, or a dataset with a validation split, such as open."
+            "Use fewer shots, or a dataset with a validation split, such as core."
         )
     chosen: list[Row] = []
 

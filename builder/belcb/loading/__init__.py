@@ -1,4 +1,4 @@
-"""Opening a dataset, whatever names it: an edition, a twin, a table, a folder or a Hub id."""
+"""Opening a dataset, whatever names it: core, an edition, a twin, a table, a folder or a Hub id."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,14 +6,24 @@ from pathlib import Path
 
 from belcb.dataset import Dataset, DatasetRef
 from belcb.errors import UserError
+from belcb.loading.combined import core_twins, read_core
 from belcb.loading.folder import HUB_ID, config_names, read_folder, read_hub
 from belcb.loading.frozen import read_frozen
 from belcb.loading.table import TableSpec, read_table_dataset
 from belcb.loading.twins import read_twin
-from belcb.paths import Workspace, edition_names, find_edition, find_twin
+from belcb.paths import (
+    CORE,
+    CORE_PARTS,
+    Workspace,
+    find_edition,
+    find_twin,
+    is_hub_folder,
+    is_shipped,
+    shipped_names,
+)
 from belcb.tables import SUFFIXES
 
-__all__ = ["config_names", "dataset_of", "load_dataset", "read_folder"]
+__all__ = ["config_names", "dataset_of", "load_dataset", "read_folder", "wholes_of"]
 
 
 def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = True) -> Dataset:
@@ -22,26 +32,43 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
     With `extra_columns`, rows also keep the columns that are neither `Row`'s nor tags. Without
     `download`, an edition whose source text is not on this machine comes without premises.
     """
-    is_shipped = spec.partition(":")[0] in edition_names()
     table = TableSpec.of(spec)
     path = table.path
-    if edition := find_edition(spec):
+    name, _, suffix = spec.rpartition(":")
+    if CORE in (spec, name):
+        found = read_core(suffix.lower() if name else "")
+    elif edition := find_edition(spec):
         found = read_frozen(edition, download=download)
     elif twin := find_twin(spec):
         found = read_twin(*twin, download=download)
     elif path.is_dir():
         inner = Workspace(path).dataset
         found = read_folder(inner if inner.is_dir() else path, extra_columns=extra_columns)
+    elif name and is_hub_folder(Path(name).expanduser()):
+        found = read_folder(Path(name).expanduser(), suffix, extra_columns=extra_columns)
     elif path.is_file() or path.suffix.lower() in SUFFIXES:
         found = read_table_dataset(table)
     elif hub := HUB_ID.fullmatch(spec):
         return read_hub(hub["repo"], hub["config"], hub["revision"], extra_columns)
     else:
         raise UserError(
-            f"No dataset '{spec}'. Give an edition ({', '.join(edition_names())}), a table, a "
+            f"No dataset '{spec}'. Give an edition ({', '.join(shipped_names())}), a table, a "
             "workspace, a dataset folder or a Hub id such as org/name."
         )
-    return replace(found, path=None if is_shipped else str(Path(spec).expanduser().absolute()))
+    return replace(
+        found, path=None if is_shipped(spec) else str(Path(spec).expanduser().absolute())
+    )
+
+
+def wholes_of(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """The datasets of parts to which these belong: among themselves, or else `core` or its twin."""
+    names = {dataset.provenance.name for dataset in datasets}
+    wholes = {dataset.fingerprint: dataset for dataset in datasets if dataset.parts}
+    for language in ("", *core_twins()):
+        if all(f"{part}:{language}".removesuffix(":") in names for part in CORE_PARTS):
+            core = read_core(language)
+            wholes.setdefault(core.fingerprint, core)
+    return list(wholes.values())
 
 
 def dataset_of(

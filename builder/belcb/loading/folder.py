@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 from belcb.dataset import DEFAULT_CONFIG, SPLITS, Dataset, Provenance, Row, provenance_path
 from belcb.errors import UserError, explain
 from belcb.files import parse, read_json
+from belcb.loading.combined import combine
 from belcb.paths import HUB_REPO
 from belcb.rows import complete_row, shared_wording
 from belcb.tables.formats import json_records
@@ -25,9 +27,25 @@ def read_folder(folder: Path, config: str | None = None, *, extra_columns: bool 
     """Read and check every row. A folder made by hand needs only the columns that are scored."""
     if config is None:
         config = DEFAULT_CONFIG if split_files(folder, "test") else config_names(folder)[0]
+    elif config not in (names := config_names(folder)):
+        raise UserError(f"{folder} has no config '{config}'. Choose from: {', '.join(names)}.")
     provenance = Provenance(name=folder.resolve().name)
     if (path := folder / provenance_path(config)).exists():
         provenance = read_json(path, Provenance, "Build it again.")
+    if provenance.parts:
+        parts = [_read_part(folder, part, extra_columns) for part in provenance.parts]
+        return combine(provenance, parts)
+    return _read_rows(folder, config, provenance, extra_columns)
+
+
+def _read_part(folder: Path, config: str, extra_columns: bool) -> Dataset:
+    if not (path := folder / provenance_path(config)).exists():
+        raise UserError(f"{path} is missing. Restore it.")
+    part = _read_rows(folder, config, read_json(path, Provenance, "Restore it."), extra_columns)
+    return replace(part, path=f"{folder.absolute()}:{config}")
+
+
+def _read_rows(folder: Path, config: str, provenance: Provenance, extra_columns: bool) -> Dataset:
     found = {
         s: _read_split(split_files(folder, s, config), provenance, extra_columns) for s in SPLITS
     }
@@ -36,6 +54,11 @@ def read_folder(folder: Path, config: str | None = None, *, extra_columns: bool 
             f"{folder} holds no test rows (data/test-*.parquet or test.jsonl). "
             "Finish `belcb build` first, or name another folder."
         )
+    if provenance.part_of:  # The files number its rows as the whole does.
+        provenance.part_of = ""
+        for rows in found.values():
+            for index, row in enumerate(rows):
+                row["index"] = index
     return Dataset({split: rows for split, rows in found.items() if rows}, provenance)
 
 
@@ -65,12 +88,17 @@ def read_hub(repo: str, config: str | None, revision: str | None, extra_columns:
     if config and config not in names:
         raise UserError(f"{repo} has no config '{config}'. Choose from: {', '.join(names)}.")
     config = config or names[0]
-    if not split_files(folder, "test", config):
+    has_provenance = (folder / provenance_path(config)).exists()
+    if not has_provenance and not split_files(folder, "test", config):
         raise UserError(f"{address} has no test rows of this benchmark. Check the name.")
     dataset = read_folder(folder, config, extra_columns=extra_columns)
-    if not (folder / provenance_path(config)).exists():
+    if not has_provenance:
         dataset.provenance.name = repo.partition("/")[2] if config == DEFAULT_CONFIG else config
-    return Dataset(dataset.splits, dataset.provenance, revision=folder.name, address=address)
+    parts = tuple(
+        replace(part, revision=folder.name, address=f"{repo}:{part.config_name}", path=None)
+        for part in dataset.parts
+    )
+    return replace(dataset, revision=folder.name, address=address, parts=parts)
 
 
 def split_files(folder: Path, split: str, config: str = DEFAULT_CONFIG) -> list[Path]:

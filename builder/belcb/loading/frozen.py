@@ -7,14 +7,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from belcb import migrate
-from belcb.dataset import Dataset, Provenance, Reading, Row, fingerprint
+from belcb.dataset import Dataset, Provenance, Reading, Row, fingerprint, with_canary
 from belcb.errors import UserError
 from belcb.files import json_lines, read_json, read_lines, write_text
 from belcb.loading.pinned import PinnedSource, Pointer, at_hand, read_articles
 from belcb.paths import EditionFolder
 from belcb.rows import make_row
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DERIVED = ("index", "questions", "answer", "answer_index", "canary")
 
 
@@ -107,7 +107,7 @@ def write_frozen(
     if provenance.name == folder.root.resolve().name:
         provenance.name = ""  # The name follows the folder's.
     frozen = Frozen(fingerprints=fingerprints(dataset), provenance=provenance, sources=sources)
-    write_text(folder.rows, json_lines(records))
+    write_text(folder.rows, json_lines(with_canary(records)))
     write_text(folder.selection, frozen.model_dump_json(indent=1) + "\n")
 
 

@@ -37,6 +37,7 @@ class Translation(BaseModel, extra="forbid"):
     pointer: Pointer | None = None
     hypothesis: str
     translator: str = ""
+    canary: str = ""
 
 
 class FrozenTwin(BaseModel):
@@ -48,13 +49,16 @@ class FrozenTwin(BaseModel):
     left_out: dict[str, str] = {}
 
 
+def twin_names(edition: EditionFolder) -> set[str]:
+    return {LACINKA, *(path.parent.name for path in edition.root.glob("twins/*/selection.json"))}
+
+
 def read_twin(edition: EditionFolder, language: str, *, download: bool = True) -> Dataset:
     folder = edition.twin(language)
     if not folder.selection.exists():
         if language == LACINKA:
             return overlay(edition, language, FrozenTwin(), download=download)[0]
-        found = {path.parent.name for path in edition.root.glob("twins/*/selection.json")}
-        names = ", ".join(sorted(found | {LACINKA}))
+        names = ", ".join(sorted(twin_names(edition)))
         raise UserError(f"{edition.root.name} has no twin '{language}'. Choose from: {names}.")
     frozen = read_json(folder.selection, FrozenTwin, "Restore it.")
     dataset, has_text = overlay(edition, language, frozen, download=download)

@@ -1,25 +1,30 @@
-"""The dataset card, below its metadata. Every figure on it is drawn from the data."""
+"""The dataset card, and each config's page behind it. Every figure is drawn from the data."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import jinja2
 
-from belcb.analysis.markdown import results_table
+from belcb.analysis.overview import LANGUAGES
 from belcb.audit import Audit
 from belcb.corpus.licences import overall_licence
-from belcb.dataset import CANARY, Dataset
+from belcb.dataset import CANARY, DEFAULT_CONFIG, Dataset, Row, tag_of
 from belcb.errors import UserError
 from belcb.evaluation.prompt import load_prompt
 from belcb.formatting import escape
-from belcb.items import LABELS
-from belcb.paths import SUBMITTED_RESULTS, edition_names
+from belcb.items import LABELS, Label
+from belcb.loading.combined import is_core
+from belcb.loading.twins import LACINKA
+from belcb.paths import HUB_REPO, SUBMITTED_RESULTS, is_shipped
+from belcb.publishing.credit import citation, is_ours, title_of
+from belcb.publishing.metadata import rows_once, terms_of
 from belcb.recipes import recipe_of
 from belcb.results import Result, results_by_key
-from belcb.submit.store import verified
+from belcb.submit.store import ABOUT, README, verified
+from belcb.submit.tables import EDITIONS, TIERS, Tables
 from belcb.templates import fill, placeholders, template
 
 # The audit's checks that show what the labels hang on, from the whole text to none of it.
@@ -38,71 +43,151 @@ TEMPLATES.filters["line"] = lambda text: re.sub(
 )
 
 
-def card(dataset: Dataset, audit: Audit, spec: str = "") -> str:
-    """The card of a workspace's dataset, with the submitted results. `spec` is what was built."""
+def workspace_pages(dataset: Dataset, audit: Audit, spec: str = "") -> dict[str, str]:
+    """The pages of a workspace's dataset, with the submitted results. `spec` is what was built."""
     # Reviews change an edition's rows, and its name then stands for other items.
-    shipped = spec.partition(":")[0] in edition_names() and not dataset.provenance.applied_review
+    shipped = is_shipped(spec) and not dataset.provenance.applied_review
     results = []
     for result in results_by_key(SUBMITTED_RESULTS / dataset.config_name).values():
         with suppress(UserError):  # It is `belcb submit --check` that names an unsound file.
             results.append(verified(result, dataset))
-    return _part(dataset, audit, results, spec if shipped else "PATH_OR_HUB_ID", [dataset])
+    address = spec if shipped else "PATH_OR_HUB_ID"
+    return _pages({DEFAULT_CONFIG: (dataset, audit)}, results, address, loads_as="")
 
 
-def repository_card(
-    editions: Sequence[tuple[Dataset, Audit]], results: Sequence[Result], repo: str
-) -> str:
-    """One part for each edition, the default one first. What they share is said once."""
-    datasets = [dataset for dataset, _ in editions]
-    addresses = [repo, *(f"{repo}:{dataset.config_name}" for dataset in datasets[1:])]
-    return "".join(
-        _part(dataset, audit, results, address, datasets, repo)
-        for (dataset, audit), address in zip(editions, addresses, strict=True)
+def repository_pages(
+    editions: Sequence[tuple[Dataset, Audit]], results: Sequence[Result], address: str
+) -> dict[str, str]:
+    """The card and each config's page, by path. `address` is a Hub id, or a folder's name."""
+    configs = {dataset.config_name: (dataset, audit) for dataset, audit in editions}
+    return _pages(configs, results, address, loads_as=address)
+
+
+def _pages(
+    configs: Mapping[str, tuple[Dataset, Audit]],
+    results: Sequence[Result],
+    address: str,
+    loads_as: str,
+) -> dict[str, str]:
+    datasets = {config: dataset for config, (dataset, _) in configs.items()}
+    tables = Tables(results, list(datasets.values()))
+    links = {dataset.fingerprint: config for config, dataset in datasets.items()}
+    pages = {README: _card(datasets, tables, address, loads_as)}
+    for config, (dataset, audit) in configs.items():
+        pages[f"{ABOUT}/{config}.md"] = _about(dataset, audit, tables, links)
+    return pages
+
+
+def _card(configs: Mapping[str, Dataset], tables: Tables, address: str, loads_as: str) -> str:
+    datasets = list(configs.values())
+    default, rows = datasets[0], rows_once(datasets)
+    originals = [dataset for dataset in datasets if not dataset.provenance.original]
+    described = [part for dataset in originals or datasets for part in dataset.parts or [dataset]]
+    abouts = [dataset.provenance for dataset in described]
+    questions = [_question(part) for part in default.parts or [default]]
+    repo = loads_as if HUB_REPO.fullmatch(loads_as) else ""
+    example = min(default.test, key=_dullness)
+    english = (row for row in rows if tag_of(row, "language") == "en")
+    return TEMPLATES.get_template("card.md.j2").render(
+        title=title_of(datasets),
+        is_ours=is_ours(default),
+        is_core=is_core(default),
+        configs=configs,
+        twins=_twins(configs),
+        default=default,
+        address=address,
+        loads_as=loads_as,
+        repo=repo,
+        model_made=any(row["writer"] for row in rows),
+        writers=_models(name for about in abouts for name in about.writers),
+        validators=_models(name for about in abouts for name in about.validators),
+        reviewed=any(map(_is_reviewed, described)),
+        restored=any(about.review.get("groups_restored") for about in abouts),
+        example=example,
+        translation=next((r for r in english if tag_of(r, "original_id") == example["id"]), None),
+        prompt=_with_braces(load_prompt().text),
+        question=questions[0],
+        questions_differ=len({*questions, *map(_question, described)}) > 1,
+        tiers=tables.draw(TIERS),
+        editions=tables.draw(EDITIONS) if len(originals) > 1 else "",
+        limits=_limits(described),
+        licence=overall_licence({row["licence"] for row in rows}),
+        attribution=_distinct(line for d in datasets for line in d.provenance.attribution),
+        canary=CANARY,
+        citation=citation(datasets, repo),
     )
 
 
-def _part(
-    dataset: Dataset,
-    audit: Audit,
-    results: Sequence[Result],
-    address: str,
-    editions: Sequence[Dataset],
-    repo: str = "",
-) -> str:
-    provenance = dataset.provenance
-    rows = dataset.all_rows
-    recipe = recipe_of(dataset)
+def _about(dataset: Dataset, audit: Audit, tables: Tables, links: Mapping[str, str]) -> str:
+    """`links` gives the config that holds each fingerprint."""
+    rows, recipe = dataset.all_rows, recipe_of(dataset)
     labels = Counter(row["label"] for row in dataset.test)
     articles = sum(len({row["article_id"] for row in split}) for split in dataset.splits.values())
     evidence = [check for check in audit.checks if check.key in _EVIDENCE]
-    return TEMPLATES.get_template("card.md.j2").render(
+    return TEMPLATES.get_template("about.md.j2").render(
         dataset=dataset,
-        # What a twin shares with its original is said there.
-        original=next((d for d in editions if d.fingerprint == provenance.original), None),
+        about=dataset.provenance,
+        recipe=recipe,
+        original=links.get(dataset.provenance.original),
         groups=len({row["group_id"] for row in rows}),
-        evidence=sorted(evidence, key=lambda check: _EVIDENCE.index(check.key)),
-        about=provenance,
-        editions={edition.config_name: edition for edition in editions},
-        config=dataset.config_name,
-        first=dataset is editions[0],
-        last=dataset is editions[-1],
-        repo=repo,
         labels={label.value: labels[label] for label in LABELS},
         splits_apart=articles == len({row["article_id"] for row in rows}),
-        model_made=any(row["writer"] for row in rows),
-        sources=sorted(Counter((row["source"], row["licence"]) for row in rows).items()),
-        licence=overall_licence({row["licence"] for row in rows}),
-        reviewed=sum(row["review"] != "none" for row in rows),
-        prompt=_with_braces(load_prompt().text),
-        question=_with_braces(provenance.question or recipe.question),
-        recipe=recipe,
-        address=address,
-        results=results_table(dataset, results),
+        evidence=sorted(evidence, key=lambda check: _EVIDENCE.index(check.key)),
+        question=_question(dataset),
+        results=tables.draw(dataset.config_name),
         audit=audit,
-        canary=CANARY,
+        sources=terms_of(rows),
     )
+
+
+def _dullness(row: Row) -> tuple[bool, int]:
+    """The best example is short, and its text settles the hypothesis."""
+    return row["label"] == Label.NEUTRAL, len(row["premise"] + row["hypothesis"])
+
+
+def _twins(configs: Mapping[str, Dataset]) -> dict[str, list[str]]:
+    """The configs that are twins, under the words for how they were made."""
+    twins = defaultdict(list)
+    for config, dataset in configs.items():
+        if dataset.provenance.original:
+            language = dataset.provenance.language
+            how = "Transliterated" if language == LACINKA else "Model-translated"
+            twins[f"{how} into {LANGUAGES.get(language, language)}"].append(config)
+    return twins
+
+
+def _limits(datasets: Sequence[Dataset]) -> list[str]:
+    """Each once. One that not all of the datasets have says whose it is."""
+    owners: dict[str, dict[str, None]] = defaultdict(dict)
+    for about in (dataset.provenance for dataset in datasets):
+        for limit in (*about.limits, *about.warnings):
+            owners[limit][about.name] = None
+    everyone = {dataset.provenance.name for dataset in datasets}
+    return [
+        limit if names.keys() == everyone else f"{', '.join(names)}: {limit}"
+        for limit, names in owners.items()
+    ]
+
+
+def _is_reviewed(dataset: Dataset) -> bool:
+    review = dataset.provenance.review
+    has_imports = bool(review) and review.get("imports") != 0
+    return has_imports or any(row["review"] != "none" for row in dataset.all_rows)
+
+
+def _question(dataset: Dataset) -> str:
+    return _with_braces(dataset.provenance.question or recipe_of(dataset).question)
 
 
 def _with_braces(name: str) -> str:
     text = template(name)
     return fill(text, {key: f"{{{key}}}" for key in placeholders(text)})
+
+
+def _models(names: Iterable[str]) -> list[str]:
+    """How a model was reached means nothing to a visitor."""
+    return _distinct(name.removeprefix("exchange:") for name in names)
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(texts))

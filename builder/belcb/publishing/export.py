@@ -1,19 +1,23 @@
 """Scoring without this package: rows with their whole prompt, and other harnesses' task files."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from belcb.dataset import Dataset, option_labels
+from belcb.dataset import CANARY, Dataset, option_labels
 from belcb.errors import UserError
 from belcb.evaluation.prompt import load_prompt, render
 from belcb.evaluation.task import rows_to_ask
 from belcb.files import json_lines, write_text
-from belcb.items import LETTERS
+from belcb.items import LETTERS, digest
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options
 from belcb.publishing.card import TEMPLATES
+
+LIGHTEVAL_FILE, LIGHTEVAL_SUITE = "belarusian_cb.py", "belarusian_cb"
+_LANGUAGES = {"be": "belarusian", "en": "english", "ru": "russian"}
 
 
 def export(datasets: Sequence[Dataset], folder: Path, options: Options) -> list[dict[str, Any]]:
@@ -35,7 +39,7 @@ def _export(task: str, dataset: Dataset, folder: Path, options: Options) -> dict
     for row, asked in zip(dataset.test, rows, strict=True):
         labels = list(map(dataset.collapse, option_labels(row["options"])))
         own = {"prompt": render(asked), "choices": prompt.choices(row), "choice_labels": labels}
-        records.append({**row, **own})
+        records.append({**row, **own, "canary": CANARY})
     version = f"{dataset.fingerprint}-{prompt.version}"
     pattern = repr(written_answer(sorted(records[0]["choices"])))
     texts = {f"{task}.jsonl": json_lines(records)}
@@ -57,6 +61,21 @@ def _export(task: str, dataset: Dataset, folder: Path, options: Options) -> dict
         "prompt_version": prompt.version,
         "files": [str(folder / name) for name in texts],
     }
+
+
+def export_for_lighteval(datasets: Sequence[Dataset], folder: Path, repo: str) -> list[str]:
+    """One task file, which reads the datasets from `repo` after a push. Returns its tasks."""
+    prompt = load_prompt().version
+    versions = {d.config_name: int(digest(d.fingerprint, prompt)[:6], 16) for d in datasets}
+    languages = {dataset.provenance.language.partition("-")[0] for dataset in datasets}
+    text = TEMPLATES.get_template("harnesses/lighteval.py.j2").render(
+        repo=json.dumps(repo, ensure_ascii=False),
+        repo_in_text=re.sub(r"[^\w./-]+", "-", repo),
+        versions=versions,
+        languages=sorted(filter(None, map(_LANGUAGES.get, languages))),
+    )
+    write_text(folder / LIGHTEVAL_FILE, text)
+    return [f"{LIGHTEVAL_SUITE}:{config}" for config in versions]
 
 
 def with_prompts(dataset: Dataset) -> Dataset:

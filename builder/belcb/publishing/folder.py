@@ -1,8 +1,10 @@
 """Writing a dataset as a Hub-ready folder: parquet files, provenance and the card's metadata."""
 
+import json
 import logging
 import shutil
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -13,14 +15,15 @@ from datasets import Features, SplitDict, SplitInfo
 from datasets.info import DatasetInfo, DatasetInfosDict
 from huggingface_hub import DatasetCardData
 
-from belcb.corpus.licences import overall_licence
-from belcb.dataset import DEFAULT_CONFIG, SPLITS, Dataset, Row, provenance_path
+from belcb.dataset import CANARY, DEFAULT_CONFIG, SPLITS, Dataset, Row, provenance_path
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.loading.folder import read_folder, split_files
 from belcb.loading.frozen import fingerprints
+from belcb.publishing.metadata import front_matter, write_licence
+from belcb.submit.store import README
 
-_SIZES = {1_000: "n<1K", 10_000: "1K<n<10K", 100_000: "10K<n<100K"}
+Files = dict[str, list[Path]]  # By split.
 _TYPES = {int: pa.int64(), str: pa.string(), list[str]: pa.list_(pa.string())}
 SCHEMA = pa.schema([(name, _TYPES[kind]) for name, kind in get_type_hints(Row).items()])
 
@@ -30,37 +33,33 @@ def data_path(split: str, config: str = DEFAULT_CONFIG) -> str:
     return f"{folder}/{split}-00000-of-00001.parquet"
 
 
-def write_repository(configs: Mapping[str, Dataset], folder: Path, card: str) -> None:
-    """Write each config's files, the default one first, and `card` below their metadata."""
-    rows = [row for dataset in configs.values() for row in dataset.all_rows]
-    names = ", ".join(dataset.provenance.name for dataset in configs.values())
-    listed: list[dict[str, Any]] = [
-        {"config_name": c, "data_files": [{"split": s, "path": data_path(s, c)} for s in d.splits]}
-        for c, d in configs.items()
-    ]
-    if listed[0]["config_name"] != DEFAULT_CONFIG:
-        listed[0]["default"] = True
-    # The Hub takes bare ISO codes as `language`, and those with a script under another key.
-    codes = [dataset.provenance.language.partition("-") for dataset in configs.values()]
-    scripts = {f"{language}-{script.title()}" for language, _, script in codes if script}
-    metadata = DatasetCardData(
-        language=sorted({language for language, _, _ in codes}),
-        language_bcp47=sorted(scripts) or None,
-        license=overall_licence({row["licence"] for row in rows}),
-        pretty_name=" ".join(f"Belarusian CB: {names}".split()),
-        task_categories=["text-classification"],
-        task_ids=["natural-language-inference"],
-        annotations_creators=["machine-generated" if any(r["writer"] for r in rows) else "other"],
-        size_categories=[next((n for top, n in _SIZES.items() if len(rows) < top), "100K<n<1M")],
-        configs=listed,
-    )
-    infos = {config: _write_config(dataset, folder, config) for config, dataset in configs.items()}
-    DatasetInfosDict(infos).to_dataset_card_data(metadata)
-    write_text(folder / "README.md", f"---\n{metadata.to_yaml()}\n---\n\n{card}")
+def write_repository(
+    configs: Mapping[str, Dataset], folder: Path, pages: Mapping[str, str]
+) -> None:
+    """Write each config's files, the default one first, and the pages, the card among them.
+
+    A dataset whose parts are configs too shares their files, so that each row is stored once.
+    """
+    wholes = {c: d for c, d in configs.items() if d.parts and _names(d.parts) <= configs.keys()}
+    files: dict[str, Files] = {}
+    for config, whole in wholes.items():
+        files |= _write_in_parts(whole, folder, config)
+    for config, dataset in configs.items():
+        if config not in files:
+            files[config] = _write_config(dataset, folder, config, _schema(dataset))
+    paths = {
+        config: {s: [p.relative_to(folder).as_posix() for p in own] for s, own in splits.items()}
+        for config, splits in files.items()
+    }
+    default = next(iter(configs))
+    header = front_matter(configs, paths, _info(default, files[default]))
+    for path, text in {**pages, README: f"{header}\n{pages.get(README, '')}"}.items():
+        write_text(folder / path, text)
+    write_licence(configs.values(), folder)
 
 
-def write_dataset(dataset: Dataset, folder: Path, card: str = "") -> None:
-    """Replace `folder` whole or not at all. `card` is the README below its metadata.
+def write_dataset(dataset: Dataset, folder: Path, pages: Mapping[str, str] = {}) -> None:
+    """Replace `folder` whole or not at all. `pages` are the card and what it links to.
 
     A user's own files and columns in it stay, and a dataset with other items is kept beside it.
     """
@@ -80,7 +79,7 @@ def write_dataset(dataset: Dataset, folder: Path, card: str = "") -> None:
                 if split in dataset.splits:  # Its new file hides any of the user's.
                     break
         dataset = _carry_over(folder, dataset)
-    write_repository({DEFAULT_CONFIG: dataset}, draft, card)
+    write_repository({DEFAULT_CONFIG: dataset}, draft, pages)
     if folder.exists():
         folder.rename(retired)
     draft.rename(folder)
@@ -117,17 +116,56 @@ def _keep_beside(folder: Path, mark: str, change: str) -> None:
     )
 
 
-def _write_config(dataset: Dataset, folder: Path, config: str) -> DatasetInfo:
-    schema, splits, size = pa.schema([*SCHEMA, *_extra_columns(dataset)]), SplitDict(), 0
-    for split, rows in dataset.splits.items():
-        path, table = folder / data_path(split, config), pa.Table.from_pylist(rows, schema)
+def _names(datasets: Iterable[Dataset]) -> set[str]:
+    return {dataset.config_name for dataset in datasets}
+
+
+def _write_in_parts(whole: Dataset, folder: Path, config: str) -> dict[str, Files]:
+    """Each part's files hold its rows as the whole has them, with the whole's columns and index."""
+    files, starts = {}, Counter[str]()
+    for part in whole.parts:
+        splits = {
+            split: whole.splits[split][starts[split] : starts[split] + len(rows)]
+            for split, rows in part.splits.items()
+        }
+        starts.update({split: len(rows) for split, rows in splits.items()})
+        stored = Dataset(splits, part.provenance.model_copy(update={"part_of": config}))
+        files[part.config_name] = _write_config(stored, folder, part.config_name, _schema(whole))
+    provenance = whole.provenance.model_copy(update={"parts": list(files)})
+    write_text(folder / provenance_path(config), provenance.model_dump_json(indent=1))
+    shared = {s: [path for own in files.values() for path in own.get(s, ())] for s in whole.splits}
+    return {**files, config: shared}
+
+
+def _write_config(dataset: Dataset, folder: Path, config: str, schema: pa.Schema) -> Files:
+    files = {split: [folder / data_path(split, config)] for split in dataset.splits}
+    for split, [path] in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(table, path)
-        splits.add(SplitInfo(split, table.nbytes, len(table)))
-        size += path.stat().st_size
-    write_text(folder / provenance_path(config), dataset.provenance.model_dump_json(indent=1))
-    sizes = {"download_size": size, "dataset_size": sum(s.num_bytes for s in splits.values())}
-    return DatasetInfo(features=Features.from_arrow_schema(schema), splits=splits, **sizes)
+        pq.write_table(pa.Table.from_pylist(dataset.splits[split], schema), path)
+    provenance = dataset.provenance.model_dump(mode="json") | {"canary": CANARY}
+    write_text(
+        folder / provenance_path(config), json.dumps(provenance, ensure_ascii=False, indent=1)
+    )
+    return files
+
+
+def _info(config: str, files: Files) -> dict[str, Any]:
+    """The Hub's `dataset_info`, from the files as they were written."""
+    tables = {s: pa.concat_tables(map(pq.read_table, paths)) for s, paths in files.items()}
+    splits = SplitDict({s: SplitInfo(s, table.nbytes, len(table)) for s, table in tables.items()})
+    info = DatasetInfo(
+        features=Features.from_arrow_schema(tables["test"].schema),
+        splits=splits,
+        download_size=sum(path.stat().st_size for paths in files.values() for path in paths),
+        dataset_size=sum(table.nbytes for table in tables.values()),
+    )
+    holder = DatasetCardData()
+    DatasetInfosDict({config: info}).to_dataset_card_data(holder)
+    return dict(holder["dataset_info"])
+
+
+def _schema(dataset: Dataset) -> pa.Schema:
+    return pa.schema([*SCHEMA, *_extra_columns(dataset)])
 
 
 def _extra_columns(dataset: Dataset) -> list[pa.Field]:

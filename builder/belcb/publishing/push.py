@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,21 +19,26 @@ from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.loading import config_names, load_dataset
 from belcb.options import PushOptions
-from belcb.paths import SUBMITTED_RESULTS, Workspace, expand_all
-from belcb.publishing.card import repository_card
+from belcb.paths import BENCHMARKS, CORE, SUBMITTED_RESULTS, Workspace
+from belcb.publishing.card import repository_pages
 from belcb.publishing.export import eval_yaml, with_prompts
 from belcb.publishing.folder import write_repository
-from belcb.results import Result, read_results
+from belcb.publishing.metadata import LICENCE_FILE, is_our_licence
+from belcb.results import Result, read_results, results_by_key
 from belcb.review.status import require_applied
-from belcb.submit.store import README, RESULTS, store_of
+from belcb.submit.store import ABOUT, README, RESULTS, store_of
+from belcb.submit.submission import public_name
 
 _TAG = re.compile(r"(?!main$|.*\.lock$)\w+([.-]\w+)*", re.ASCII)
 # What a push owns. Any other file in the repository is left alone.
-_OURS = ("data/", "provenance/", provenance_path(), f"{RESULTS}/")
+_OURS = ("data/", "provenance/", provenance_path(), f"{RESULTS}/", f"{ABOUT}/")
 
 
 def push(specs: Sequence[str], repo: str, target: PushOptions) -> dict[str, Any]:
-    """The card shows the submitted results and the repository's. Returns the JSON value."""
+    """The card shows the repository's results, the submitted ones and the workspace's.
+
+    Returns the JSON value.
+    """
     hub.check_access(repo, writes=not target.dry_run)
     if target.tag is not None and not _TAG.fullmatch(target.tag):
         raise UserError(f"'{target.tag}' cannot be a tag. Use one such as v1.0.")
@@ -41,24 +46,24 @@ def push(specs: Sequence[str], repo: str, target: PushOptions) -> dict[str, Any]
         raise UserError("A pull request cannot be tagged or made public. Merge it, and push again.")
     if not (submitted := target.results or SUBMITTED_RESULTS).is_dir():
         raise UserError(f"{submitted} is not a folder. Give --results a folder of result files.")
-    editions = _read_editions(specs, target.ignore_audit)
-    configs = {dataset.config_name: with_prompts(dataset) for dataset, _ in editions}
+    editions = read_editions(specs, target.ignore_audit)
+    configs = {dataset.config_name: dataset for dataset, _ in editions}
     if both := sorted(configs.keys() & target.remove):
         raise UserError(f"{both[0]} is both to be published and to be removed. Choose one.")
     remote = None if target.dry_run else hub.look_up(repo)
-    theirs = _survey(remote, configs, target) if remote else []
+    theirs = _survey(remote, configs, target) if remote else None
     if target.pull_request and not (remote or target.dry_run):
         raise UserError(f"{hub.not_found(repo)} A pull request needs an existing one.")
-    with TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        results = _write_results([*theirs, *read_results(submitted)], configs, folder)
-        write_repository(configs, folder, repository_card(editions, results, repo))
-        write_text(folder / "eval.yaml", eval_yaml(configs))
-        _prove(configs, folder)
-        paths = sorted(path for path in folder.rglob("*") if path.is_file())
-        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    results = [*(read_results(theirs / RESULTS) if theirs else ()), *read_results(submitted)]
+    files = hub_files(editions, [*results, *_scored_beside(configs.values())], repo)
     remote = remote or hub.Remote(repo)
-    removed = [path for path in remote.files if path.startswith(_OURS) and path not in files]
+    owned: tuple[str, ...] = _OURS
+    if theirs and (licence := theirs / LICENCE_FILE).exists():
+        if is_our_licence(licence):
+            owned += (LICENCE_FILE,)
+        else:
+            files.pop(LICENCE_FILE, None)
+    removed = [path for path in remote.files if path.startswith(owned) and path not in files]
     status, commit, url = "dry-run", None, None
     is_private = remote.private or not remote.commit
     if not target.dry_run:
@@ -89,11 +94,39 @@ def push(specs: Sequence[str], repo: str, target: PushOptions) -> dict[str, Any]
     }
 
 
-def _read_editions(specs: Sequence[str], ignore_audit: bool) -> list[tuple[Dataset, Audit]]:
+def hub_files(
+    editions: Sequence[tuple[Dataset, Audit]], results: Iterable[Result], address: str
+) -> dict[str, bytes]:
+    """All that a repository is to hold, by path. `address` is what its card tells users to load."""
+    configs = {dataset.config_name: with_prompts(dataset) for dataset, _ in editions}
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        kept = _write_results(results, configs, folder)
+        write_repository(configs, folder, repository_pages(editions, kept, address))
+        write_text(folder / "eval.yaml", eval_yaml(configs))
+        _prove(configs, folder)
+        paths = sorted(path for path in folder.rglob("*") if path.is_file())
+        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _named(specs: Sequence[str]) -> Iterator[tuple[str, Dataset]]:
+    """`all` starts with core, and a dataset of parts brings them along, unless they came before."""
+    expanded = [one for s in specs for one in ([CORE, *BENCHMARKS] if s == "all" else [s])]
+    loaded = [(spec, load_dataset(spec, extra_columns=True)) for spec in expanded]
+    parts = {(p.config_name, p.fingerprint) for _, dataset in loaded for p in dataset.parts}
+    seen: set[tuple[str, str]] = set()
+    for spec, dataset in loaded:
+        for one in (dataset, *dataset.parts):
+            if (identity := (one.config_name, one.fingerprint)) not in parts & seen:
+                yield spec, one
+            seen.add(identity)
+
+
+def read_editions(specs: Sequence[str], ignore_audit: bool = False) -> list[tuple[Dataset, Audit]]:
     """Refuses what may not, or should not, be published."""
     editions: list[tuple[Dataset, Audit]] = []
-    for spec in (one for given in specs for one in expand_all([given])):
-        dataset = replace(load_dataset(spec, extra_columns=True), address="", revision=None)
+    for spec, loaded in _named(specs):
+        dataset = _unplaced(loaded)
         config = dataset.config_name
         if any(other.config_name.lower() == config.lower() for other, _ in editions):
             raise UserError(f"Two of the datasets are named {config}. Change `name` in a config.")
@@ -102,9 +135,8 @@ def _read_editions(specs: Sequence[str], ignore_audit: bool) -> list[tuple[Datas
         licences = ((row["source"], row["licence"]) for row in dataset.all_rows)
         if fault := licence_fault(licences, "rows"):
             raise UserError(f"{dataset.name} may not be published: {fault}")
-        if dataset.path and not dataset.provenance.original:
-            for folder in (path := Path(dataset.path), *path.parents[:2]):  # out/dataset/data
-                require_applied(Workspace(folder))
+        for workspace in () if dataset.provenance.original else _workspaces_around(dataset):
+            require_applied(workspace)
         if not ((found := audit(dataset)).passed or ignore_audit):
             raise UserError(
                 f"{config}: {found.verdict} See `belcb audit {spec}`, or pass --ignore-audit to "
@@ -114,10 +146,29 @@ def _read_editions(specs: Sequence[str], ignore_audit: bool) -> list[tuple[Datas
     return editions
 
 
-def _survey(
-    remote: hub.Remote, configs: Mapping[str, Dataset], target: PushOptions
-) -> list[Result]:
-    """Refuse a push that would not do what was meant. Returns the repository's results."""
+def _unplaced(dataset: Dataset) -> Dataset:
+    """Without the Hub address that it was read from."""
+    return replace(dataset, address="", revision=None, parts=tuple(map(_unplaced, dataset.parts)))
+
+
+def _workspaces_around(dataset: Dataset) -> list[Workspace]:
+    """The folders that may be its workspace, as `out` is for out, out/dataset or its data/."""
+    if not dataset.path:
+        return []
+    return [Workspace(folder) for folder in (Path(dataset.path), *Path(dataset.path).parents[:2])]
+
+
+def _scored_beside(datasets: Iterable[Dataset]) -> Iterator[Result]:
+    """The full runs in each dataset's own workspace."""
+    for dataset in datasets:
+        if dataset.path and (workspace := Workspace.find(Path(dataset.path))):
+            for result in results_by_key(workspace.results).values():
+                if not result.partial:
+                    yield result.model_copy(update={"model": public_name(result)})
+
+
+def _survey(remote: hub.Remote, configs: Mapping[str, Dataset], target: PushOptions) -> Path:
+    """Refuse a push that would not do what was meant. Returns a copy of its results and licence."""
     repo = remote.repo
     if target.private and not remote.private:
         raise UserError(
@@ -128,7 +179,7 @@ def _survey(
             refs = HfApi().list_repo_refs(repo, repo_type="dataset")
         if target.tag in (ref.name for ref in (*refs.tags, *refs.branches)):
             raise UserError(f"{repo} already has {target.tag}, and tags stay put. Choose another.")
-    folder = hub.download(repo, remote.commit, [README, f"{RESULTS}/*.json"])
+    folder = hub.download(repo, remote.commit, [README, LICENCE_FILE, f"{RESULTS}/*.json"])
     has_data = any(not path.startswith(".") and "/" in path for path in remote.files) or any(
         path.endswith((".parquet", ".jsonl", ".csv")) for path in remote.files
     )
@@ -138,7 +189,7 @@ def _survey(
                 f"{repo} holds the config '{config}', which this push would remove. To keep it, "
                 f"list {repo}:{config} among the datasets; to remove it, pass --remove {config}."
             )
-    return read_results(folder / RESULTS)
+    return folder
 
 
 def _tag(repo: str, tag: str, commit: str) -> None:
@@ -157,9 +208,10 @@ def _write_results(
     fingerprints = {dataset.fingerprint for dataset in configs.values()}
     for result in (result for result in results if result.dataset.fingerprint in fingerprints):
         try:
-            entry = store.accept(result, f"Left out the result of {result.model}")
-            accepted[entry.path] = entry.result
-            write_text(store.folder / entry.path, entry.result.text())
+            where = f"Left out the result of {result.model}"
+            for entry in store.in_parts(store.accept(result, where), where):
+                accepted[entry.path] = entry.result
+                write_text(store.folder / entry.path, entry.result.text())
         except UserError as error:
             logging.getLogger(__name__).warning("%s", error)
     return [accepted[path] for path in sorted(accepted)]

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from belcb.corpus.language import language_fault
 from belcb.corpus.sentences import split_sentences
-from belcb.dataset import STANDARD_TAGS, Tag
-from belcb.items import LABELS, Group, Item
+from belcb.dataset import STANDARD_TAGS, Row, Tag
+from belcb.items import LABELS, Group, Item, words
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import holds_clause, spaced, statement_fault, without_last_sentence
 from belcb.recipes.commitment import CLASS_OF, OPERATORS, PERSONS, with_topics
@@ -93,6 +93,19 @@ def _group_fault(group: Group, _: set[str]) -> str | None:
     return "more than the last sentence differs" if len(shared) > 1 else None
 
 
+def _cue_words(row: Row) -> str:
+    """Which of ці and быццам or нібыта the last sentence has, and on which side не stands."""
+    last = words(split_sentences(row["premise"])[-1])
+    clause = next((at for at, word in enumerate(last) if word in COMPLEMENTISERS), len(last))
+    cues = {
+        "ці": "ці" in last,
+        "быццам": "быццам" in last or "нібыта" in last,
+        "не before the clause": "не" in last[:clause],
+        "не in the clause": "не" in last[clause:],
+    }
+    return ", ".join(cue for cue, is_there in cues.items() if is_there)
+
+
 RECIPE = Recipe(
     Step("generate", "frames-generate", ("predicate", "complementiser", "topic"), Frames, 800),
     VALIDATE_COMMITMENT,
@@ -122,6 +135,7 @@ RECIPE = Recipe(
             0.55,
             balanced_words=True,
         ),
+        Probe("cue_words", "Lookup of cue words", _cue_words, 0.55, lookup=True),
     ),
     ablation=WITHOUT_LAST_SENTENCE,
 )

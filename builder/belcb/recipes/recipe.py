@@ -127,8 +127,6 @@ class Recipe:
     group_fault: Callable[[Group, set[str]], str | None] = lambda group, seen: None
     # A tag, and the proportions in which a split takes its values.
     mix: tuple[str, Mapping[str, float]] | None = None
-    # The report's name for getting a hypothesis right under every premise that changes its label.
-    contrast: str = ""
 
     def fault(self, group: Group, seen: set[str]) -> str | None:
         """The first check that `group` fails. `seen` gathers the hypotheses of sound groups."""

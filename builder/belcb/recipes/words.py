@@ -124,12 +124,11 @@ RECIPE = Recipe(
         ),
     ),
     mix=("kind", KINDS),
-    contrast="Right under both keys",
     review_question="review-question",
     review_task="review-words",
     card="A group is a mirror: one premise under two keys, with the same three hypotheses under "
     "both. The other key swaps entailment and contradiction, so a model that ignores the key gets "
-    "neither hypothesis right under both.",
+    "a minimal-pair accuracy of 50%.",
     targets=Targets(without_premise=0.42, agreement=0.95, unnatural=0.02),
     ablation=Ablation(
         "the key masked",

@@ -1,35 +1,41 @@
-"""A folder of submitted results and the README that shows them, in a checkout or on the Hub.
-
-A table stands between `<!-- results:NAME:start -->` and its end marker. The unnamed
-`<!-- results:start -->` opens that of a card's first edition; its name here is the empty string.
-In a checkout, the table named `overview` sums up every edition's results.
-"""
+"""A folder of submitted results and the pages that show them, in a checkout or on the Hub."""
 
 import json
 import os
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from belcb import hub
-from belcb.analysis.markdown import NO_RESULTS, overview_table, results_table
+from belcb import hub, migrate
 from belcb.analysis.privacy import quotes_premise, without_paths
 from belcb.dataset import Dataset, DatasetRef
 from belcb.errors import UserError
 from belcb.evaluation.check import fault_of, metrics_of
+from belcb.evaluation.parts import split
 from belcb.evaluation.prompt import load_prompt, prompt_names
 from belcb.files import write_text
 from belcb.loading import config_names, dataset_of, load_dataset, read_folder
-from belcb.paths import EDITIONS, EditionFolder, edition_names
+from belcb.loading.combined import core_twins
+from belcb.loading.twins import twin_names
+from belcb.paths import (
+    CORE,
+    EDITIONS,
+    HUB_FOLDER,
+    EditionFolder,
+    is_hub_folder,
+    is_shipped,
+    shipped_names,
+)
 from belcb.results import FORMAT_VERSION, Prediction, Result, read_result
+from belcb.submit.tables import Tables, shows, spans
 
 RESULTS = "results"
 README = "README.md"
-OVERVIEW = "overview"
+ABOUT = "about"  # A Hub folder's pages, one for each config.
+Changes = Mapping[Path, str | None]  # Each file's new text. Only a checkout's may be removed.
 _AGAIN = "Run the model again, and submit the file as `belcb eval` wrote it."
 _PREDICTION = set(Prediction.model_fields)
-_MARKER = re.compile(r"^\ufeff?<!-- results:(?:([\w.-]+):)?(start|end) -->", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -54,12 +60,12 @@ class Accepted:
 class ResultStore:
     """Results and their README. With `remote`, it is a downloaded copy, and a write is a commit.
 
-    `find` gives a result's dataset or refuses. `first` is the edition of an unnamed table.
+    `find` gives a result's dataset or refuses. `configs` are a Hub folder's datasets.
     """
 
     folder: Path
     find: Callable[[DatasetRef], Dataset]
-    first: str = ""
+    configs: Sequence[Dataset] = ()
     remote: hub.Remote | None = None
     _found: dict[str, Dataset] = field(default_factory=dict)
 
@@ -74,6 +80,12 @@ class ResultStore:
             return Accepted(verified(result, self._found[key]), self._found[key], result.dataset)
         except UserError as error:
             raise UserError(f"{where}: {error}") from error
+
+    def in_parts(self, entry: Accepted, where: object) -> list[Accepted]:
+        """As it is stored: a result on a dataset of parts has no file of its own."""
+        return [self.accept(share, where) for share in split(entry.result, entry.dataset)] or [
+            entry
+        ]
 
     def files(self) -> list[Path]:
         paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
@@ -95,37 +107,51 @@ class ResultStore:
             raise UserError(f"{path}: its place is {accepted.path}. {remedy}")
         return accepted
 
-    def text(self) -> str:
-        try:
-            return self.readme.read_bytes().decode() if self.readme.is_file() else ""
-        except UnicodeDecodeError as error:
-            raise UserError(f"{self.readme} is not in UTF-8. Save it as UTF-8.") from error
+    @cached_property
+    def hub_folder(self) -> "ResultStore | None":
+        """A checkout's dataset/, which holds a copy of the results on its configs."""
+        root = self.readme.parent / HUB_FOLDER
+        return None if self.configs or not is_hub_folder(root) else _store_in(root)
+
+    @cached_property
+    def pages(self) -> dict[Path, str]:
+        """The text of each file that may hold tables."""
+        about = sorted(self.readme.parent.glob(f"{ABOUT}/*.md")) if self.configs else []
+        return {path: _page_text(path) for path in (self.readme, *about) if path.is_file()}
 
     def tables(self) -> list[str]:
-        """The name of each table in the README."""
-        return [name or self.first for name, _, _ in _spans(self.text())]
+        """The name of each table on the pages."""
+        return [name for path, text in self.pages.items() for name, *_ in spans(text, path.name)]
 
-    def shows(self, table: str, edition: str) -> bool:
-        return table == edition or (table == OVERVIEW and not self.first)
+    def shows(self, edition: str) -> bool:
+        return any(shows(name, edition, self.configs) for name in self.tables())
 
-    def text_with(self, results: Sequence[Accepted], tables: Collection[str]) -> str:
-        """The README with these tables drawn afresh, and all else as it is."""
-        text = self.text()
-        newline = "\r\n" if "\r\n" in text else "\n"
-        for name, start, end in reversed(_spans(text)):
-            if (name := name or self.first) in tables:
-                shown = [entry for entry in results if self.shows(name, entry.edition)]
-                table = _table(shown, overview=name == OVERVIEW and not self.first)
-                text = text[:start] + f"\n{table}\n".replace("\n", newline) + text[end:]
-        return text
+    def title(self, table: str) -> str:
+        return table or (self.configs[0].config_name if self.configs else table)
 
-    def write(self, changes: Mapping[Path, str], message: str, pull_request: bool) -> str | None:
+    def redrawn(self, tables: Tables, names: Collection[str]) -> dict[Path, str]:
+        """The pages that change when these tables are drawn afresh. All else stays as it is."""
+        changes = {}
+        for path, old in self.pages.items():
+            text, newline = old, "\r\n" if "\r\n" in old else "\n"
+            for name, start, end in reversed(spans(old, path.name)):
+                if name in names:
+                    table = f"\n{tables.draw(name)}\n".replace("\n", newline)
+                    text = text[:start] + table + text[end:]
+            if text != old:
+                changes[path] = text
+        return changes
+
+    def write(self, changes: Changes, message: str, pull_request: bool) -> str | None:
         """Returns the address of what was sent to the Hub, if anything was."""
         if self.remote and changes:
-            files = {Path(self.shown(p)).as_posix(): text.encode() for p, text in changes.items()}
+            files = {Path(self.shown(p)).as_posix(): (t or "").encode() for p, t in changes.items()}
             return self.remote.send(message, files, pull_request=pull_request)[1]
         for path, text in changes.items():
-            write_text(path, text)
+            if text is None:
+                path.unlink()
+            else:
+                write_text(path, text)
         return None
 
     def shown(self, text: object) -> str:
@@ -142,7 +168,7 @@ def verified(result: Result, dataset: Dataset) -> Result:
     if dataset.provenance.trial:
         raise UserError(
             f"{dataset.name} is a trial set, whose scores are not published. "
-            "Run the model with --dataset all."
+            "Run the model with --dataset core."
         )
     if 0 < len(result.predictions) < len(rows):
         raise UserError(
@@ -157,7 +183,8 @@ def verified(result: Result, dataset: Dataset) -> Result:
             f"it was measured with a prompt of your own, {setup.prompt}. Run the model again with "
             f"one of the benchmark's: {', '.join(prompt_names())}."
         )
-    if result.prompt_version != (version := load_prompt(setup.prompt, setup.method).version):
+    version = load_prompt(setup.prompt, setup.method).version
+    if result.prompt_version != version and not migrate.has_earlier_prompt(result):
         raise UserError(
             f"it was measured with prompt version {result.prompt_version}, and the benchmark's is "
             f"{version}. Run the model again with the current, unchanged task."
@@ -171,7 +198,9 @@ def verified(result: Result, dataset: Dataset) -> Result:
     revision = dataset.revision or result.dataset.revision
     ref = dataset.ref.model_copy(update={"revision": revision, "path": None})
     head |= {"format_version": FORMAT_VERSION, "dataset": ref, "metrics": metrics}
-    return Result(**head, predictions=predictions)
+    stored = Result(**head, predictions=predictions)
+    stored.items = dataset
+    return stored
 
 
 def other_items(ref: DatasetRef, *datasets: Dataset) -> UserError:
@@ -184,24 +213,24 @@ def other_items(ref: DatasetRef, *datasets: Dataset) -> UserError:
 
 def checkout(folder: Path | None, datasets: Sequence[str], *, only: bool) -> ResultStore:
     """Takes results on `datasets` and, unless `only`, on the edition or Hub id that they name."""
-    given = list(map(load_dataset, datasets))
+    given = [one for named in map(load_dataset, datasets) for one in (named, *named.parts)]
 
     def find(ref: DatasetRef) -> Dataset:
         if all(dataset.fingerprint != ref.fingerprint for dataset in given):
             if given and only:
                 raise other_items(ref, *given)
-            if ref.name.partition(":")[0] not in edition_names() and not ref.revision:
+            if not is_shipped(ref.name) and not ref.revision:
                 raise UserError(
                     f"it was measured on '{ref.name}' (fingerprint {ref.fingerprint}), which is "
-                    f"neither an edition ({', '.join(edition_names())}) nor a Hub id. Name that "
+                    f"neither an edition ({', '.join(shipped_names())}) nor a Hub id. Name that "
                     "dataset with --dataset, or its Hub repository with --repo."
                 )
         dataset = dataset_of(ref, given, download=True)
         # Other items under the name of an edition or a twin must not get into its table.
         name, _, language = dataset.config_name.lower().partition("-")
-        if name in edition_names() and (dataset.path or dataset.revision):
-            twin = EditionFolder(EDITIONS / name).twin(language)
-            if not language or twin.selection.exists():
+        if name in shipped_names() and (dataset.path or dataset.revision):
+            twins = core_twins() if name == CORE else twin_names(EditionFolder(EDITIONS / name))
+            if not language or language in twins:
                 return load_dataset(f"{name}:{language}" if language else name)
         return dataset
 
@@ -230,9 +259,12 @@ def repository(spec: str, *, writes: bool) -> ResultStore:
         raise UserError(hub.not_found(repo))
     if not any(path.startswith("provenance") for path in remote.files):
         raise UserError(f"{repo} was not published by `belcb push`. Check the name.")
-    folder = hub.download(repo, remote.commit, [*hub.DATASET_FILES, f"{RESULTS}/*"])
-    datasets = [read_folder(folder, config) for config in config_names(folder)]
-    return replace(store_of(folder, datasets), remote=remote)
+    folder = hub.download(repo, remote.commit, [*hub.DATASET_FILES, f"{RESULTS}/*", f"{ABOUT}/*"])
+    return replace(_store_in(folder), remote=remote)
+
+
+def _store_in(root: Path) -> ResultStore:
+    return store_of(root, [read_folder(root, config) for config in config_names(root)])
 
 
 def store_of(root: Path, datasets: Sequence[Dataset]) -> ResultStore:
@@ -243,27 +275,11 @@ def store_of(root: Path, datasets: Sequence[Dataset]) -> ResultStore:
             raise other_items(ref, *datasets)
         return dataset_of(ref, datasets)
 
-    return ResultStore(root / RESULTS, find, datasets[0].config_name)
+    return ResultStore(root / RESULTS, find, datasets)
 
 
-def _spans(text: str) -> list[tuple[str, int, int]]:
-    spans, markers = [], _MARKER.finditer(text)
-    for first in markers:
-        second = next(markers, None)
-        if first[2] != "start" or not second or second.groups() != (first[1], "end"):
-            line = text.count("\n", 0, first.start()) + 1
-            raise UserError(
-                f"README.md, line {line}: `{first[0]}` has no partner. Put a start marker above "
-                "each results table and an end marker below it."
-            )
-        spans.append((first[1] or "", first.end(), second.start()))
-    return spans
-
-
-def _table(entries: Sequence[Accepted], *, overview: bool) -> str:
-    entries = sorted(entries, key=lambda entry: entry.path)
-    datasets = {entry.result.dataset.fingerprint: entry.dataset for entry in entries}
-    results = [entry.result for entry in entries]
-    if overview:
-        return overview_table(results, list(datasets.values()))
-    return "\n\n".join(results_table(d, results) for d in datasets.values()) or NO_RESULTS
+def _page_text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode()
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not in UTF-8. Save it as UTF-8.") from error

@@ -1,6 +1,7 @@
 """`belcb submit`: adding result files to a store, and checking what a store holds."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.hub import Remote, dataset_url
 from belcb.options import SubmitOptions
+from belcb.paths import HUB_FOLDER
 from belcb.results import (
     PREDICTIONS,
     Result,
@@ -22,7 +24,8 @@ from belcb.results import (
     results_by_key,
     results_folder,
 )
-from belcb.submit.store import Accepted, ResultStore
+from belcb.submit.store import Accepted, Changes, ResultStore
+from belcb.submit.tables import EDITIONS, Tables, shows
 
 
 def find_results(path: Path) -> dict[Path, Result]:
@@ -55,24 +58,28 @@ def submit(
         flag = "--name" if name else "--eval-results"
         raise UserError(f"{flag} fits one model, and these results are of several. Name one file.")
     new: dict[str, Accepted] = {}
+    wholes: list[Accepted] = []
     stored = results_by_key(store.folder)
     for path, result in results.items():
         if result.model.startswith(f"{PREDICTIONS}:") and result.method != PREDICTIONS:
             raise UserError(f"{path} hides that its answers come from a file. Submit it unedited.")
-        entry = store.accept(result.model_copy(update={"model": name or _name(result)}), path)
-        earlier = stored.get(entry.result.spec.key)
-        place = f"{entry.edition}/{earlier.path.name}" if earlier and earlier.path else entry.path
-        if _differs(new.setdefault(place, entry).result, entry.result):
-            raise UserError(
-                f"{path}: another of these files is the same run of {entry.result.model}, with "
-                "other answers. Submit one of them, or each under its own --name."
-            )
+        given = store.accept(result.model_copy(update={"model": name or public_name(result)}), path)
+        wholes += [given] if given.dataset.parts else []
+        for entry in store.in_parts(given, path):
+            earlier = stored.get(entry.result.spec.key)
+            file = earlier.path.name if earlier and earlier.path else entry.result.file_name
+            if _differs(new.setdefault(f"{entry.edition}/{file}", entry).result, entry.result):
+                raise UserError(
+                    f"{path}: another of these files is the same run of {entry.result.model}, "
+                    "with other answers. Submit one of them, or each under its own --name."
+                )
     changes, url = _changes(store, new, options.replace), None
     entries = {
-        eval_results / ".eval_results" / f"{Path(path).stem}.yaml": _eval_result(e, store.remote)
-        for path, e in new.items()
+        eval_results / ".eval_results" / f"{Path(e.path).stem}.yaml": _eval_result(e, store.remote)
+        for e in (*new.values(), *wholes)
         if eval_results
     }
+    files = [*(store.shown(store.folder / path) for path in new), *(None for _ in wholes)]
     if not dry_run:
         models = ", ".join(sorted({entry.result.model for entry in new.values()}))
         url = store.write(changes, f"Add results of {models}"[:200], options.pull_request)
@@ -82,8 +89,8 @@ def submit(
         "status": "dry-run" if dry_run else "submitted" if changes else "unchanged",
         "results": [
             {"model": e.result.model, "edition": e.edition, "metrics": e.result.metrics}
-            | {"file": store.shown(store.folder / path)}
-            for path, e in new.items()
+            | {"file": file}
+            for e, file in zip((*new.values(), *wholes), files, strict=True)
         ],
         "changed": [*map(store.shown, changes), *map(str, entries)],
         "url": url,
@@ -101,18 +108,49 @@ def check(store: ResultStore, *, refresh: bool, pull_request: bool) -> dict[str,
                 raise UserError(f"{path}: it is the same run as {first.name}. Delete one.")
         except UserError as error:
             faults.append(store.shown(error))
-    stale = [e for e in tables if not faults and store.text_with(results, [e]) != store.text()]
+    stale = {} if faults else _stale(store, results)
     if refresh and stale:
-        changes = {store.readme: store.text_with(results, stale)}
+        changes = {**_redrawn(store, results, tables), **_copied(store, results)}
         url = store.write(changes, "Refresh the results tables", pull_request)
     else:
-        readme, remedy = store.shown(store.readme), "Run the same command with --refresh."
-        faults += [f"{readme}: the table of {e} is out of date. {remedy}" for e in stale]
-    found = {"passed": not faults, "results": len(results), "faults": faults, "tables": tables}
-    return found | {"refreshed": stale if refresh else [], "url": url}
+        remedy = "Run the same command with --refresh."
+        faults += [f"{what} is out of date. {remedy}" for what in stale.values()]
+    titles = list(dict.fromkeys(store.title(name) for name in tables if name != EDITIONS))
+    found = {"passed": not faults, "results": len(results), "faults": faults, "tables": titles}
+    return found | {"refreshed": list(stale) if refresh else [], "url": url}
 
 
-def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> dict[Path, str]:
+def _stale(store: ResultStore, results: Sequence[Accepted]) -> dict[str, str]:
+    """The name of all that a refresh would change, each with its words for a message."""
+    drawn, stale = Tables([entry.result for entry in results], store.configs), {}
+    for name in store.tables():
+        for page in store.redrawn(drawn, [name]):
+            stale[store.title(name)] = f"{store.shown(page)}: the table of {store.title(name)}"
+    if _copied(store, results):
+        stale[f"{HUB_FOLDER}/"] = f"{HUB_FOLDER}/: its copy of the results"
+    return stale
+
+
+def _redrawn(store: ResultStore, results: Sequence[Accepted], names: Sequence[str]) -> Changes:
+    return store.redrawn(Tables([entry.result for entry in results], store.configs), names)
+
+
+def _copied(store: ResultStore, results: Sequence[Accepted]) -> Changes:
+    """What keeps a checkout's Hub folder in step: its result files, and its pages' tables."""
+    if not (copy := store.hub_folder):
+        return {}
+    fingerprints = {dataset.fingerprint for dataset in copy.configs}
+    own = [entry for entry in results if entry.result.dataset.fingerprint in fingerprints]
+    wanted = {copy.folder / entry.path: entry.result.text() for entry in own}
+    present = {path: path.read_bytes() for path in copy.files()}
+    return {
+        **{path: None for path in present if path not in wanted},
+        **{path: text for path, text in wanted.items() if present.get(path) != text.encode()},
+        **_redrawn(copy, own, copy.tables()),
+    }
+
+
+def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> Changes:
     """The new text of each file that differs. A run that is there takes its place in `new`."""
     changes = {}
     for path, entry in new.items():
@@ -126,16 +164,20 @@ def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> dic
             new[path] = store.read(target)
         elif not target.exists() or target.read_bytes() != text.encode():
             changes[target] = text
-    tables = [t for t in store.tables() if any(store.shows(t, e.edition) for e in new.values())]
-    paths = (file.relative_to(store.folder) for file in store.files())
+    editions = {entry.edition for entry in new.values()}
+    names = [n for n in store.tables() if any(shows(n, e, store.configs) for e in editions)]
+    copied = (
+        {dataset.config_name for dataset in store.hub_folder.configs} if store.hub_folder else ()
+    )
+    # Only the results that these tables show are read, so no other edition's text is fetched.
     others = [
         store.read(store.folder / path)
-        for path in paths
-        if path.as_posix() not in new and any(store.shows(t, path.parts[0]) for t in tables)
+        for path in (file.relative_to(store.folder) for file in store.files())
+        if path.as_posix() not in new
+        and (path.parts[0] in copied or any(shows(n, path.parts[0], store.configs) for n in names))
     ]
-    if (text := store.text_with([*others, *new.values()], tables)) != store.text():
-        changes[store.readme] = text
-    return changes
+    results = [*others, *new.values()]
+    return {**changes, **_redrawn(store, results, names), **_copied(store, results)}
 
 
 def _eval_result(entry: Accepted, remote: Remote | None) -> str:
@@ -161,7 +203,7 @@ def _eval_result(entry: Accepted, remote: Remote | None) -> str:
     return yaml.safe_dump(eval_result_entries_to_yaml([record]), sort_keys=False)
 
 
-def _name(result: Result) -> str:
+def public_name(result: Result) -> str:
     """A relative path looks like a Hub id, and only its submitter's machine can tell."""
     local = not result.run.get("revision") and Path(result.model, "config.json").is_file()
     return last_part(str(Path(result.model).resolve())) if local else result.model

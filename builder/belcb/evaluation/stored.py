@@ -1,0 +1,54 @@
+"""The results that a workspace holds, in files of their own or within a dataset of parts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from belcb.errors import UserError
+from belcb.evaluation.check import fault_of
+from belcb.evaluation.parts import PARTS, join, split
+from belcb.paths import Workspace
+from belcb.results import Result, RunSpec, results_by_key
+
+
+class StoredResults:
+    """Without a workspace, it holds and keeps nothing."""
+
+    def __init__(self, workspace: Workspace | None) -> None:
+        self.workspace = workspace
+        if workspace:
+            workspace.results.mkdir(parents=True, exist_ok=True)  # Fail before the scoring.
+        self.files = results_by_key(workspace.results) if workspace else {}
+
+    def find(self, spec: RunSpec) -> Result | None:
+        """The result of that run. It has no `path` if it is a share of a larger one."""
+        shares = (share for _, own in self._wholes(spec) for share in own)
+        return self.files.get(spec.key) or next((s for s in shares if s.spec.key == spec.key), None)
+
+    def save(self, result: Result) -> Result:
+        """Any other file that holds answers of this run gets the new ones too."""
+        if not self.workspace:
+            return result
+        self._write(result)
+        shares = list(split(result, result.items)) or [result]
+        for share in shares:
+            if share is not result and share.spec.key in self.files:
+                self._write(share)
+        new = {share.spec.key: share for share in shares}
+        for whole, old in list(self._wholes(result.spec)):
+            if whole is not result and any(share.spec.key in new for share in old):
+                self._write(join([new.get(share.spec.key, share) for share in old], whole.items))
+        return result
+
+    def _write(self, result: Result) -> None:
+        earlier = self.files.get(result.spec.key)
+        if self.workspace:
+            result.save(self.workspace.results, earlier.path if earlier else None)
+        self.files[result.spec.key] = result
+
+    def _wholes(self, spec: RunSpec) -> Iterator[tuple[Result, list[Result]]]:
+        """That model's sound results on datasets of parts, each with its shares."""
+        for result in self.files.values():
+            if PARTS in result.run and result.spec.key_without_dataset == spec.key_without_dataset:
+                with suppress(UserError):  # Its dataset has changed or gone.
+                    if not fault_of(result, result.items):
+                        yield result, list(split(result, result.items))

@@ -1,0 +1,93 @@
+"""What the Hub reads of a dataset: the card's YAML, and a LICENSE where no standard one fits."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from belcb.corpus.licences import overall_licence
+from belcb.dataset import DEFAULT_CONFIG, Dataset, Row
+from belcb.files import write_text
+from belcb.formatting import one_line
+from belcb.publishing.credit import title_of
+
+LICENCE_FILE = "LICENSE"
+_OUR_LICENCE = (
+    "No single licence covers this dataset. Each row's terms are in its column `licence`."
+)
+_SIZES = {1_000: "n<1K", 10_000: "1K<n<10K", 100_000: "10K<n<100K"}
+
+
+def front_matter(
+    configs: Mapping[str, Dataset],
+    paths: Mapping[str, Mapping[str, Sequence[str]]],
+    default_info: Mapping[str, Any],
+) -> str:
+    """`paths` are each config's files by split. Each config and each key takes one line."""
+    rows, default = rows_once(configs.values()), next(iter(configs))
+    # The Hub takes bare ISO codes as `language`, and those with a script under another key.
+    codes = [dataset.provenance.language.partition("-") for dataset in configs.values()]
+    scripts = {f"{language}-{script.title()}" for language, _, script in codes if script}
+    licence = overall_licence({row["licence"] for row in rows})
+    keys = {
+        "pretty_name": one_line(title_of(list(configs.values()))),
+        "language": sorted({language for language, _, _ in codes}),
+        "language_bcp47": sorted(scripts),
+        "license": licence,
+        "license_name": "per-row" if licence == "other" else None,
+        "license_link": LICENCE_FILE if licence == "other" else None,
+        "task_categories": ["text-classification"],
+        "task_ids": ["natural-language-inference"],
+        "annotations_creators": [
+            "machine-generated" if any(r["writer"] for r in rows) else "other"
+        ],
+        "size_categories": [next((n for top, n in _SIZES.items() if len(rows) < top), "100K<n<1M")],
+        "dataset_info": dict(default_info),
+    }
+    lines = [_flow({key: value})[1:-1] for key, value in keys.items() if value]
+    lines.append("configs:")
+    for config in configs:
+        is_default = {"default": True} if config == default != DEFAULT_CONFIG else {}
+        files = [
+            {"split": split, "path": list(own) if len(own) > 1 else own[0]}
+            for split, own in paths[config].items()
+        ]
+        lines.append("- " + _flow({"config_name": config, **is_default, "data_files": files}))
+    return "\n".join(["---", *lines, "---", ""])
+
+
+def write_licence(datasets: Iterable[Dataset], folder: Path) -> None:
+    """The terms of each source, under `license: other`. A user's own file stays as it is."""
+    rows, path = rows_once(datasets), folder / LICENCE_FILE
+    if path.exists() and not is_our_licence(path):
+        return
+    path.unlink(missing_ok=True)
+    if overall_licence({row["licence"] for row in rows}) == "other":
+        lines = [
+            one_line(f"{source or 'Unnamed source'}, {count} rows: {licence or 'not stated'}")
+            for (source, licence), count in terms_of(rows)
+        ]
+        write_text(path, "\n".join([_OUR_LICENCE, "", *lines, ""]))
+
+
+def is_our_licence(path: Path) -> bool:
+    return path.read_bytes().startswith(_OUR_LICENCE.encode())
+
+
+def terms_of(rows: Iterable[Row]) -> list[tuple[tuple[str, str], int]]:
+    """How many rows each source has under each licence."""
+    return sorted(Counter((row["source"], row["licence"]) for row in rows).items())
+
+
+def rows_once(datasets: Iterable[Dataset]) -> list[Row]:
+    """A dataset's parts are not counted again."""
+    leaves = {part.fingerprint: part for whole in datasets for part in whole.parts or [whole]}
+    return [row for dataset in leaves.values() for row in dataset.all_rows]
+
+
+def _flow(value: Mapping[str, Any]) -> str:
+    settings: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": math.inf}
+    return str(yaml.safe_dump(dict(value), default_flow_style=True, **settings)).strip()
