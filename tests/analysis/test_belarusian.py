@@ -13,12 +13,13 @@ from belcb.dataset import KNOWN_TAGS
 from belcb.evaluation.roster import tier_names
 from belcb.formatting import Phrase
 from belcb.loading import load_dataset
-from belcb.paths import edition_names
+from belcb.paths import shipped_names
 from belcb.recipes import RECIPES
 from belcb.results import ModelSpec
 from belcb.review.decide import CONFIRMED, CONTESTED, REJECTED
 
 PHRASES = page.BELARUSIAN["phrases"]
+NAMES = ("apertium-bel-rus", "en", "words", "frames")
 
 
 def in_code():
@@ -31,7 +32,7 @@ def in_code():
                         (given.body, given.orelse) if isinstance(given, ast.IfExp) else [given]
                     )
                     yield from (text.value for text in choices if isinstance(text, ast.Constant))
-    for path in page.WEB.glob("*.html"):
+    for path in page.WEB.rglob("*.html"):
         for call in Environment().parse(path.read_text("utf-8")).find_all(nodes.Call):
             if getattr(call.node, "name", "") in ("_", "Phrase"):
                 yield from (text.value for text in call.args if isinstance(text, nodes.Const))
@@ -46,15 +47,16 @@ def in_data():
     facets = (diagnostics.SOURCE, diagnostics.LENGTH, diagnostics.REVIEW, diagnostics.WRITER)
     yield from (tag.title for tag in (*facets, *KNOWN_TAGS.values()))
     for recipe in RECIPES.values():
-        yield from (recipe.contrast, recipe.ablation.title if recipe.ablation else "")
-    for name in (*edition_names(), "open:en"):
+        yield from (probe.title for probe in recipe.probes if probe.lookup)
+        yield recipe.ablation.title if recipe.ablation else ""
+    for name in (*shipped_names(), "open:en"):
         dataset = load_dataset(name, download=False)
         about = dataset.provenance
         yield from (getattr(text, "template", text) for text in page.description(dataset))
         yield from (*about.limits, *about.attribution, *(tag.title for tag in dataset.tags))
         for values in diagnostics.slices(dataset.test, dataset).values():
             english = (value.template for value in values if value.isascii())
-            yield from (value for value in english if value not in ("apertium-bel-rus", "en"))
+            yield from (value for value in english if value not in NAMES)
 
 
 @pytest.fixture(scope="module")

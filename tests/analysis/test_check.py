@@ -4,7 +4,8 @@ import pytest
 
 import belcb
 from belcb.analysis.as_json import report_json
-from belcb.analysis.report import gather, report_on
+from belcb.analysis.gather import gather
+from belcb.analysis.report import report_on
 from belcb.analysis.summary_text import summary
 from belcb.errors import UserError
 from belcb.evaluation.check import fault_of, metrics_of

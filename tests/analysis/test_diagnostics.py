@@ -9,11 +9,10 @@ from sklearn.metrics import accuracy_score, brier_score_loss
 from belcb import load_dataset
 from belcb.analysis import diagnostics, sections
 from belcb.analysis.entries import from_result
-from belcb.analysis.leaderboard import boards
 from belcb.dataset import Dataset, option_labels
 from belcb.items import LABELS, NOT_ENTAILMENT, ORDERS, Label
 from support.data import synthetic_dataset
-from support.scored import answers_of, commitment_dataset, result_of, truth
+from support.scored import answers_of, boards, commitment_dataset, result_of, truth
 
 
 def diagnosis(name, answers, dataset=None):
@@ -146,25 +145,6 @@ def test_probabilities_are_over_the_listed_letters_alone():
 @pytest.fixture(scope="module")
 def words():
     return load_dataset("words")
-
-
-def test_a_model_that_ignores_the_key_gets_no_hypothesis_right_under_both(words):
-    first = {}
-    for row in words.test:
-        first.setdefault((row["group_id"], row["hypothesis"]), row["label"])
-    entry = entry_of(words, [first[row["group_id"], row["hypothesis"]] for row in words.test])
-    assert entry.accuracy.value == pytest.approx(2 / 3)
-    assert (entry.contrasts_right.value, entry.contrasts_right.n) == (0, len(words.test) / 3)
-
-
-def test_neutrals_do_not_count_among_the_contrasts(words):
-    labels = [None if label == "neutral" else label for label in truth(words)]
-    assert entry_of(words, labels).contrasts_right.value == 1
-    assert entry_of(words, labels[:6]).contrasts_right.n == 2
-    assert entry_of(words, labels[:1]).contrasts_right is None
-    commitment = commitment_dataset()
-    commitment.provenance.recipe = "triples"
-    assert entry_of(commitment, truth(commitment)).contrasts_right is None
 
 
 def test_a_trap_counts_only_where_it_leads_to_a_wrong_label(words):

@@ -8,10 +8,12 @@ import pandas
 import pytest
 
 from belcb.analysis.as_json import report_json
-from belcb.analysis.export import as_latex
+from belcb.analysis.latex import as_latex
 from belcb.analysis.report import report_on
 from belcb.analysis.sections import Table
+from belcb.loading import load_dataset
 from support.data import on_disk, synthetic_dataset
+from support.publishing import made_up
 from support.scored import answers_of, hostile_workspace, result_of, twin_of
 
 AWKWARD = r"=Мадэль_ў $x^2$ & 5% #1 {\bad} ~<a>|[b]--Ł"
@@ -107,3 +109,52 @@ def test_every_table_compiles(written, tmp_path, packages):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1500:]
     assert "Float too large" not in done.stdout
+
+
+@pytest.fixture(scope="module")
+def by_tier(tmp_path_factory):
+    """A report on core with a model of each tier, one of them under a long name."""
+    root, core = tmp_path_factory.mktemp("tiers"), load_dataset("core")
+    long_name = "some-organisation/A_very_long-name-of-a-multilingual-model-70B-Instruct-v0.3"
+    sizes = {
+        "openai:gpt-4o": None,
+        long_name: 70 * 10**9,
+        "google/mt5-base": None,
+        "org/tiny": 10**8,
+    }
+    for name, parameters in sizes.items():
+        made_up(core, name, run={"parameters": parameters}).save(root / "results")
+    return report_on(root)
+
+
+def test_the_table_by_tier_has_the_same_figures_in_every_format(by_tier):
+    folder = by_tier.html.parent
+    frame = pandas.read_csv(folder / "tables/core_tiers.csv")
+    assert [tier[:6] for tier in frame["Tier"]] == [f"Tier {n}" for n in (1, 2, 3, 4)]
+    markdown = by_tier.markdown.read_text("utf-8").partition("Scores by tier")[2].partition("#")[0]
+    page = by_tier.html.read_text("utf-8").partition('id="core/tiers"')[2].partition("</section")[0]
+    latex = (folder / "tables/core_tiers.tex").read_text("utf-8")
+    for measure in ("Accuracy", "F1", "Precision", "Recall"):
+        for tier, share in zip(frame["Tier"], frame[measure], strict=True):
+            assert all(tier in text for text in (markdown, page, latex))
+            assert f"|{share:.4f}|" in markdown
+            assert all(f"{100 * share:.1f}" in text for text in (page, latex))
+
+
+def test_no_format_lacks_a_table(by_tier):
+    tables, markdown = report_json(by_tier)["tables"], by_tier.markdown.read_text("utf-8")
+    for suffix in (".csv", ".tex"):
+        assert {path.stem for path in by_tier.files if path.suffix == suffix} == tables.keys()
+    for table in tables.values():
+        assert f"# {table['title'].partition(':')[0]}" in markdown
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX Live")
+def test_the_table_by_tier_fits_a_papers_column_at_full_size(by_tier, tmp_path):
+    table = (by_tier.html.parent / "tables/core_tiers.tex").read_text("utf-8")
+    start = r"\documentclass[11pt]{article}\setlength{\textwidth}{7.7cm}\begin{document}"
+    (tmp_path / "paper.tex").write_text(f"{start}\n{table}\\end{{document}}", encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+    assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout[-1500:]
+    assert r"\resizebox{\ifdim" not in table

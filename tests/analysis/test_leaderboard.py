@@ -1,9 +1,8 @@
 import pytest
 
+import belcb
 from belcb import load_dataset
 from belcb.analysis import sections
-from belcb.analysis.leaderboard import boards
-from belcb.analysis.markdown import results_table
 from belcb.analysis.model_info import involvement
 from belcb.dataset import Provenance, Reading, option_labels
 from belcb.errors import UserError
@@ -11,8 +10,13 @@ from belcb.evaluation.roster import load_roster
 from belcb.options import Setup
 from belcb.recipes import recipe_of
 from belcb.results import read_results
+from belcb.submit.tables import Tables
 from support.data import synthetic_dataset
-from support.scored import answers_of, result_of, truth
+from support.scored import answers_of, boards, result_of, truth
+
+
+def results_table(dataset, results):
+    return Tables(results, [dataset]).draw(dataset.config_name)
 
 
 @pytest.fixture
@@ -98,8 +102,10 @@ def test_scores_come_from_the_predictions_in_any_order(dataset):
 def test_predictions_that_do_not_fit_the_rows_are_refused(dataset, damage):
     result = result_of(dataset, "m", truth(dataset))
     result.predictions[1] = result.predictions[1].model_copy(update=damage)
+    result.items = dataset
+    assert boards(dataset, [result]) == []
     with pytest.raises(UserError, match="result of m is damaged"):
-        boards(dataset, [result])
+        belcb.compare(result, result)
 
 
 def test_models_share_a_rank_unless_the_gap_is_real(dataset):
@@ -212,7 +218,7 @@ def test_the_table_has_oz_evals_columns_first():
     lines = results_table(dataset, results).splitlines()
     assert [line.split("|")[1:6] for line in lines[:7]] == [
         ["Model", "Size", "Accuracy", " ", "Stderr"],
-        ["-------", "---:", "-------:", "--", "-----:"],
+        ["---", "---:", "---:", "--", "---:"],
         ["anthropic:claude-x †", "_???_", "1.0000", "±", "0.0000"],
         [
             "[small](https://huggingface.co/org/small) (over 5% unread)",

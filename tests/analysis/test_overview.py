@@ -1,15 +1,19 @@
 """The gaps between a dataset and its twins, and the overview of models against editions."""
 
+import re
+
 import pytest
 
 import belcb
-from belcb.analysis.markdown import NO_RESULTS, overview_table
+from belcb.analysis.gather import gather
 from belcb.analysis.overview import editions, overview, twin_section
-from belcb.analysis.report import gather
 from belcb.analysis.summary_text import comparison
+from belcb.audit import audit
+from belcb.loading import load_dataset
 from belcb.options import Setup
 from belcb.statistics import paired
-from support.publishing import named
+from belcb.submit.tables import NO_RESULTS, SCORES, Tables
+from support.publishing import made_up, named
 from support.scored import result_of, truth, twin_of
 
 
@@ -94,29 +98,53 @@ def test_namesakes_keep_their_own_sections_and_files(dataset):
     assert [[board.key for board in e.boards] for e in found] == [["words"], ["words--2"]]
 
 
-def test_the_readme_table_has_a_row_a_way_of_asking_and_a_column_a_benchmark(dataset):
-    frames, mine = named("frames", 10, seed=1), named("mine", seed=2)
-    english = twin_of(dataset), twin_of(frames)
-    plain = {"setup": Setup(prompt="plain"), "prompt_version": "v2"}
+def on_core(model, skill, names=("words", "frames", "words:en", "frames:en"), **fields):
+    """Its skill is that in Belarusian. In English it is always right."""
+    return [made_up(load_dataset(n), model, 1 if ":" in n else skill, **fields) for n in names]
+
+
+def rows_of(table):
+    return {row[0]: dict(zip(table.header[1:], row[1:], strict=True)) for row in table.rows}
+
+
+def test_the_readme_table_has_one_row_for_each_model_with_a_full_score_on_core():
+    english = {"setup": Setup(prompt="en"), "prompt_version": "v2"}
     results = [
-        *(missing(own, 0) for own in (*english, mine)),
-        missing(twin_of(dataset, "ru"), 60),
-        missing(dataset, 12),
-        missing(frames, 15),
-        missing(dataset, 6, **plain),
-        missing(dataset, 0, setup=Setup(without_premise=True)),
-        *(result_of(own, "same", ["neutral"] * 60) for own in (dataset, english[0])),
+        *on_core("plain", 0.3),
+        *on_core("plain", 1, **english),
+        *on_core("no twin", 0.6, ("words", "frames", "words:en")),
+        *on_core("half", 1, ("words", "words:en")),
+        *on_core("mixed", 1, ("words",)),
+        *on_core("mixed", 1, ("frames",), **english),
+        *on_core("blind", 1, setup=Setup(without_premise=True)),
     ]
-    articles = [row["article_id"] for own in (frames, dataset) for row in own.test]
-    gap = paired([1] * 90, [0] * 15 + [1] * 15 + [0] * 12 + [1] * 48, articles)
-    span = f"{100 * gap.ci95_low:+.1f} to {100 * gap.ci95_high:+.1f}"
-    table = overview_table(results, [dataset, frames, *english])
-    assert table.replace("\\", "").splitlines()[:6] == [
-        "|Model|words|frames|Gap to English|Gap on|Notes|",
-        "|---|---:|---:|---:|---|---|",
-        "|m [prompt plain]|90.0|–|–|||",
-        f"|m [prompt oz]|80.0|50.0|+30.0 ({span})|words, frames||",
-        "|same [prompt oz]|33.3|–|–||constant answer|",
-        "|Chance|33.3|33.3|–|||",
-    ]
-    assert overview_table([missing(mine, 0)]) == NO_RESULTS
+    _, _, first, second, _, note = Tables(results).draw(SCORES).splitlines()
+    assert re.fullmatch(r"\|no twin\|\d\d\.\d \(\S+ to \S+\)\|–\|", first)
+    score = (600 * results[0].metrics["accuracy"] + 360 * results[1].metrics["accuracy"]) / 960
+    assert second.startswith(f"|plain|{100 * score:.1f} (")  # Its plainest run, not its best.
+    assert "960 items" in note
+    assert Tables(results[11:13]).draw(SCORES) == NO_RESULTS
+
+
+def test_the_overviews_gap_is_that_on_core_in_every_row():
+    whole = on_core("whole", 0.3)
+    results = [*whole, *on_core("whole", 0, ("commitment", "commitment:en"))]
+    results += on_core("half", 0.3, ("words", "words:en"))
+    rows = rows_of(overview(editions(gather(results)[0])))
+    said = {p.id: p.label for result in whole[:2] for p in result.predictions}
+    twin = load_dataset("core:en").test
+    right = [said[row["original_id"]] == row["label"] for row in twin]
+    expected = paired([1] * len(twin), right, [row["article_id"] for row in twin])
+    assert (rows["whole"]["Gap to English"], expected.n) == (expected, 900)
+    assert (rows["half"]["core"], rows["half"]["Gap to English"]) == (None, None)
+
+
+def test_the_overview_shows_what_a_score_must_beat():
+    rows = rows_of(overview(editions(gather(on_core("m", 0.5))[0])))
+    assert (next(iter(rows)), list(rows)[-1]) == ("Fresh model reader", "Chance")
+    assert rows["Fresh model reader"]["core"].n == 300
+    masked = rows["Model reader, the key masked"]["words"].value
+    cues = rows["Lookup of cue words"]["frames"].value
+    [audited] = (c.value for c in audit(load_dataset("frames")).checks if c.key == "cue_words")
+    assert (masked, cues, audited) == pytest.approx((2 / 3, 164 / 360, 164 / 360))
+    assert rows["Best shortcut on each part"]["core"].value == pytest.approx(564 / 960)

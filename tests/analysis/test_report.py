@@ -178,7 +178,16 @@ def test_hostile_text_stays_text_in_the_markdown(tmp_path):
     written = report_on(hostile_workspace(tmp_path).root)
     tokens = MARKDOWN.parse(written.markdown.read_text(encoding="utf-8"))
     parts = [part for token in tokens for part in token.children or []]
-    assert {part.type for part in parts} == {"text", "em_open", "em_close", "image"}
+    assert {part.type for part in parts} == {
+        "text",
+        "em_open",
+        "em_close",
+        "strong_open",
+        "strong_close",
+        "image",
+    }
+    strong = [parts[at + 1].content for at, part in enumerate(parts) if part.type == "strong_open"]
+    assert strong == ["Other models"]  # The heading of a tier.
     sources = [part.attrs["src"] for part in parts if part.type == "image"]
     assert all((written.markdown.parent / unquote(source)).is_file() for source in sources)
     assert [token.type for token in tokens].count("html_block") == 1, "the canary alone"
@@ -186,14 +195,14 @@ def test_hostile_text_stays_text_in_the_markdown(tmp_path):
 
 
 def test_a_trial_set_says_so_and_gives_the_command_for_the_benchmarks(tmp_path):
-    result = belcb.evaluate(lambda premise, hypothesis: "neutral", out=tmp_path)
+    result = belcb.evaluate(lambda premise, hypothesis: "neutral", "starter", out=tmp_path)
     written = report_on(tmp_path)
     for text in (
         summary(result),
         *(p.read_text("utf-8") for p in (written.html, written.markdown)),
     ):
         assert "trial set" in text
-        assert "--dataset all" in text
+        assert "--dataset core" in text
         assert "constant answer" in text
     assert report_json(written)["boards"][0]["dataset"]["trial"]
 

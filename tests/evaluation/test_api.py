@@ -13,7 +13,6 @@ import pytest
 from typer.testing import CliRunner
 
 import belcb
-from belcb.analysis.leaderboard import boards
 from belcb.analysis.summary_text import summary
 from belcb.cli import app
 from belcb.dataset import option_labels
@@ -27,6 +26,7 @@ from belcb.paths import Workspace
 from belcb.submit.store import verified
 from support.data import synthetic_dataset, write_synthetic
 from support.running import evaluate
+from support.scored import boards
 from support.services import QUOTA, AnthropicServer, Failure, OpenAIServer, Said
 from support.styles import styled
 

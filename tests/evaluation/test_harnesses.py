@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,10 +20,17 @@ from belcb.publishing.export import written_answer
 from belcb.publishing.folder import write_dataset
 from support import tiny_models
 from support.data import synthetic_dataset, write_synthetic, write_two_labels
-from support.launching import WITHOUT_SOCKETS
+from support.launching import CHECKOUT, WITHOUT_SOCKETS
 from support.publishing import belcb, refusal
+from support.responses_server import responses_server
 
 SMOL = pytest.param("HuggingFaceTB/SmolLM2-135M-Instruct", marks=pytest.mark.models)
+TEMPLATES = {
+    "a space before the answer, as in Mistral's": "{{ bos_token }}{% for m in messages %}"
+    "{{ '[INST] ' + m.content + ' [/INST]' if m.role == 'user' else ' ' + m.content + eos_token }}"
+    "{% endfor %}",
+    "no start token, as in TinyLlama's": tiny_models.CHAT.replace("{{ bos_token }}", ""),
+}
 INSPECT = """
 import datasets, json, sys
 from inspect_ai import eval
@@ -39,13 +47,16 @@ for run in json.loads(sys.argv[1]):
     metrics = {k: m.value for k, m in log.results.scores[0].metrics.items()} if log.results else {}
     print(json.dumps({"answers": answers, "error": log.error and log.error.message, **metrics}))
 """
+WITHOUT_OUR_PACKAGE = 'import sys; sys.modules["belcb"] = None'
 # Its built-in tasks download files as they are imported.
 LIGHTEVAL = f"""{WITHOUT_SOCKETS}
 from lighteval.tasks.registry import Registry
 Registry._load_from_files = Registry._load_from_subdirs = staticmethod(lambda *_: {{}})
 from lighteval.__main__ import app
-import shutil
 app(sys.argv[1:], standalone_mode=False)
+"""
+AGAIN = """
+import shutil
 shutil.copytree("changed", "data", dirs_exist_ok=True)
 app(sys.argv[1:], standalone_mode=False)
 """
@@ -104,14 +115,28 @@ def export(*arguments):
     [("data", "oz", "letters"), ("two.csv", "plain", "label-words")],
 )
 def test_lm_evaluation_harness_gives_our_answers(model, spec, prompt, method, scored):
+    assert_lm_eval_agrees(model, spec, prompt, method, scored)
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_lm_evaluation_harness_agrees_under_any_chat_template(template, tmp_path, scored):
+    tokenizer = tiny_models.byte_tokenizer(chat=TEMPLATES[template])
+    model = tiny_models.causal(tmp_path / "model", tokenizer=tokenizer)
+    assert_lm_eval_agrees(model, "data", "oz", "letters", scored)
+
+
+def assert_lm_eval_agrees(model, spec, prompt, method, scored):
+    """Under the model arguments of the command that `belcb export` prints."""
     from lm_eval import simple_evaluate
     from lm_eval.tasks import TaskManager
 
+    printed = belcb("export", spec, "--to", "printed").out
+    arguments = re.search(r"--model_args (\S+) --apply_chat_template", printed)[1]
     ours = scored(model, load_dataset(spec), prompt=prompt, method=method, limit=6)
     task, rows = export(spec, "--prompt", prompt, "--method", method)
     theirs = simple_evaluate(
         "hf",
-        f"pretrained={model},dtype=float32",
+        arguments.replace("MODEL", model),
         [task],
         device="cpu",
         limit=6,
@@ -152,15 +177,44 @@ def test_inspect_reads_written_answers_from_an_export_and_from_the_hub(hub):
         right = {row["prompt"]: f"**{row['choices'][row['answer_index']]}**" for row in rows}
         return {"replies": right | {row["prompt"]: "Не ведаю." for row in rows[:3]}}
 
-    *written, mute = inspect(
+    written = inspect(
         {"tasks": f"tasks/{letters}.py", "task_args": {"written": True}, **replies(rows)},
         {"tasks": f"tasks/{words}.py", **replies(word_rows)},
         {"tasks": "hf/org/name", **replies(rows)},
         {"tasks": f"tasks/{letters}.py", **replies(rows)},
     )
-    assert [run["accuracy"] for run in written] == [0.75] * 3
+    assert [run["accuracy"] for run in written] == [0.75] * 4
     assert written[0]["no_answer"] == 0.25
-    assert "-T written=true" in mute["error"]
+
+
+def test_inspect_runs_on_a_model_that_reasons_first(monkeypatch):
+    task, rows = export("data")
+    with responses_server({row["prompt"]: row["answer"] for row in rows}) as url:
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        [run] = inspect({"tasks": f"tasks/{task}.py", "model": "openai/gpt-6-luna"})
+    assert (run["error"], run["accuracy"]) == (None, 1)
+
+
+def test_the_exported_lighteval_task_stands_alone_and_gives_our_scores(tiny, scored):
+    shutil.copytree(CHECKOUT / "dataset", "dataset")
+    shutil.copytree(tiny, "model")
+    printed = belcb("export", "core", "frames:en", "--to", "tasks").out
+    source = Path("tasks/belarusian_cb.py").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\s*(?:from|import) (\w+)", source, re.MULTILINE)) == {"lighteval"}
+    [command] = re.findall(r"^lighteval (.*)", printed.replace("MODEL", "model,cache_dir=c"), re.M)
+    arguments = [
+        *shlex.split(command.replace(",belarusian_cb:frames-en", "")),
+        "--output-dir",
+        "evals",
+    ]
+    done = python(WITHOUT_OUR_PACKAGE + LIGHTEVAL, *arguments, HF_HUB_OFFLINE="1")
+    assert "NETWORK" not in done.stderr
+    [path] = Path("evals").rglob("results_*.json")
+    theirs = json.loads(path.read_bytes())["results"]["belarusian_cb:core|0"]
+    ours = scored(tiny, load_dataset("core")).metrics
+    assert theirs.keys() == {"accuracy", "accuracy_stderr", "precision", "recall", "f1"}
+    assert theirs == pytest.approx({name: ours[name] for name in theirs})
 
 
 def test_stock_lighteval_gives_our_scores_offline_and_none_from_a_stale_cache(tiny, scored):
@@ -170,7 +224,9 @@ def test_stock_lighteval_gives_our_scores_offline_and_none_from_a_stale_cache(ti
     settings = "model_name=model,dtype=float32,batch_size=1,add_special_tokens=False"
     arguments = [f"{settings},cache_dir=cache", "belarusian_evals:cb_task"]
     arguments += ["--custom-tasks", "belarusian_evals", "--output-dir", "evals"]
-    done = python(LIGHTEVAL, "accelerate", *arguments, BELCB_DATASET="data", HF_HUB_OFFLINE="1")
+    done = python(
+        LIGHTEVAL + AGAIN, "accelerate", *arguments, BELCB_DATASET="data", HF_HUB_OFFLINE="1"
+    )
     assert "NETWORK" not in done.stderr
     files = sorted(Path("evals").rglob("results_*.json"))
     for path, ours in zip(files, wanted, strict=True):

@@ -13,8 +13,8 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import belcb
+from belcb.analysis.gather import gather
 from belcb.analysis.overview import editions
-from belcb.analysis.report import gather
 from belcb.errors import UserError
 from belcb.evaluation.backends import signature
 from belcb.evaluation.runner import run_all

@@ -14,20 +14,29 @@ from belcb.corpus.licences import licence_id, overall_licence
 from belcb.dataset import CANARY, Dataset, Funnel, Provenance, Reading
 from belcb.evaluation.prompt import render
 from belcb.loading import load_dataset
-from belcb.publishing.card import card, repository_card
+from belcb.publishing.card import repository_pages, workspace_pages
 from belcb.publishing.folder import write_dataset
 from belcb.recipes import RECIPES
 from belcb.rows import to_rows
 from support.data import synthetic_groups
 from support.hub import LICENCES
-from support.publishing import belcb, made_up, named
+from support.publishing import belcb, made_up, named, table
 from support.scored import HOSTILE, commitment_dataset
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
+def pages(*datasets, results=()):
+    return repository_pages([(d, audit(d)) for d in datasets], results, "org/name")
+
+
 def published(*datasets, results=()):
-    return repository_card([(d, audit(d)) for d in datasets], results, "org/name")
+    """The card, and then every page behind it."""
+    return "\n".join(pages(*datasets, results=results).values())
+
+
+def card(dataset, found, spec=""):
+    return "\n".join(workspace_pages(dataset, found, spec).values())
 
 
 def with_text(text):
@@ -52,7 +61,7 @@ def outline(text):
     dataset, result = with_text(text)
     markdown = published(dataset, results=[result])
     html = MARKDOWN.render(markdown)
-    return markdown, html, re.findall(r"<[^>]*>", html)
+    return markdown, html, re.findall(r"<[^>]*>", re.sub(r"about/\S*\.md|results:\S*:", "", html))
 
 
 @pytest.mark.parametrize(
@@ -76,9 +85,10 @@ def test_text_stays_text(text, tmp_path):
     markdown, html, tags = outline(text)
     _, plain, plain_tags = outline("zzz")
     assert tags == plain_tags
-    assert unescape(html).count(" ".join(text.split())) >= plain.count("zzz")
-    assert markdown.count("<!-- results:") == 2
-    write_dataset(with_text(text)[0], tmp_path / "dataset", markdown)
+    outside_code = re.sub(r"<code.*?</code>|href=\S+|<!--.*?-->", "", plain, flags=re.DOTALL)
+    assert unescape(html).count(" ".join(text.split())) >= outside_code.count("zzz") > 10
+    assert markdown.count("<!-- results:") == 4
+    write_dataset(with_text(text)[0], tmp_path / "dataset", {"README.md": markdown})
     read = DatasetCard.load(tmp_path / "dataset/README.md")
     assert (read.data.license, read.text.strip()) == ("other", markdown.strip())
 
@@ -90,15 +100,16 @@ def test_the_metadata_describes_the_files(hub, first, second):
     assert (data["language"], data["license"]) == (["be"], "cc-by-sa-4.0")
     assert data["task_ids"] == ["natural-language-inference"]
     assert data["annotations_creators"] == ["machine-generated"]
-    for dataset, config, info in zip(
-        (first, second), data["configs"], data["dataset_info"], strict=True
-    ):
-        assert config["config_name"] == info["config_name"] == dataset.name
-        assert info["download_size"] == sum(len(files[f["path"]]) for f in config["data_files"])
-        counts = {split["name"]: split["num_examples"] for split in info["splits"]}
-        assert counts == {split: len(rows) for split, rows in dataset.splits.items()}
-        columns = [feature["name"] for feature in info["features"]]
-        assert columns[:5] == ["index", "questions", "options", "answer", "answer_index"]
+    assert [config["config_name"] for config in data["configs"]] == ["first", "second"]
+    info, paths = data["dataset_info"], [f["path"] for f in data["configs"][0]["data_files"]]
+    assert (info["config_name"], info["download_size"]) == (
+        "first",
+        sum(len(files[p]) for p in paths),
+    )
+    counts = {split["name"]: split["num_examples"] for split in info["splits"]}
+    assert counts == {split: len(rows) for split, rows in first.splits.items()}
+    columns = [feature["name"] for feature in info["features"]]
+    assert columns[:5] == ["index", "questions", "options", "answer", "answer_index"]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -128,12 +139,63 @@ def test_the_figures_and_the_limits_follow_the_data(first):
     assert "No native speaker" not in published(first)
 
 
-def test_each_edition_has_its_own_part_and_what_they_share_is_said_once(first):
-    text = published(first, commitment_dataset())
-    assert re.findall(r"<!-- results:(.*)start -->", text) == ["", "synthetic-commitment:"]
-    addresses = re.findall(r"^BELCB_DATASET=(\S+)", text, re.MULTILINE)
-    assert addresses == ["org/name", "org/name:synthetic-commitment"]
-    assert text.count(CANARY) == text.count("@misc") == 1
+def test_each_edition_has_its_own_page_and_the_card_links_to_it(first):
+    front, *behind = (written := pages(first, commitment_dataset())).values()
+    assert re.findall(r"\((about/.*?)\)", front) == list(written)[1:]
+    assert re.findall(r"^BELCB_DATASET=(\S+)", front, re.MULTILINE) == ["org/name"]
+    assert front.count(CANARY) == front.count("@misc") == 1
+    assert ["## Audit" in text for text in (front, *behind)] == [False, True, True]
+
+
+@pytest.mark.reference
+def test_the_card_of_all_is_short_and_says_at_once_who_labelled_it(reference, monkeypatch):
+    monkeypatch.setenv("BELCB_CORPUS", str(reference / "data/corpus"))
+    done = belcb("push", "all", "org/name", "--dry-run", "--json").json
+    text = DatasetCard(done["card"]).text.strip()
+    assert list(done["configs"]) == ["core", "words", "frames", "open", "commitment"]
+    assert (text.splitlines()[0], len(done["card"].splitlines()) < 190) == ("# Belarusian CB", True)
+    assert "No native speaker has reviewed them" in "".join(text.splitlines()[:10])
+
+
+def test_the_citation_credits_a_datasets_own_authors(first):
+    assert "author = {{org}}" in published(first)
+    first.provenance.authors = ["Першы калектыў", "R&D {lab}"]
+    assert r"author = {{Першы калектыў} and {R\&D lab}}" in published(first)
+    assert "contributors" not in published(first) + published(named("words"))
+    assert "{{The Belarusian CB contributors}}" in published(load_dataset("frames"))
+
+
+def test_rows_without_a_standard_licence_get_its_name_and_its_file(hub, first):
+    def push(licence):
+        for row in first.all_rows:
+            row["licence"] = licence
+        write_dataset(first, Path("first"))
+        belcb("push", "first", "org/name")
+        files = hub.repos["org/name"].files()
+        return DatasetCard(files["README.md"].decode()).data, files.get("LICENSE")
+
+    data, terms = push("permission: by letter")
+    assert (data.license, data["license_name"], data["license_link"]) == (
+        "other",
+        "per-row",
+        "LICENSE",
+    )
+    assert b"news, 21 rows: permission: by letter" in terms == Path("first/LICENSE").read_bytes()
+    data, terms = push("cc-by-4.0")
+    assert (data.get("license_name"), terms, Path("first/LICENSE").exists()) == (None, None, False)
+    repo = hub.repos["org/name"]
+    repo.commit(repo.files() | {"LICENSE": b"My terms"}, "By hand")
+    Path("first/LICENSE").write_text("Mine too")
+    assert push("permission: by letter")[1] == b"My terms"
+    assert Path("first/LICENSE").read_text() == "Mine too"
+
+
+@pytest.mark.parametrize("spec", ["ws", "ws/dataset"])
+def test_a_push_takes_the_scores_of_its_workspace(spec):
+    write_dataset(dataset := named("mine"), Path("ws/dataset"))
+    made_up(dataset, "/home/me/tuned", skill=1).save(Path("ws/results"))
+    text = belcb("push", spec, "org/name", "--json").json["card"]
+    assert ("|tuned|_???_|1.0000|" in table(text), "/home/me" in text) == (True, False)
 
 
 @pytest.mark.parametrize("name", ["words", "frames"])

@@ -7,11 +7,11 @@ import datasets
 import pytest
 import yaml
 
-from belcb.analysis.markdown import NO_RESULTS
 from belcb.dataset import Dataset
 from belcb.evaluation.prompt import render
 from belcb.loading import load_dataset
 from belcb.publishing.folder import write_dataset
+from belcb.submit.tables import NO_RESULTS
 from support.hub import OWNER, VISITOR, Refusal, metadata
 from support.publishing import belcb, made_up, named, refusal, table
 
@@ -57,7 +57,7 @@ def test_twins_are_configs_that_say_what_they_are(hub):
     assert (about["language"], about["language_bcp47"]) == (["be", "en"], ["be-Latn"])
     tasks = yaml.safe_load(files["eval.yaml"])["tasks"]
     assert [task["config"] for task in tasks] == ["words", "words-en", "words-be-latn"]
-    _, _, english, latin = files["README.md"].decode().split("\n# Belarusian CB: ")
+    english, latin = (files[f"about/words-{twin}.md"].decode() for twin in ("en", "be-latn"))
     kept, made = (
         len({row["group_id"] for split in dataset.splits.values() for row in split})
         for dataset in (twin, load_dataset("words"))
@@ -67,7 +67,7 @@ def test_twins_are_configs_that_say_what_they_are(hub):
     assert "translated" not in latin
     done = belcb("submit", made_up(twin).save(Path("runs")), "--repo", REPO, "--no-pr", "--json")
     assert done.json["results"][0]["file"].startswith("results/words-en/")
-    assert "org/model" in table(hub.repos[REPO].files()["README.md"], "words-en")
+    assert "org/model" in table(hub.repos[REPO].files()["about/words-en.md"], "words-en")
 
 
 @pytest.mark.parametrize("name", ["Мой набор 1.0", "default", "test"])
@@ -100,7 +100,12 @@ def test_a_config_leaves_with_its_files_and_only_when_named(hub, first, second):
     assert "--remove second" in refusal("push", "first", REPO)
     assert belcb("push", "first", f"{REPO}:second", REPO, "--json").json["status"] == "unchanged"
     done = belcb("push", "first", REPO, "--remove", "second", "--json").json
-    assert {path.partition("/")[0] for path in done["removed"]} == {"data", "provenance", "results"}
+    assert {path.partition("/")[0] for path in done["removed"]} == {
+        "about",
+        "data",
+        "provenance",
+        "results",
+    }
     assert not any("second" in path for path in repo.files())
     assert datasets.get_dataset_config_names(REPO) == ["first"]
     assert len(repo.log) == 3
@@ -231,7 +236,8 @@ def test_a_failed_audit_is_published_only_on_demand_and_shows_on_the_card(hub, f
     assert "--ignore-audit" in refusal("push", "first", REPO)
     assert hub.requests == []
     belcb("push", "first", REPO, "--ignore-audit")
-    assert b"|FAIL|" in hub.repos[REPO].files()["README.md"]
+    assert b"`first` fails its audit.** Audit failed" in hub.repos[REPO].files()["README.md"]
+    assert b"|FAIL|" in hub.repos[REPO].files()["about/first.md"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from belcb.analysis.markdown import NO_RESULTS, overview_table
 from belcb.evaluation.methods import METHODS
 from belcb.evaluation.prompt import load_prompt, prompt_names
 from belcb.items import LABELS
@@ -16,6 +15,7 @@ from belcb.loading import load_dataset
 from belcb.options import Setup
 from belcb.publishing.folder import write_dataset
 from belcb.results import read_result
+from belcb.submit.tables import NO_RESULTS
 from support.publishing import belcb, made_up, named, refusal, table
 from support.scored import result_of, truth
 
@@ -52,7 +52,8 @@ def test_a_result_is_stored_and_only_its_table_is_redrawn(frames, readme):
     [path] = stored()
     assert (done["status"], done["results"][0]["file"]) == ("submitted", str(path))
     assert path.parent.name == "frames"
-    assert read_result(path) == result
+    assert read_result(path).metrics.items() > result.metrics.items()  # It gains pair_accuracy.
+    assert read_result(path).model_copy(update={"metrics": result.metrics}) == result
     assert not any(row["premise"] in path.read_text(encoding="utf-8") for row in frames.test)
     text = readme.read_text(encoding="utf-8")
     assert "|org/model (over 5% unread)|_???_|0.8000|±|" in table(text, "frames")
@@ -72,21 +73,31 @@ def test_the_table_does_not_depend_on_the_order_of_submissions(frames, readme):
     assert texts[0].index("|b|") < texts[0].index("|a|")
 
 
-def test_the_overview_follows_every_edition_and_twin(readme):
+def test_the_overview_follows_core_and_its_english_twin(readme):
     markers = "<!-- results:overview:start -->\n<!-- results:overview:end -->\n"
     readme.write_text(markers, encoding="utf-8-sig")
-    for spec, skill in (("words:en", 1), ("words", 0), ("commitment", 1)):
-        path = made_up(load_dataset(spec), skill=skill).save(RUNS)
-        assert "no table" not in belcb("submit", path, *HERE).out
-    shown = table(readme.read_bytes(), "overview")
-    results = list(map(read_result, stored()))
-    assert shown.strip() == overview_table(results)
-    assert all(word in shown for word in ("org/model", "commitment", "words", "English"))
+
+    def after(spec, skill):
+        done = belcb("submit", made_up(load_dataset(spec), skill=skill).save(RUNS), *HERE)
+        assert "no table" not in done.out
+        return table(readme.read_bytes(), "overview")
+
+    assert "org/model" not in after("words", 1)
+    assert "|org/model|100.0 (" in after("frames", 1)
+    assert "Gap to English" in after("core:en", 0)
+    assert [path.parent.name for path in stored()] == ["frames", "frames-en", "words", "words-en"]
     belcb("submit", "--check", *HERE)
     stored()[0].unlink()
     assert "overview is out of date" in belcb("submit", "--check", *HERE, code=1).out
     belcb("submit", "--refresh", *HERE)
-    assert table(readme.read_bytes(), "overview").strip() == overview_table(results[1:])
+    assert table(readme.read_bytes(), "overview").strip() == NO_RESULTS
+
+
+def test_a_result_under_the_earlier_text_of_a_prompt_is_taken_and_marked(frames, readme):
+    earlier = made_up(frames, setup=Setup(prompt="en"), prompt_version="10fc54b0")
+    assert load_prompt("en").version != earlier.prompt_version
+    belcb("submit", earlier.save(RUNS), *HERE)
+    assert "prompt en, earlier text" in table(readme.read_bytes(), "frames")
 
 
 def test_twins_prompts_and_methods_are_stored_side_by_side(frames):

@@ -30,7 +30,7 @@ def test_a_visitor_opens_a_pull_request_with_the_file_and_the_table(hub, repo, m
     assert repo.files() == before
     proposed = repo.files("refs/pr/1")
     assert proposed.keys() - before.keys() == {done["results"][0]["file"]}
-    assert "|org/model|_???_|1.0000|" in table(proposed["README.md"], "second")
+    assert "|org/model|_???_|1.0000|" in table(proposed["about/second.md"], "second")
     assert table(proposed["README.md"]) == table(before["README.md"])
     checked = belcb("submit", "--check", "--repo", "org/name@refs/pr/1", "--json").json
     assert (checked["results"], checked["tables"]) == (1, ["first", "second"])
@@ -42,8 +42,16 @@ def test_a_new_result_changes_nothing_but_its_table(repo, first):
     belcb("submit", made_up(first).save(RUNS), *REPO, "--no-pr")
     old, new = before["README.md"].decode(), repo.files()["README.md"].decode()
     assert "org/model" in table(new)
-    assert new.replace(table(new), table(old), 1) == old
-    assert all(repo.files()[path] == before[path] for path in before.keys() - {"README.md"})
+    assert (
+        new.replace(table(new), table(old), 1).replace(
+            table(new, ".editions"), table(old, ".editions")
+        )
+        == old
+    )
+    assert all(
+        repo.files()[path] == before[path]
+        for path in before.keys() - {"README.md", "about/first.md"}
+    )
     assert belcb("submit", "ws", *REPO, "--json").json["status"] == "unchanged"
     assert list(repo.refs) == ["main"]
 

@@ -3,6 +3,7 @@
 import math
 import random
 
+from belcb.analysis.gather import gather
 from belcb.dataset import Dataset, Provenance, option_labels
 from belcb.items import LABELS, Group, Item, Origin
 from belcb.paths import Workspace
@@ -37,6 +38,12 @@ def result_of(dataset, model, labels, *, confidence=None, **fields):
     fields = {"method": "letters", "prompt_version": "v1", **fields}
     metrics = headline(gold, labels, articles, dataset.labels)
     return Result(model=model, dataset=ref, metrics=metrics, predictions=predictions, **fields)
+
+
+def boards(dataset, results):
+    """The leaderboards of the results that were measured on this dataset."""
+    own = [result for result in results if result.dataset.fingerprint == dataset.fingerprint]
+    return gather(own, [dataset])[0]
 
 
 def truth(dataset):

@@ -72,13 +72,20 @@ def _pages(
     datasets = {config: dataset for config, (dataset, _) in configs.items()}
     tables = Tables(results, list(datasets.values()))
     links = {dataset.fingerprint: config for config, dataset in datasets.items()}
-    pages = {README: _card(datasets, tables, address, loads_as)}
+    failed = {c: audit.verdict for c, (_, audit) in configs.items() if not audit.passed}
+    pages = {README: _card(datasets, failed, tables, address, loads_as)}
     for config, (dataset, audit) in configs.items():
         pages[f"{ABOUT}/{config}.md"] = _about(dataset, audit, tables, links)
     return pages
 
 
-def _card(configs: Mapping[str, Dataset], tables: Tables, address: str, loads_as: str) -> str:
+def _card(
+    configs: Mapping[str, Dataset],
+    failed_audits: Mapping[str, str],
+    tables: Tables,
+    address: str,
+    loads_as: str,
+) -> str:
     datasets = list(configs.values())
     default, rows = datasets[0], rows_once(datasets)
     originals = [dataset for dataset in datasets if not dataset.provenance.original]
@@ -93,6 +100,7 @@ def _card(configs: Mapping[str, Dataset], tables: Tables, address: str, loads_as
         is_ours=is_ours(default),
         is_core=is_core(default),
         configs=configs,
+        failed_audits=failed_audits,
         twins=_twins(configs),
         default=default,
         address=address,

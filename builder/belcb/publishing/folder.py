@@ -15,7 +15,15 @@ from datasets import Features, SplitDict, SplitInfo
 from datasets.info import DatasetInfo, DatasetInfosDict
 from huggingface_hub import DatasetCardData
 
-from belcb.dataset import CANARY, DEFAULT_CONFIG, SPLITS, Dataset, Row, provenance_path
+from belcb.dataset import (
+    DEFAULT_CONFIG,
+    SPLITS,
+    Dataset,
+    Provenance,
+    Row,
+    provenance_path,
+    with_canary,
+)
 from belcb.errors import UserError
 from belcb.files import write_text
 from belcb.loading.folder import read_folder, split_files
@@ -132,7 +140,7 @@ def _write_in_parts(whole: Dataset, folder: Path, config: str) -> dict[str, File
         stored = Dataset(splits, part.provenance.model_copy(update={"part_of": config}))
         files[part.config_name] = _write_config(stored, folder, part.config_name, _schema(whole))
     provenance = whole.provenance.model_copy(update={"parts": list(files)})
-    write_text(folder / provenance_path(config), provenance.model_dump_json(indent=1))
+    _write_provenance(provenance, folder / provenance_path(config))
     shared = {s: [path for own in files.values() for path in own.get(s, ())] for s in whole.splits}
     return {**files, config: shared}
 
@@ -142,11 +150,14 @@ def _write_config(dataset: Dataset, folder: Path, config: str, schema: pa.Schema
     for split, [path] in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(pa.Table.from_pylist(dataset.splits[split], schema), path)
-    provenance = dataset.provenance.model_dump(mode="json") | {"canary": CANARY}
-    write_text(
-        folder / provenance_path(config), json.dumps(provenance, ensure_ascii=False, indent=1)
-    )
+    _write_provenance(dataset.provenance, folder / provenance_path(config))
     return files
+
+
+def _write_provenance(provenance: Provenance, path: Path) -> None:
+    """It holds the fresh readers' labels, and so the canary."""
+    [record] = with_canary([provenance.model_dump(mode="json")])
+    write_text(path, json.dumps(record, ensure_ascii=False, indent=1))
 
 
 def _info(config: str, files: Files) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Tables:
         else:
             config = name or (self.configs[0].config_name if self.configs else "")
             for board in (board for edition in self.editions for board in edition.boards):
-                if board.dataset.config_name == config:
+                if board.dataset.config_name == config and not board.partial:
                     yield by_tier(board) if name == TIERS else leaderboard(board)
 
 
