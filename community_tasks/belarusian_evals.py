@@ -9,13 +9,13 @@ standard error clustered by article.
         --tasks "community|belarusian_evals:cb_task"
 """
 
-import os
 from typing import Any
 
 from belcb.evaluation.adapter.task import LABEL_METRICS, details
 from belcb.evaluation.adapter.workarounds import Doc, TaskConfig
 from belcb.evaluation.prompt import render
 from belcb.items import LETTERS
+from belcb.paths import default_dataset
 
 
 def prompt(row: dict[str, Any], task_name: str = "") -> Doc:
@@ -44,7 +44,7 @@ def task(name: str, dataset: str) -> TaskConfig:
 
 
 TASKS_TABLE = [
-    task("cb_task", os.environ.get("BELCB_DATASET") or "core"),
+    task("cb_task", default_dataset()),
     task("cb_core", "core"),
     task("cb_open", "open"),
     task("cb_commitment", "commitment"),

@@ -86,6 +86,7 @@ def test_it_is_the_default_everywhere(monkeypatch):
     assert "Belarusian CB score" not in belcb("eval", "fake", "--limit", 12).out
     monkeypatch.setenv("BELCB_DATASET", "starter")
     assert "fake on starter" in belcb("eval", "fake").out
+    assert package.evaluate("fake").dataset.name == "starter"
 
 
 @pytest.mark.parametrize("options", [{}, {"shots": 2}, {"prompt": "en"}])

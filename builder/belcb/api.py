@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from belcb import loading, results
 from belcb.dataset import Dataset
 from belcb.errors import UserError
-from belcb.paths import BENCHMARKS, CORE, DEFAULT_OUT, Workspace
+from belcb.paths import BENCHMARKS, DEFAULT_OUT, Workspace, default_dataset
 from belcb.results import Result
 
 if TYPE_CHECKING:
@@ -15,16 +15,19 @@ if TYPE_CHECKING:
     from belcb.pipeline import Built
 
 
-def load_dataset(dataset: str | Path = CORE) -> Dataset:
-    """`core`, an edition or a twin by name, a workspace, a dataset folder or a Hub id."""
-    if (spec := _spec(dataset)) == "all":
+def load_dataset(dataset: str | Path | None = None) -> Dataset:
+    """`core`, an edition or a twin by name, a workspace, a dataset folder or a Hub id.
+
+    The default is what BELCB_DATASET names, or else `core`.
+    """
+    if (spec := default_dataset() if dataset is None else _spec(dataset)) == "all":
         raise UserError(f"'all' is several datasets. Take each in turn: {', '.join(BENCHMARKS)}.")
     return loading.load_dataset(spec)
 
 
 def evaluate(
     model: "Model | Path",
-    dataset: str | Path | Dataset = CORE,
+    dataset: str | Path | Dataset | None = None,
     *,
     out: str | Path | None = None,
     **options: Any,

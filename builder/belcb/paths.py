@@ -1,5 +1,6 @@
 """Where things lie: the files of the package, of a workspace and of an edition."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -61,6 +62,10 @@ HUB_REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 EDITIONS = _PACKAGE / "editions"
 BENCHMARKS = ("words", "frames", "open", "commitment")
 CORE, CORE_PARTS = "core", ("words", "frames")  # Accuracy on core is the Belarusian CB score.
+
+
+def default_dataset() -> str:
+    return os.environ.get("BELCB_DATASET") or CORE
 
 
 def expand_all(specs: Iterable[str]) -> list[str]:

@@ -41,11 +41,11 @@ def test_the_page_leads_from_the_wheel_to_a_table_a_plot_and_a_comparison(tmp_pa
     tiny_models.classifier(work / first, **room)
     tiny_models.causal(work / second, **room)
     assert str(site) in run(sys.executable, "-c", "import belcb; print(belcb.__file__)", **outside)
-    assert "A less B on 600 shared items" in run("sh", "-ec", block("sh"), **outside)
+    assert "A less B on 960 shared items" in run("sh", "-ec", block("sh"), **outside)
 
-    overview, pairs, plot = (work / name for name in re.findall(r"\{(out/.*?)\}", block("latex")))
-    for name in (first, second, "& words & frames"):
-        assert name in overview.read_text(encoding="utf-8")
+    tiers, pairs, plot = (work / name for name in re.findall(r"\{(out/.*?)\}", block("latex")))
+    for name in (first.partition("/")[2], second.partition("/")[2], "Acc. & F1 & P & R"):
+        assert name in tiers.read_text(encoding="utf-8")
     assert "& p & p (Holm)" in pairs.read_text(encoding="utf-8")
     assert plot.read_bytes().startswith(b"%PDF")
     if shutil.which("pdflatex"):

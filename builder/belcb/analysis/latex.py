@@ -34,6 +34,7 @@ _TEX_FALLBACKS = (
     "\n"
     r"\providecommand{\belcbcyr}{\ifdefined\Umathcode\else\fontencoding{T2A}\selectfont\fi}"
 )
+_DIGIT, _PADDING, _ERROR_WIDTH = 0.46, 0.35, 2.2  # in em
 _SHORT_NAMES = {"Accuracy": "Acc.", "Precision": "P", "Recall": "R"}
 _NARROW_NOTE = (
     "Accuracy with its standard error, clustered by article, then macro F1, precision and recall, "
@@ -77,8 +78,10 @@ def _shrunk(table: Table, rows: Rows) -> Iterator[str]:
 def _narrow(table: Table, rows: Rows) -> Iterator[str]:
     """For one column of a paper, at full size: groups are headings, and long names wrap."""
     header = [_SHORT_NAMES.get(name, name) for name in table.header[1:]]
-    yield r"\footnotesize\setlength{\tabcolsep}{0.35em}"
-    columns = r"@{}p{\dimexpr\linewidth-13.5em}" + "r" * len(header[1:]) + "@{}"
+    yield rf"\footnotesize\setlength{{\tabcolsep}}{{{_PADDING}em}}"
+    longest = [max(len(figure(row[at])) for row in rows) for at in range(2, len(table.header))]
+    taken = sum(_DIGIT * length + 2 * _PADDING for length in longest) + _ERROR_WIDTH
+    columns = rf"@{{}}p{{\dimexpr\linewidth-{taken:.2f}em}}" + "r" * len(longest) + "@{}"
     yield rf"\begin{{tabular}}{{{columns}}}\toprule"
     yield _row(header)
     for heading, members in groupby(rows, key=lambda row: str(row[0])):

@@ -1,6 +1,5 @@
 """From a model to a result: `belcb run`, `eval`, `roster` and `finetune`."""
 
-import os
 import shlex
 import traceback
 from dataclasses import asdict
@@ -14,7 +13,7 @@ import belcb
 from belcb.cli.common import Out, command, emit, note
 from belcb.errors import Pending, UserError
 from belcb.options import Options, Training, label_order
-from belcb.paths import CORE, DEFAULT_OUT, Workspace, expand_all
+from belcb.paths import CORE, DEFAULT_OUT, Workspace, default_dataset, expand_all
 
 if TYPE_CHECKING:
     from belcb.evaluation.roster import RosterModel
@@ -120,7 +119,7 @@ def _tasks(datasets: list[str] | None, options: Options, models: int) -> "list[T
 
     if options.name and models > 1:
         raise UserError("--name fits one model. Leave it out, or score one model at a time.")
-    specs = expand_all(datasets or [os.environ.get("BELCB_DATASET") or CORE])
+    specs = expand_all(datasets or [default_dataset()])
     return [Task(spec, options) for spec in specs]
 
 
