@@ -60,7 +60,7 @@ def test_a_function_is_scored_and_nothing_is_written():
 
 @pytest.mark.parametrize("said", [None, 0, "maybe", ["neutral"]])
 def test_a_function_that_returns_no_label_gets_the_item_named(said):
-    first = belcb.load_dataset("starter").test[0]["id"]
+    first = belcb.load_dataset().test[0]["id"]
     with pytest.raises(UserError, match=f"returned .* for item {first}"):
         belcb.evaluate(lambda premise, hypothesis: said)
 

@@ -9,11 +9,13 @@ import pytest
 
 import belcb as package
 from belcb.evaluation import runner
+from belcb.evaluation.prompt import render
 from belcb.evaluation.scorer import Answer, Scorer
 from belcb.items import digest
 from belcb.loading import load_dataset
 from belcb.results import WRITTEN_ANSWER
 from support.publishing import belcb, refusal
+from support.services import Said
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +28,7 @@ def asked(tmp_path, monkeypatch):
 
         def score(self, questions):
             prompts.update(question.prompt for question in questions)
-            self.run.update(cost_usd=len(questions) / 100, call=len(prompts))
+            self.run.update(cost_usd=len(questions) / 100)
             return [Answer(int(digest(q.prompt, prompts.salt), 16) % 3) for q in questions]
 
     class Prompts(Counter):
@@ -160,3 +162,35 @@ def test_a_paid_model_is_asked_each_item_once(gpt):
 
 def test_exchange_files_ask_for_both_parts_at_once():
     assert "960" in belcb("eval", "exchange:reader", code=3).out
+    assert sum(len(p.read_text().splitlines()) for p in Path("out").rglob("requests-*")) == 960
+
+
+@pytest.mark.parametrize("reply", [Said("", finish="content_filter"), ""])
+def test_an_outage_in_one_part_gives_no_score_and_keeps_the_other_part(gpt, reply):
+    struck = {render(row) for row in load_dataset("frames").test[: 360 if reply else 45]}
+    gpt.answer = lambda prompt: reply if prompt in struck else "A"
+    command = "eval", "openai:gpt-4o", "--set", "concurrency=32"
+    belcb(*command, code=1)
+    assert [result.dataset.name for result in package.read_results("out")] == ["words"]
+    gpt.answer, calls = (lambda _: "A"), gpt.calls
+    run = belcb(*command, "--json").json["run"]
+    assert (gpt.calls - calls, run["replies"], run["unanswered"]) == (len(struck), 960, 0)
+
+
+def test_a_total_never_stands_beside_parts_that_give_another(asked):
+    evaluate("core")
+    asked.salt = 1
+    newer = evaluate("words", out=None)
+    newer.run["date"] = "2100"
+    newer.save(Path("out/results"))
+    report = belcb("report", "--json").json
+    core, words, frames = (b["models"][0]["accuracy"]["value"] for b in report["boards"])
+    assert (words, len(report["left_out"])) == (newer.metrics["accuracy"], 1)
+    assert core == pytest.approx((600 * words + 360 * frames) / 960)
+
+
+def test_a_part_in_all_orders_joins_a_plain_one():
+    evaluate("words", all_orders=True)
+    evaluate("frames")
+    [model] = boards()["core"]
+    assert model["accuracy"]["value"] == evaluate("core", out=None).metrics["accuracy"]

@@ -137,7 +137,7 @@ def test_a_damaged_file_is_named(dataset, path, content, cause):
 @pytest.mark.parametrize(
     ("spec", "cause"),
     [
-        ("opne", r"Give an edition \(commitment, .*starter"),
+        ("opne", r"Give an edition \(core, commitment, .*starter"),
         ("runs", "holds no test rows"),
         ("runs/out/dataset/README.md", "is not a table"),
         ("runs/uot", "no folder here. The Hub has no dataset"),

@@ -18,8 +18,9 @@ from support.publishing import refusal
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
+def here(tmp_path, monkeypatch, no_real_services):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BELCB_DATASET", "starter")
 
 
 def table(name, header, rows):

@@ -18,8 +18,9 @@ from support.reviewing import write_csv
 
 
 @pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
+def here(tmp_path, monkeypatch, no_real_services):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BELCB_DATASET", "starter")
 
 
 def pairs(word, count=6, labels=LABELS):

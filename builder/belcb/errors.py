@@ -1,7 +1,7 @@
 """The two ways a command stops short without a traceback."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from typing import TypeVar
 
@@ -21,6 +21,14 @@ class Pending(Exception):  # noqa: N818 - waiting is not an error
         super().__init__(message)
         self.requests = requests
         self.files = files
+
+    @classmethod
+    def of_all(cls, waiting: "Sequence[Pending]") -> "Pending":
+        """One for several. It has the last one's message, with the count of them all."""
+        last, total = waiting[-1], sum(pending.requests for pending in waiting)
+        message = str(last).replace(f"{last.requests:,} requests", f"{total:,} requests", 1)
+        files = dict.fromkeys(file for pending in waiting for file in pending.files)
+        return cls(message, requests=total, files=tuple(files))
 
 
 def retry_after(header: str) -> float | None:

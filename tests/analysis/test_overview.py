@@ -148,3 +148,14 @@ def test_the_overview_shows_what_a_score_must_beat():
     [audited] = (c.value for c in audit(load_dataset("frames")).checks if c.key == "cue_words")
     assert (masked, cues, audited) == pytest.approx((2 / 3, 164 / 360, 164 / 360))
     assert rows["Best shortcut on each part"]["core"].value == pytest.approx(564 / 960)
+
+
+def test_the_readme_table_tells_namesakes_apart_and_warns_of_the_english_run():
+    results = [r for mark in "ab" for r in on_core("m", 0.5, run={"signature": mark * 16})]
+    english = load_dataset("words:en")
+    results[2] = result_of(
+        english, "m", [None] * 546, prompt_version=results[0].prompt_version, run=results[0].run
+    )
+    text = Tables(results).draw(SCORES)
+    assert "|aaaaaaaa, over 5% unread (core:en)|" in text
+    assert "|bbbbbbbb|" in text

@@ -69,7 +69,7 @@ def test_a_new_recipe_reaches_the_rows_audit_card_report_and_sheet(almanac, tmp_
     [spread] = [check for check in built.audit.checks if check.title == "Time of year"]
     assert sum(spread.details.values()) == 30
 
-    card = (tmp_path / "out/dataset/README.md").read_text(encoding="utf-8")
+    card = (tmp_path / "out/dataset/about/default.md").read_text(encoding="utf-8")
     for words in ("|`season`|Time of year. When it", "Што кажа каляндар?", "about a season."):
         assert words in card
 

@@ -19,7 +19,18 @@ def test_every_way_of_asking_has_its_own_version_and_the_default_keeps_its():
     assert (versions[0], len(set(versions))) == ("1b1af816", len(WAYS))
 
 
-@pytest.mark.parametrize(("name", "method"), WAYS[2:])
+@pytest.mark.parametrize("method", ["letters", "label-words"])
+def test_en_has_the_lines_of_oz_in_their_order(dataset, method):
+    def marks(name):
+        prompt = load_prompt(name, method)
+        row = dataset.test[0] | {"options": ["Энтэймент", "Супярэчнасць", "Нейтральна"]}
+        wanted = row["premise"], row["hypothesis"], prompt.file.labels.get("neutral", "Нейтральна")
+        return [[text in line for text in wanted] for line in prompt.render(row).splitlines()]
+
+    assert marks("en") == marks("oz")
+
+
+@pytest.mark.parametrize(("name", "method"), [way for way in WAYS if way[0] == "plain"])
 def test_all_constant_text_comes_before_the_item(dataset, name, method):
     for row in rows_to_ask(dataset, Options(prompt=name, method=method)):
         _, _, rest = render(row).partition(row["premise"])

@@ -193,5 +193,5 @@ def test_run_scores_and_reports(llama, tmp_path, monkeypatch):
     monkeypatch.setattr("belcb.analysis.report.SUBMITTED_RESULTS", tmp_path / "none")
     command = ["run", "--model", llama, "--limit", "6", "--out", str(tmp_path), "--json"]
     printed = json.loads(CliRunner().invoke(app, command).stdout)
-    assert [(r["model"], r["dataset"]["name"]) for r in printed["results"]] == [(llama, "starter")]
+    assert [(r["model"], r["dataset"]["name"]) for r in printed["results"]] == [(llama, "core")]
     assert Path(llama).name in (tmp_path / "report" / "index.html").read_text(encoding="utf-8")

@@ -198,6 +198,23 @@ def test_a_push_takes_the_scores_of_its_workspace(spec):
     assert ("|tuned|_???_|1.0000|" in table(text), "/home/me" in text) == (True, False)
 
 
+def test_a_workspaces_score_gives_way_to_a_submitted_one_and_hides_its_folder(hub):
+    write_dataset(dataset := named("mine"), Path("work/ws/dataset"))
+    Path("work/clients/acme").mkdir(parents=True)
+    Path("work/clients/acme/config.json").touch()
+    made_up(dataset, "clients/acme", skill=0).save(Path("work/ws/results"))
+    assert "clients" not in belcb("push", "work/ws", "org/name", "--json").json["card"]
+    better = made_up(dataset, "acme", skill=1).save(Path("runs"))
+    belcb("submit", better, "--repo", "org/name", "--no-pr", "--replace")
+    done = belcb("push", "work/ws", "org/name", "--json")
+    assert (done.json["status"], "other answers" in done.err) == ("unchanged", True)
+
+
+def test_the_card_claims_a_canary_only_where_the_rows_have_it(first):
+    first.test[0]["canary"] = ""
+    assert CANARY not in published(first)
+
+
 @pytest.mark.parametrize("name", ["words", "frames"])
 def test_the_card_shows_what_the_labels_hang_on(name):
     dataset = load_dataset(name)

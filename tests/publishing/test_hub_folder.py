@@ -13,6 +13,8 @@ import datasets
 import pyarrow.parquet as pq
 import pytest
 
+import belcb as package
+from belcb.analysis.summary_text import summary
 from belcb.dataset import CANARY
 from belcb.loading import load_dataset
 from belcb.paths import EDITIONS, SUBMITTED_RESULTS, Workspace
@@ -20,7 +22,7 @@ from belcb.publishing.push import hub_files, read_editions
 from belcb.results import read_results
 from support import tiny_models
 from support.launching import CHECKOUT, LONG, WITHOUT_SOCKETS, launch
-from support.publishing import belcb, made_up, table
+from support.publishing import belcb, made_up, refusal, table
 
 FOLDER = CHECKOUT / "dataset"
 DATASETS = runpy.run_path(str(CHECKOUT / "scripts/write_dataset.py"))["DATASETS"]
@@ -150,3 +152,34 @@ def test_core_on_the_hub_is_scored_submitted_to_and_pushed_again(hub):
     assert "|1.0000|" in table(files["about/frames.md"], "frames").partition("_Fresh")[0]
     again = belcb("push", "org/name", "org/name", "--results", "none", "--json").json
     assert again["status"] == "unchanged"
+
+
+def test_another_folder_of_results_leaves_it_alone(clone):
+    belcb("submit", made_up(load_dataset("core")).save(Path("runs")), "--results", "mine")
+    assert files_in(Path("dataset")) == files_in(FOLDER)
+
+
+def test_altered_rows_are_not_called_the_score_or_exported_as_ours(clone):
+    shutil.copytree("dataset", "altered")
+    [path] = Path("altered/data/words").glob("test-*")
+    pq.write_table(pq.read_table(path)[:60], path)
+    assert "Belarusian CB score" not in summary(package.evaluate(lambda *_: "neutral", "altered"))
+    card = belcb("push", "altered", "org/name", "--ignore-audit", "--json").json["card"]
+    assert "BELCB_DATASET=org/name " in card
+    assert "other items" in refusal("export", "altered:words", "--to", "t", "--repo", "dataset")
+    assert "For a lighteval task, push" in belcb("export", "commitment", "--to", "t").out
+    assert not Path("t/belarusian_cb.py").exists()
+    belcb("export", "org/name:words", "--to", "t")
+    assert f"REVISION = {load_dataset('org/name').revision!r}" in Path(
+        "t/belarusian_cb.py"
+    ).read_text("utf-8")
+
+
+def test_a_run_on_core_reaches_a_repository_that_has_only_its_parts(hub):
+    Path("none").mkdir()
+    belcb("build", "words")
+    package.evaluate(lambda *_: "neutral", "core", out="out", name="mine")
+    assert "|mine" in belcb("push", "out", "org/one", "--results", "none", "--json").json["card"]
+    belcb("push", "words", "frames", "org/two", "--results", "none")
+    belcb("submit", "out", "--repo", "org/two", "--no-pr")
+    assert sum(path.startswith("results/") for path in hub.repos["org/two"].files()) == 2

@@ -115,9 +115,10 @@ def test_a_leftover_shard_goes_and_other_files_stay(hub, first):
     belcb("push", "first", REPO)
     repo, shard = hub.repos[REPO], "data/first/test-00000-of-00001.parquet"
     extra = {shard.replace("00000-of", "00001-of"): repo.files()[shard], "LICENSE": b"Terms"}
+    extra["about/team.md"] = b"Who we are"
     repo.commit(repo.files() | extra, "By hand")
     belcb("push", "first", REPO)
-    assert repo.files().keys() & extra.keys() == {"LICENSE"}
+    assert repo.files().keys() & extra.keys() == {"LICENSE", "about/team.md"}
     assert load_dataset(REPO).test == first.test
 
 

@@ -97,7 +97,7 @@ def test_a_result_under_the_earlier_text_of_a_prompt_is_taken_and_marked(frames,
     earlier = made_up(frames, setup=Setup(prompt="en"), prompt_version="10fc54b0")
     assert load_prompt("en").version != earlier.prompt_version
     belcb("submit", earlier.save(RUNS), *HERE)
-    assert "prompt en, earlier text" in table(readme.read_bytes(), "frames")
+    assert "prompt en, earlier prompt text" in table(readme.read_bytes(), "frames")
 
 
 def test_twins_prompts_and_methods_are_stored_side_by_side(frames):

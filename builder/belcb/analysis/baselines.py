@@ -69,7 +69,8 @@ def fresh_reader(dataset: Dataset) -> Baseline:
     for part in dataset.parts or [dataset]:
         readings = [r.labels for r in part.provenance.readings if r.with_premise and not r.ablated]
         if readings:
-            labels.update(max(readings, key=len))
+            largest = max(readings, key=len)
+            labels.update(largest)
     return Baseline(FRESH_READER, FRESH_READER, Phrase("recorded reading"), labels)
 
 

@@ -138,7 +138,7 @@ def tags_of(result: Result) -> list[str]:
     words |= {shots: shots, prompt: prompt}
     tags: list[str] = [words.get(tag, Phrase(tag)) for tag in result.spec.tags]
     if migrate.has_earlier_prompt(result):
-        tags.append(Phrase("earlier text"))
+        tags.append(Phrase("earlier prompt text"))
     if base and model_info.bare_name(base) not in result.model.casefold():
         tags.append(Phrase("based on {model}", model=without_paths(base)))
     if stand_ins := model_info.stand_ins(result):

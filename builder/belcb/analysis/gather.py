@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from belcb import migrate
 from belcb.analysis.entries import Entry, from_result
@@ -36,17 +37,21 @@ def gather(
     A dataset not among `known` is loaded by the name in the result.
     """
     sound, left_out = _sound(results, known)
-    measured = list(with_shares(sound))
+    measured = migrate.without_repeated(list(with_shares(sound)))
     datasets = {result.dataset.fingerprint: result.items for result in reversed(measured)}
     runs: dict[str, dict[Hashable, Entry]] = defaultdict(dict)
+    outdone: set[Path | None] = set()  # A file whose share gave way has no total that holds.
     for result in measured:
+        if result.path and result.path in outdone and result.items.parts:
+            continue
         entry = from_result(result, datasets[result.dataset.fingerprint])
         kept = runs[result.dataset.fingerprint].setdefault(result.spec.key, entry)
         if kept.labels != entry.labels:
+            outdone.add(result.path)
             reason = (
-                f"{result.path} is the same run as {kept.result and kept.result.path}, which is "
-                "shown, but has other answers. Delete one of them, or run one again under another "
-                "--name."
+                f"its file {result.path} is the same run as {kept.result and kept.result.path}, "
+                "which is shown, but has other answers. Delete one of them, or run one again "
+                "under another --name."
             )
             left_out.append(LeftOut(result.model, result.dataset.name, reason))
     for whole in wholes_of([*datasets.values(), *known]):

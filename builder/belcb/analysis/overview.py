@@ -155,21 +155,35 @@ def core_scores(found: Sequence[Edition]) -> Table | None:
         return None
     gaps, by_model = _english_gaps(found), defaultdict(list)
     for entry in board.models:
-        by_model[entry.name].append(entry)
+        by_model[entry.name, _version(entry)].append(entry)
     chosen = [min(own, key=lambda entry: _distance(entry, gaps)) for own in by_model.values()]
-    rows: list[list[Cell]] = []
+    names, rows = Counter(entry.name for entry in chosen), list[list[Cell]]()
     for entry in (entry for entry in board.models if entry in chosen):
         gap = gaps.get(entry.identity)
-        notes = listed((*_own_tags(entry), *flags_on([entry])))
+        version = [_version(entry)] * (names[entry.name] > 1)
+        flags = flags_on([entry, *([gap.twin] if gap else [])])
+        notes = listed((*filter(None, version), *_own_tags(entry), *flags))
         rows.append([entry.name, entry.accuracy, gap.difference if gap else None, notes])
     if not rows:
         return None
     note = f"Accuracy in per cent on the {len(board.rows)} items of core, with its 95% interval."
-    note += f" {_GAP_NOTE}" * bool(gaps) + f" Chance is {percent(board.dataset.chance)}."
+    note += f" Chance is {percent(board.dataset.chance)}."
     if best := best_shortcut(board.dataset):
         share = percent(best.hits(board.dataset) / len(board.rows))
-        note += f" The best shortcuts, which skip what the items test, reach {share} together."
+        note += (
+            f" Shortcuts reach {share}: a strong model that reads words with the key masked, and "
+            "a lookup of cue words on frames."
+        )
+    if gaps:
+        count = next(iter(gaps.values())).difference.n
+        note += f" The gap is accuracy in English less that in Belarusian, on {count} of the items."
     return Table("scores", "Scores", [MODEL, "Belarusian CB score", _GAP, NOTES], rows, note)
+
+
+def _version(entry: Entry) -> str:
+    """What tells two models of one name apart."""
+    model = entry.result and entry.result.spec.model
+    return "/".join(mark[:8] for mark in (model.revision, model.signature) if mark) if model else ""
 
 
 def _distance(entry: Entry, gaps: Mapping[Hashable, TwinGap]) -> tuple[object, ...]:

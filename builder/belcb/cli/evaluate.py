@@ -107,8 +107,7 @@ def evaluate(
         else:
             errors.append(f"{outcome.model} on {outcome.dataset}: {outcome.reason}")
     if waiting and not errors:
-        files = tuple(dict.fromkeys(file for pending in waiting for file in pending.files))
-        raise Pending(str(waiting[-1]), requests=sum(p.requests for p in waiting), files=files)
+        raise Pending.of_all(waiting)
     report_results(results, out, as_list=True)
     if errors:
         raise UserError(f"Not everything was scored. {' '.join(errors)}")

@@ -11,7 +11,7 @@ from belcb.cli.common import command, emit
 from belcb.errors import UserError
 from belcb.items import LABELS
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options, PushOptions, SubmitOptions
-from belcb.paths import HUB_FOLDER, expand_all
+from belcb.paths import expand_all
 
 if TYPE_CHECKING:
     from belcb.submit.store import ResultStore
@@ -129,13 +129,13 @@ def export(
         str | None,
         Option(
             help="The pushed dataset that the lighteval task reads, as org/name or a folder. "
-            "Default: the Hub id that was given, or else a checkout's dataset/."
+            "Default: the one that was given, or for core and its parts a checkout's dataset/."
         ),
     ] = None,
 ) -> None:
     """Write rows with their whole prompt, and tasks for lm-eval, inspect-ai and lighteval."""
     from belcb.loading import load_dataset
-    from belcb.publishing.export import LIGHTEVAL_FILE, export, export_for_lighteval
+    from belcb.publishing.export import LIGHTEVAL_FILE, export, export_for_lighteval, pushed_as
 
     options = Options.checked(prompt=prompt, method=method)
     loaded = list(map(load_dataset, expand_all(datasets)))
@@ -147,19 +147,21 @@ def export(
         f"--apply_chat_template --include_path {place} --tasks {','.join(tasks)}",
         f"(cd {place} && inspect eval {'.py '.join(tasks)}.py --model hf/MODEL -M dtype=float32)",
     ]
+    places = {(repo, None) if repo else pushed_as(dataset) for dataset in loaded}
     if (prompt, method) != (DEFAULT_PROMPT, DEFAULT_METHOD):
         lines.append("There is no lighteval task: a pushed dataset holds only the default prompt.")
     elif any(len(dataset.labels) < len(LABELS) for dataset in loaded):
         lines.append("There is no lighteval task: it needs three labels.")
+    elif not (source := places.pop()) or places:
+        lines.append("For a lighteval task, push the data and name its repository with --repo.")
     else:
-        repo = repo or loaded[0].address.partition(":")[0] or HUB_FOLDER
-        names = export_for_lighteval(loaded, folder, repo)
+        names = export_for_lighteval(loaded, folder, *source)
         for one in done:
             one["files"].append(str(folder / LIGHTEVAL_FILE))
         lines += [
             'lighteval accelerate "model_name=MODEL,dtype=float32,batch_size=1,'
             f'add_special_tokens=False" {",".join(names)} --custom-tasks {place}/{LIGHTEVAL_FILE}',
-            f"The lighteval task reads the pushed dataset `{repo}`. Name another with --repo.",
+            f"The lighteval task reads the pushed dataset `{source[0]}`. Name another with --repo.",
         ]
     if method != DEFAULT_METHOD:
         lines.append("inspect-ai cannot weigh whole words, so its task reads the written answer.")

@@ -14,11 +14,10 @@ from belcb.results import FORMAT_VERSION, WRITTEN_ANSWER, Prediction, Result
 
 PARTS = "parts"
 _ADDED_UP = (
-    *("seconds", "ties", "cost_usd", "input_tokens", "output_tokens"),
+    *("seconds", "ties", "unanswered", "cost_usd", "input_tokens", "output_tokens"),
     *("replies", "from_journal", "follow_ups", "read_from_text"),
 )
-# Parts that were scored together share all of their log but these.
-_OWN = ("inputs", "examples", "unanswered")
+_OF_ONE_PART = ("inputs", "examples", "letter_probability", "unknown_tokens")
 
 
 def split(result: Result, whole: Dataset) -> Iterator[Result]:
@@ -47,7 +46,6 @@ def join(results: Sequence[Result], whole: Dataset) -> Result:
     methods = {result.method for result in results}
     method = methods.pop() if len(methods) == 1 else WRITTEN_ANSWER
     log = _joined_log([result.run for result in results])
-    log["unanswered"] = sum(prediction.label is None for prediction in predictions)
     shared, log[PARTS] = {**log, "method": method}, {}
     for part, result in zip(whole.parts, results, strict=False):
         own = {**result.run, "method": result.method}
@@ -62,19 +60,28 @@ def joined(results: Sequence[Result], whole: Dataset) -> Iterator[Result]:
         setup = result.spec.key_without_dataset, result.setup.all_orders
         runs[setup].setdefault(result.dataset.fingerprint, result)
     fingerprints = [part.fingerprint for part in whole.parts]
-    for by_dataset in runs.values():
+    for (key, all_orders), by_dataset in runs.items():
+        if not all_orders and not by_dataset.keys().isdisjoint(fingerprints):
+            held = runs.get((key, True), {}).items()  # A run in all orders holds the plain one.
+            by_dataset = {**{dataset: _in_one_order(r) for dataset, r in held}, **by_dataset}
         if by_dataset.keys() >= set(fingerprints):
             yield join([by_dataset[fingerprint] for fingerprint in fingerprints], whole)
 
 
+def _in_one_order(result: Result) -> Result:
+    predictions = [p.model_copy(update={"orders": None}) for p in result.predictions]
+    setup = result.setup.model_copy(update={"all_orders": False})
+    return result.model_copy(update={"predictions": predictions, "setup": setup})
+
+
 def with_shares(results: Iterable[Result]) -> Iterator[Result]:
-    """Each sound result, followed by its shares of the parts that it covers in full."""
+    """Each sound result, after its shares of the parts that it covers in full."""
     for result in results:
-        yield result
         for share in split(result, result.items):
             share.path = result.path
             if not share.partial:
                 yield share
+        yield result
 
 
 def _places(whole: Dataset) -> Iterator[dict[int, int]]:
@@ -86,11 +93,11 @@ def _places(whole: Dataset) -> Iterator[dict[int, int]]:
 
 
 def _joined_log(logs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Counts are added up over the separate scorings. Otherwise the latest one speaks."""
-    shared = [{key: value for key, value in log.items() if key not in _OWN} for log in logs]
-    scorings = [log for at, log in enumerate(shared) if log not in shared[:at]]
-    scorings.sort(key=lambda log: str(log.get("date")))
-    whole = {key: value for log in scorings for key, value in log.items()}
+    """Counts are added up, and warnings gathered. Otherwise the latest part speaks for all."""
+    scorings = sorted(logs, key=lambda log: str(log.get("date")))
+    whole = {
+        key: value for log in scorings for key, value in log.items() if key not in _OF_ONE_PART
+    }
     for key in whole.keys() & _ADDED_UP:
         counts = [log.get(key) for log in scorings]
         is_known = all(isinstance(count, int | float) for count in counts)

@@ -4,14 +4,14 @@ import gc
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from typing import Any, Literal
 
 from belcb.errors import Pending, UserError
 from belcb.evaluation.check import fault_of, metrics_of
 from belcb.evaluation.parts import join
 from belcb.evaluation.processes import Processes
-from belcb.evaluation.scorer import Answer, Scorer
+from belcb.evaluation.scorer import Scorer
 from belcb.evaluation.stored import StoredResults
 from belcb.evaluation.task import Task
 from belcb.options import Options
@@ -95,11 +95,9 @@ class _ModelRuns:
         as_opened = deepcopy(scorer.run)
         try:
             done = self.processes.on_main(lambda: self._done(task))
-            missing = [part for part, result in zip(task.parts, done, strict=True) if not result]
-            questions = [question for part in missing for question in part.questions]
-            answers = scorer.answer(questions) if missing else []
-            result = self.processes.on_main(lambda: self._finish(task, done, answers))
-            return "scored" if missing else "done", result
+            new = self._score([p for p, result in zip(task.parts, done, strict=True) if not result])
+            result = self.processes.on_main(lambda: self._finish(task, done, new))
+            return "scored" if new else "done", result
         finally:
             scorer.run = as_opened
 
@@ -127,20 +125,39 @@ class _ModelRuns:
         had_outage = result.run.get("no_answer", {}).get("empty")
         return None if had_outage or fault_of(result, task.dataset) else result
 
-    def _finish(self, task: Task, done: list[Result | None], answers: list[Answer]) -> Result:
-        """The task's result, from those of its parts that were done and the new answers."""
-        if sum(result is None for result in done) > 1:
-            self.scorer.run["counts_cover"] = task.dataset.config_name  # Not the part alone.
-        remaining, results = iter(answers), []
-        for part, result in zip(task.parts, done, strict=True):
-            own = [] if result else list(islice(remaining, len(part.questions)))
-            results.append(result or part.result(self.scorer, own))
+    def _score(self, parts: Sequence[Task]) -> list[Result]:
+        """Each as a run of its own. If one fails or waits, those that are finished are stored."""
+        identified, results, waiting = deepcopy(self.scorer.run), [], []
+        try:
+            for part in parts:
+                self.scorer.run = deepcopy(identified)
+                try:
+                    answers = self.scorer.answer(part.questions)
+                    results.append(
+                        self.processes.on_main(partial(part.result, self.scorer, answers))
+                    )
+                except Pending as pending:
+                    if self.processes.count > 1:  # The others have left this run.
+                        raise
+                    waiting.append(pending)
+            if waiting:
+                raise Pending.of_all(waiting)
+        except BaseException:
+            for result in results if self.processes.is_main else ():
+                self.stored.save(result)
+            raise
+        return results
+
+    def _finish(self, task: Task, done: list[Result | None], new: list[Result]) -> Result:
+        """The task's result, from those of its parts."""
+        remaining = iter(new)
+        results = [result or next(remaining) for result in done]
         result = join(results, task.dataset) if task.dataset.parts else results[0]
         filed = self.stored.files.get(result.spec.key)
         is_current = filed and filed.dataset == task.dataset.ref
         result.dataset, result.format_version = task.dataset.ref, FORMAT_VERSION
         result.metrics, result.items = metrics_of(result.predictions, task.dataset), task.dataset
-        if filed and is_current and not answers and filed.predictions == result.predictions:
+        if filed and is_current and not new and filed.predictions == result.predictions:
             result.path = filed.path
             return result
         return self.stored.save(result)

@@ -96,7 +96,7 @@ class Task:
             log["inputs"] = spec.inputs
         if self.options.shots:
             log["examples"] = [example["id"] for example in self.rows[0]["examples"]]
-        return Result(
+        result = Result(
             model=spec.model.name,
             dataset=self.dataset.ref,
             method=TOP_LOGPROBS if by_logprobs else scorer.method,
@@ -106,6 +106,8 @@ class Task:
             run=log,
             predictions=predictions,
         )
+        result.items = self.dataset
+        return result
 
     @cached_property
     def _prompt_version(self) -> str:

@@ -1,6 +1,7 @@
 """A dataset that is several others in turn, as `core` is `words` and `frames`."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from typing import cast
 
@@ -17,7 +18,12 @@ CORE_DESCRIPTION = (
 
 def is_core(dataset: Dataset) -> bool:
     """Whether accuracy on it is the Belarusian CB score, wherever it was loaded from."""
-    return bool(dataset.parts) and dataset.provenance.name == CORE
+    return bool(dataset.parts) and dataset.fingerprint == _core_fingerprint()
+
+
+@cache
+def _core_fingerprint() -> str:
+    return read_core().fingerprint
 
 
 def core_twins() -> list[str]:

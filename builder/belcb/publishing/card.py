@@ -121,7 +121,8 @@ def _card(
         limits=_limits(described),
         licence=overall_licence({row["licence"] for row in rows}),
         attribution=_distinct(line for d in datasets for line in d.provenance.attribution),
-        canary=CANARY,
+        abouts=abouts,
+        canary=CANARY if all(row["canary"] == CANARY for row in rows) else "",
         citation=citation(datasets, repo),
     )
 

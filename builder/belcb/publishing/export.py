@@ -13,8 +13,11 @@ from belcb.evaluation.prompt import load_prompt, render
 from belcb.evaluation.task import rows_to_ask
 from belcb.files import json_lines, write_text
 from belcb.items import LETTERS, digest
+from belcb.loading import read_folder
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options
+from belcb.paths import CORE, CORE_PARTS, HUB_FOLDER, is_hub_folder
 from belcb.publishing.card import TEMPLATES
+from belcb.publishing.credit import is_ours
 
 LIGHTEVAL_FILE, LIGHTEVAL_SUITE = "belarusian_cb.py", "belarusian_cb"
 _LANGUAGES = {"be": "belarusian", "en": "english", "ru": "russian"}
@@ -63,14 +66,31 @@ def _export(task: str, dataset: Dataset, folder: Path, options: Options) -> dict
     }
 
 
-def export_for_lighteval(datasets: Sequence[Dataset], folder: Path, repo: str) -> list[str]:
+def pushed_as(dataset: Dataset) -> tuple[str, str | None] | None:
+    """The repository or folder that is known to hold these very rows, and its commit."""
+    if dataset.address:
+        return dataset.address.partition(":")[0], dataset.revision
+    if dataset.path is None:
+        edition = dataset.provenance.name.partition(":")[0]
+        return (HUB_FOLDER, None) if is_ours(dataset) and edition in (CORE, *CORE_PARTS) else None
+    folder = dataset.path.removesuffix(f":{dataset.config_name}")
+    return (folder, None) if is_hub_folder(Path(folder)) else None
+
+
+def export_for_lighteval(
+    datasets: Sequence[Dataset], folder: Path, repo: str, revision: str | None = None
+) -> list[str]:
     """One task file, which reads the datasets from `repo` after a push. Returns its tasks."""
+    for dataset in datasets if Path(repo).is_dir() else ():
+        if read_folder(Path(repo), dataset.config_name).fingerprint != dataset.fingerprint:
+            raise UserError(f"{repo} holds other items than {dataset.name}. Name another --repo.")
     prompt = load_prompt().version
     versions = {d.config_name: int(digest(d.fingerprint, prompt)[:6], 16) for d in datasets}
     languages = {dataset.provenance.language.partition("-")[0] for dataset in datasets}
     text = TEMPLATES.get_template("harnesses/lighteval.py.j2").render(
         repo=json.dumps(repo, ensure_ascii=False),
         repo_in_text=re.sub(r"[^\w./-]+", "-", repo),
+        revision=repr(revision),
         versions=versions,
         languages=sorted(filter(None, map(_LANGUAGES.get, languages))),
     )

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,8 @@ from belcb.audit import Audit, audit
 from belcb.corpus.licences import licence_fault
 from belcb.dataset import Dataset, provenance_path
 from belcb.errors import UserError
+from belcb.evaluation.check import fault_of
+from belcb.evaluation.parts import PARTS, split
 from belcb.files import write_text
 from belcb.loading import config_names, load_dataset
 from belcb.options import PushOptions
@@ -27,11 +30,11 @@ from belcb.publishing.metadata import LICENCE_FILE, is_our_licence
 from belcb.results import Result, read_results, results_by_key
 from belcb.review.status import require_applied
 from belcb.submit.store import ABOUT, README, RESULTS, store_of
-from belcb.submit.submission import public_name
+from belcb.submit.submission import differs, public_name
 
 _TAG = re.compile(r"(?!main$|.*\.lock$)\w+([.-]\w+)*", re.ASCII)
 # What a push owns. Any other file in the repository is left alone.
-_OURS = ("data/", "provenance/", provenance_path(), f"{RESULTS}/", f"{ABOUT}/")
+_OURS = ("data/", "provenance/", provenance_path(), f"{RESULTS}/")
 
 
 def push(specs: Sequence[str], repo: str, target: PushOptions) -> dict[str, Any]:
@@ -55,9 +58,9 @@ def push(specs: Sequence[str], repo: str, target: PushOptions) -> dict[str, Any]
     if target.pull_request and not (remote or target.dry_run):
         raise UserError(f"{hub.not_found(repo)} A pull request needs an existing one.")
     results = [*(read_results(theirs / RESULTS) if theirs else ()), *read_results(submitted)]
-    files = hub_files(editions, [*results, *_scored_beside(configs.values())], repo)
+    files = hub_files(editions, [*_scored_beside(configs.values()), *results], repo)
     remote = remote or hub.Remote(repo)
-    owned: tuple[str, ...] = _OURS
+    owned = (*_OURS, *(f"{ABOUT}/{config}.md" for config in target.remove))
     if theirs and (licence := theirs / LICENCE_FILE).exists():
         if is_our_licence(licence):
             owned += (LICENCE_FILE,)
@@ -164,7 +167,16 @@ def _scored_beside(datasets: Iterable[Dataset]) -> Iterator[Result]:
         if dataset.path and (workspace := Workspace.find(Path(dataset.path))):
             for result in results_by_key(workspace.results).values():
                 if not result.partial:
-                    yield result.model_copy(update={"model": public_name(result)})
+                    result.model = public_name(result)
+                    yield from _shares(result) if PARTS in result.run else [result]
+
+
+def _shares(result: Result) -> list[Result]:
+    """Of a run on core, which may be wider than what is pushed. The report names unsound ones."""
+    with suppress(UserError):
+        if not fault_of(result, result.items):
+            return list(split(result, result.items))
+    return []
 
 
 def _survey(remote: hub.Remote, configs: Mapping[str, Dataset], target: PushOptions) -> Path:
@@ -204,12 +216,20 @@ def _write_results(
     results: Iterable[Result], configs: Mapping[str, Dataset], folder: Path
 ) -> list[Result]:
     """Store the sound results on these configs. Of two results of one run, the later stays."""
-    store, accepted = store_of(folder, list(configs.values())), {}
+    store = store_of(folder, list(configs.values()))
+    accepted: dict[str, Result] = {}
     fingerprints = {dataset.fingerprint for dataset in configs.values()}
     for result in (result for result in results if result.dataset.fingerprint in fingerprints):
         try:
             where = f"Left out the result of {result.model}"
             for entry in store.in_parts(store.accept(result, where), where):
+                if entry.path in accepted and differs(accepted[entry.path], entry.result):
+                    logging.getLogger(__name__).warning(
+                        "%s has two results on %s, with other answers. The submitted one stays: "
+                        "use `belcb submit --replace` to change it.",
+                        result.model,
+                        entry.edition,
+                    )
                 accepted[entry.path] = entry.result
                 write_text(store.folder / entry.path, entry.result.text())
         except UserError as error:

@@ -15,7 +15,7 @@ from belcb.evaluation.check import fault_of, metrics_of
 from belcb.evaluation.parts import split
 from belcb.evaluation.prompt import load_prompt, prompt_names
 from belcb.files import write_text
-from belcb.loading import config_names, dataset_of, load_dataset, read_folder
+from belcb.loading import config_names, dataset_of, load_dataset, read_folder, wholes_of
 from belcb.loading.combined import core_twins
 from belcb.loading.twins import twin_names
 from belcb.paths import (
@@ -111,7 +111,8 @@ class ResultStore:
     def hub_folder(self) -> "ResultStore | None":
         """A checkout's dataset/, which holds a copy of the results on its configs."""
         root = self.readme.parent / HUB_FOLDER
-        return None if self.configs or not is_hub_folder(root) else _store_in(root)
+        is_checkouts = self.folder.name == RESULTS and not self.configs
+        return _store_in(root) if is_checkouts and is_hub_folder(root) else None
 
     @cached_property
     def pages(self) -> dict[Path, str]:
@@ -269,11 +270,15 @@ def _store_in(root: Path) -> ResultStore:
 
 def store_of(root: Path, datasets: Sequence[Dataset]) -> ResultStore:
     """The store of a dataset repository whose configs are `datasets`, the default one first."""
+    fingerprints = {dataset.fingerprint for dataset in datasets}
 
     def find(ref: DatasetRef) -> Dataset:
-        if all(dataset.fingerprint != ref.fingerprint for dataset in datasets):
-            raise other_items(ref, *datasets)
-        return dataset_of(ref, datasets)
+        known = datasets if ref.fingerprint in fingerprints else wholes_of(datasets)
+        for dataset in known:
+            holds_parts = {part.fingerprint for part in dataset.parts} <= fingerprints
+            if dataset.fingerprint == ref.fingerprint and holds_parts:
+                return dataset
+        raise other_items(ref, *datasets)
 
     return ResultStore(root / RESULTS, find, datasets)
 

@@ -68,7 +68,7 @@ def submit(
         for entry in store.in_parts(given, path):
             earlier = stored.get(entry.result.spec.key)
             file = earlier.path.name if earlier and earlier.path else entry.result.file_name
-            if _differs(new.setdefault(f"{entry.edition}/{file}", entry).result, entry.result):
+            if differs(new.setdefault(f"{entry.edition}/{file}", entry).result, entry.result):
                 raise UserError(
                     f"{path}: another of these files is the same run of {entry.result.model}, "
                     "with other answers. Submit one of them, or each under its own --name."
@@ -156,7 +156,7 @@ def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> Cha
     for path, entry in new.items():
         target, text = store.folder / path, entry.result.text()
         if target.exists() and not replace:
-            if _differs(read_result(target), entry.result):
+            if differs(read_result(target), entry.result):
                 raise UserError(
                     f"{entry.result.model} already has this run on {entry.edition}, with other "
                     f"answers ({path}). Pass --replace, or set yours apart with --name."
@@ -205,9 +205,11 @@ def _eval_result(entry: Accepted, remote: Remote | None) -> str:
 
 def public_name(result: Result) -> str:
     """A relative path looks like a Hub id, and only its submitter's machine can tell."""
-    local = not result.run.get("revision") and Path(result.model, "config.json").is_file()
-    return last_part(str(Path(result.model).resolve())) if local else result.model
+    started_in = [Path.cwd(), *(result.path.resolve().parents if result.path else ())]
+    folders = (place / result.model for place in started_in if not result.run.get("revision"))
+    local = next((folder for folder in folders if (folder / "config.json").is_file()), None)
+    return last_part(str(local.resolve())) if local else result.model
 
 
-def _differs(first: Result, second: Result) -> bool:
+def differs(first: Result, second: Result) -> bool:
     return [p.label for p in first.predictions] != [p.label for p in second.predictions]

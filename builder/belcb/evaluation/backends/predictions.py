@@ -1,5 +1,6 @@
 """Models that we do not run ourselves: a table of another tool's answers, or a Python function."""
 
+import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -47,8 +48,10 @@ class PredictionsScorer(Scorer):
             self.run["signature"] = self.inputs
         self.run["note"] = "We did not run this model: its answers come from a file."
 
-    def score(self, questions: Sequence[Question]) -> list[Answer]:
+    def identify(self, questions: Sequence[Question]) -> None:
         self._check_ids(questions)
+
+    def score(self, questions: Sequence[Question]) -> list[Answer]:
         by_id, meanings = {row["id"]: row for row in self.rows}, self.table.meanings
         words = {bare(row["label"]) for row in self.rows if row["label"]}
         unnamed = {word.upper() for word in words if not read_label(word)}
@@ -104,19 +107,22 @@ class PredictionsScorer(Scorer):
 
 
 class FunctionScorer(Scorer):
-    """Calls the function once for each pair of texts."""
+    """Calls the function once for each pair of texts. It is known by all of its answers."""
 
     method = FUNCTION
 
     def __init__(self, function: Any, options: Options, processes: Processes) -> None:
         super().__init__(getattr(function, "__name__", type(function).__name__), options, processes)
         self.function = function
+        self._seconds: dict[tuple[str, str], float] = {}
 
-    def score(self, questions: Sequence[Question]) -> list[Answer]:
+    def identify(self, questions: Sequence[Question]) -> None:
         labels: dict[tuple[str, str], str] = {}
         for question in questions:
             if (pair := (question.premise, question.hypothesis)) not in labels:
+                started = time.perf_counter()
                 said = self.function(*pair)
+                self._seconds[pair] = time.perf_counter() - started
                 if not (isinstance(said, str) and (label := read_label(said))):
                     raise UserError(
                         f"{self.name} returned {said!r:.60} for item {question.id}. "
@@ -125,9 +131,19 @@ class FunctionScorer(Scorer):
                 labels[pair] = label
         if not self.options.name:  # Its code does not show which model it calls.
             self.run["signature"] = digest(list(labels.items()))[:16]
+        self.labels = labels
+
+    def score(self, questions: Sequence[Question]) -> list[Answer]:
         return [
-            self.by_label(q, labels[q.premise, q.hypothesis], f"Item {q.id}") for q in questions
+            self.by_label(q, self.labels[q.premise, q.hypothesis], f"Item {q.id}")
+            for q in questions
         ]
+
+    def answer(self, questions: Sequence[Question]) -> list[Answer]:
+        answers = super().answer(questions)
+        pairs = {(question.premise, question.hypothesis) for question in questions}
+        self.run["seconds"] = round(sum(self._seconds[pair] for pair in pairs), 2)
+        return answers
 
 
 def _some(ids: Collection[str]) -> str:
