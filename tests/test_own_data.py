@@ -189,7 +189,7 @@ def test_ordinary_mistakes_are_named():
 def test_the_trial_set_is_marked_in_the_result():
     result = command("eval", answers(), "--json").json
     assert result["dataset"]["trial"]
-    assert "--dataset all" in command("eval", answers()).out
+    assert "--dataset core" in command("eval", answers()).out
 
 
 def test_several_runs_load_once_skip_what_is_done_and_go_on_past_a_failure(monkeypatch):

@@ -119,7 +119,7 @@ def test_the_readme_table_has_one_row_for_each_model_with_a_full_score_on_core()
         *on_core("blind", 1, setup=Setup(without_premise=True)),
     ]
     _, _, first, second, _, note = Tables(results).draw(SCORES).splitlines()
-    assert re.fullmatch(r"\|no twin\|\d\d\.\d \(\S+ to \S+\)\|–\|", first)
+    assert re.fullmatch(r"\|no twin\|\d\d\.\d \(\S+ to \S+\)\|–\|\|", first)
     score = (600 * results[0].metrics["accuracy"] + 360 * results[1].metrics["accuracy"]) / 960
     assert second.startswith(f"|plain|{100 * score:.1f} (")  # Its plainest run, not its best.
     assert "960 items" in note

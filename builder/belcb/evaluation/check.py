@@ -8,7 +8,7 @@ from belcb import migrate
 from belcb.dataset import Dataset, Row, option_labels
 from belcb.errors import UserError
 from belcb.evaluation.methods import METHODS
-from belcb.evaluation.pairs import pair_accuracy
+from belcb.evaluation.pairs import pair_metrics
 from belcb.items import LETTERS, ORDERS
 from belcb.results import HEAD, TOP_LOGPROBS, Prediction, Result
 from belcb.statistics import headline
@@ -28,14 +28,7 @@ def metrics_of(predictions: Sequence[Prediction], dataset: Dataset) -> dict[str,
     rows = [row for row in dataset.test if row["index"] in said]
     gold, articles = [row["label"] for row in rows], [row["article_id"] for row in rows]
     metrics = headline(gold, [said[row["index"]].label for row in rows], articles, dataset.labels)
-    if pairs := pair_accuracy((row, said[row["index"]]) for row in rows):
-        metrics |= {
-            "pair_accuracy": pairs.value,
-            "pair_accuracy_stderr": pairs.stderr,
-            "pair_accuracy_ci95_low": pairs.ci95_low,
-            "pair_accuracy_ci95_high": pairs.ci95_high,
-        }
-    return metrics
+    return metrics | pair_metrics((row, said[row["index"]]) for row in rows)
 
 
 def add_missing_metrics(results: Iterable[Result]) -> None:

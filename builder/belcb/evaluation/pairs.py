@@ -7,16 +7,17 @@ reader that ignores the difference gets 50%, whatever its favourite answer.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from belcb.dataset import Row, option_labels
+from belcb.dataset import option_labels
 from belcb.items import Label
 from belcb.results import Prediction
 from belcb.statistics import Estimate, Floats, share
 
-Answered = tuple[Row, Prediction]
+Answered = tuple[Mapping[str, Any], Prediction]
 _WRITTEN_LEAN: dict[object, float] = {
     Label.ENTAILMENT: 1,
     Label.NEUTRAL: 0,
@@ -38,6 +39,18 @@ def pair_accuracy(answered: Iterable[Answered]) -> Estimate | None:
     return share(outcomes, clusters) if outcomes else None
 
 
+def pair_metrics(answered: Iterable[Answered]) -> dict[str, float | None]:
+    """Its entries in a result's `metrics`."""
+    if not (estimate := pair_accuracy(answered)):
+        return {}
+    return {
+        "pair_accuracy": estimate.value,
+        "pair_accuracy_stderr": estimate.stderr,
+        "pair_accuracy_ci95_low": estimate.ci95_low,
+        "pair_accuracy_ci95_high": estimate.ci95_high,
+    }
+
+
 def _share_right(entailed: Sequence[Answered], contradicted: Sequence[Answered]) -> float:
     """By probabilities where both answers have them, and else by labels. No answer is a tie."""
     first, second = _leans(entailed)[:, :, None], _leans(contradicted)[:, None, :]
@@ -52,7 +65,7 @@ def _leans(answered: Sequence[Answered]) -> Floats:
     return np.array([[_log_odds(*one) for one in answered], written])
 
 
-def _log_odds(row: Row, prediction: Prediction) -> float:
+def _log_odds(row: Mapping[str, Any], prediction: Prediction) -> float:
     """Of entailment against contradiction. A letter that an API did not list has probability 0."""
     given = zip(option_labels(row["options"]), prediction.logprobs or (), strict=False)
     listed = {label: logprob for label, logprob in given if logprob is not None}

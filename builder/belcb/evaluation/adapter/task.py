@@ -12,7 +12,9 @@ from belcb.evaluation.adapter.workarounds import (
     SampleLevelComputation,
     SamplingMethod,
 )
+from belcb.evaluation.pairs import Answered, pair_metrics
 from belcb.items import LABELS, LETTERS, Label, collapse
+from belcb.results import Prediction
 from belcb.statistics import headline
 
 
@@ -34,7 +36,7 @@ def predicted_label(doc: Doc, response: ModelResponse) -> Label | None:
 
 
 class ItemOutcome(SampleLevelComputation):
-    """One item's gold label, predicted label and article, with the labels of its dataset."""
+    """One item's gold and predicted label, with all else that the metrics need of it."""
 
     def compute(self, doc: Doc, model_response: ModelResponse, **_: Any) -> dict[str, Any]:
         row, labels = doc.specific, doc.specific["labels"]
@@ -45,6 +47,9 @@ class ItemOutcome(SampleLevelComputation):
             "predicted": predicted,
             "article": row["article_id"],
             "labels": labels,
+            "hypothesis": row.get("hypothesis", ""),
+            "options": row["options"],
+            "logprobs": list(model_response.logprobs),
         }
 
 
@@ -54,7 +59,13 @@ def label_metrics(outcomes: Sequence[Mapping[str, Any]]) -> dict[str, float]:
         [outcome[key] for outcome in outcomes] for key in ("gold", "predicted", "article")
     )
     metrics = headline(gold, predicted, articles, outcomes[0]["labels"])
+    metrics |= pair_metrics(map(_answered, outcomes))
     return {name: value for name, value in metrics.items() if value is not None}
+
+
+def _answered(outcome: Mapping[str, Any]) -> Answered:
+    row = {**outcome, "label": outcome["gold"], "article_id": outcome["article"]}
+    return row, Prediction(index=0, id="", label=outcome["predicted"], logprobs=outcome["logprobs"])
 
 
 LABEL_METRICS = CorpusLevelMetric(
