@@ -28,7 +28,7 @@ def test_smollm2_from_eval_and_from_both_commands(dataset, scored, tmp_path):
     assert len(result.run["revision"]) == 40
     for command, processes in ((SHORT, 2), (LONG, 1)):
         more = ["--output_dir", tmp_path, "--max_samples", "3", "--json"]
-        printed = launch(command.format(SMOL), *more, processes=processes)
+        printed = launch(command.format(SMOL), *more, processes=processes, BELCB_DATASET="starter")
         launched = Result(**json.loads(printed))
         assert gap(launched, plain) < 0.002
         assert launched.metrics == result.metrics
