@@ -113,8 +113,8 @@ def test_prompt_method_and_dataset_reach_both_results_files(
     monkeypatch.setenv("BELCB_DATASET", spec)
     write_two_labels(tmp_path / "two-labels.csv")
     arguments = f"pretrained={llama},prompt=en,method=label-words"
-    result = Result(**json.loads(invoke(arguments, TASK, "--max-samples", "9").stdout))
-    direct = scored(llama, load_dataset(spec), prompt="en", method="label-words", limit=9)
+    result = Result(**json.loads(invoke(arguments, TASK, "--max-samples", "12").stdout))
+    direct = scored(llama, load_dataset(spec), prompt="en", method="label-words", limit=12)
     assert same_scores(result, direct)
     assert result.spec == direct.spec
     assert lightevals_scores(tmp_path) == {f"{TASK}|0": direct.metrics}
