@@ -1,5 +1,6 @@
 """A finished dataset in memory: its rows, and what is known of how they were made."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -265,6 +266,11 @@ def with_canary(records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """The lines of a file of labelled records. The first one carries the canary."""
     lines = list(records)
     return [{**first, "canary": CANARY} for first in lines[:1]] + lines[1:]
+
+
+def json_with_canary(record: dict[str, Any]) -> str:
+    """The text of a JSON file that holds labels."""
+    return json.dumps({**record, "canary": CANARY}, ensure_ascii=False, indent=1)
 
 
 def provenance_path(config: str = DEFAULT_CONFIG) -> str:

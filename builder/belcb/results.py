@@ -1,6 +1,5 @@
 """A run's identity, and its result file with every prediction."""
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from belcb.dataset import CANARY, Dataset, DatasetRef
+from belcb.dataset import Dataset, DatasetRef, json_with_canary
 from belcb.errors import UserError
 from belcb.files import read_json, write_text
 from belcb.items import Label, digest
@@ -211,8 +210,7 @@ class Result(BaseModel):
 
     def text(self) -> str:
         """The file's content, with one prediction a line, so that it reads well in a diff."""
-        fields = self.model_dump(mode="json", exclude={"predictions"}) | {"canary": CANARY}
-        head = json.dumps(fields, ensure_ascii=False, indent=1)
+        head = json_with_canary(self.model_dump(mode="json", exclude={"predictions"}))
         lines = ",\n".join(
             f"  {p.model_dump_json(exclude_defaults=True)}" for p in self.predictions
         )

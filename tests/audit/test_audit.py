@@ -198,7 +198,7 @@ def test_tiny_datasets(rows, hypothesis):
 
 
 def test_row_order_plays_no_part_and_large_sets_are_sampled(monkeypatch):
-    monkeypatch.setattr("belcb.audit.lookup.MAX_ROWS", 60)
+    monkeypatch.setattr("belcb.recipes.lookup.MAX_ROWS", 60)
     dataset = synthetic_dataset(40)
     first = audit(dataset)
     random.Random(0).shuffle(dataset.test)

@@ -22,7 +22,7 @@ from support import tiny_models
 from support.data import synthetic_dataset, write_synthetic, write_two_labels
 from support.launching import CHECKOUT, WITHOUT_SOCKETS
 from support.publishing import belcb, refusal
-from support.responses_server import responses_server
+from support.responses_server import ResponsesServer
 
 SMOL = pytest.param("HuggingFaceTB/SmolLM2-135M-Instruct", marks=pytest.mark.models)
 TEMPLATES = {
@@ -189,9 +189,9 @@ def test_inspect_reads_written_answers_from_an_export_and_from_the_hub(hub):
 
 def test_inspect_runs_on_a_model_that_reasons_first(monkeypatch):
     task, rows = export("data")
-    with responses_server({row["prompt"]: row["answer"] for row in rows}) as url:
+    with ResponsesServer({row["prompt"]: row["answer"] for row in rows}) as server:
         monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
-        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         [run] = inspect({"tasks": f"tasks/{task}.py", "model": "openai/gpt-6-luna"})
     assert (run["error"], run["accuracy"]) == (None, 1)
 

@@ -1,9 +1,9 @@
 """OpenAI's Responses API for a model that reasons first, which is how inspect-ai reaches GPT-6."""
 
 import json
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+
+from support.serving import Served
 
 LEAST_TOKENS, REASONING_TOKENS = 16, 100
 
@@ -25,20 +25,18 @@ def reply(request, answers):
     return 200, body | {"status": "completed", "output": [message | {"content": [text]}]}
 
 
-@contextmanager
-def responses_server(answers):
-    """Yields its base URL. `answers` are by prompt."""
+class ResponsesServer(Served):
+    """`answers` are by prompt."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status, body = reply(request, answers)
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+    def __init__(self, answers):
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status, body = reply(request, answers)
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(body).encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
-        server.shutdown()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"

@@ -6,10 +6,10 @@ from typing import Any
 
 from belcb.analysis.diagnostics import ScoredItem, commonest
 from belcb.analysis.entries import Entry, extent
-from belcb.audit.lookup import Lookup, in_folds
 from belcb.dataset import Dataset, Row
 from belcb.formatting import Phrase
 from belcb.recipes import recipe_of
+from belcb.recipes.lookup import Lookup, in_folds
 from belcb.results import Prediction
 
 BEST_SHORTCUTS = Phrase("Best shortcut on each part")
@@ -47,14 +47,14 @@ def shortcuts(dataset: Dataset) -> list[Baseline]:
         return [*_blind_readings(dataset), *_lookups(dataset)]
     labels: dict[str, Any] = {}
     for part in dataset.parts:
-        if not (best := best_shortcut(part)):
+        if not (best := best_of(shortcuts(part), part)):
             return []
         labels |= best.labels
     return [Baseline(BEST_SHORTCUTS, BEST_SHORTCUTS, Phrase("recorded answers"), labels)]
 
 
-def best_shortcut(dataset: Dataset) -> Baseline | None:
-    return max(shortcuts(dataset), key=lambda shortcut: shortcut.hits(dataset), default=None)
+def best_of(ways: Sequence[Baseline], dataset: Dataset) -> Baseline | None:
+    return max(ways, key=lambda way: way.hits(dataset), default=None)
 
 
 def majority(rows: Sequence[Row], dataset: Dataset) -> Baseline:

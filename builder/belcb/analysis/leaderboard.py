@@ -83,9 +83,13 @@ class Board:
         return [entry for entry in self.runs if not entry.baseline]
 
     @cached_property
+    def shortcuts(self) -> list[baselines.Baseline]:
+        return baselines.shortcuts(self.dataset)
+
+    @cached_property
     def baselines(self) -> list[Entry]:
         blind = [entry for entry in self.runs if entry.baseline]
-        ways = [*baselines.shortcuts(self.dataset), baselines.majority(self.rows, self.dataset)]
+        ways = [*self.shortcuts, baselines.majority(self.rows, self.dataset)]
         return _best_first([*blind, *filter(None, (w.on(self.rows, self.dataset) for w in ways))])
 
     @cached_property

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
-from belcb.analysis.baselines import FRESH_READER, best_shortcut, shortcuts
+from belcb.analysis.baselines import FRESH_READER, best_of
 from belcb.analysis.compare import SharedItems, shared_items
 from belcb.analysis.entries import ALL_ORDERS, Entry, flags_on, tags_of, told_apart
 from belcb.analysis.leaderboard import Board
@@ -168,7 +168,7 @@ def core_scores(found: Sequence[Edition]) -> Table | None:
         return None
     note = f"Accuracy in per cent on the {len(board.rows)} items of core, with its 95% interval."
     note += f" Chance is {percent(board.dataset.chance)}."
-    if best := best_shortcut(board.dataset):
+    if best := best_of(board.shortcuts, board.dataset):
         share = percent(best.hits(board.dataset) / len(board.rows))
         note += (
             f" Shortcuts reach {share}: a strong model that reads words with the key masked, and "
@@ -199,10 +199,10 @@ def _english_gaps(found: Sequence[Edition]) -> dict[Hashable, TwinGap]:
 
 def _shortcut_scores(columns: Sequence[Board]) -> dict[str, list[Cell]]:
     """For each kind of shortcut that is the best on some edition, its accuracy on each."""
-    best = filter(None, (best_shortcut(board.dataset) for board in columns))
+    best = filter(None, (best_of(board.shortcuts, board.dataset) for board in columns))
     scores: dict[str, list[Cell]] = {shortcut.kind: [None] * len(columns) for shortcut in best}
     for column, board in enumerate(columns):
-        weakest_first = sorted(shortcuts(board.dataset), key=lambda s: s.hits(board.dataset))
+        weakest_first = sorted(board.shortcuts, key=lambda s: s.hits(board.dataset))
         for shortcut in weakest_first:
             if shortcut.kind in scores and (entry := shortcut.on(board.rows, board.dataset)):
                 scores[shortcut.kind][column] = entry.accuracy

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from belcb.audit import balance, cues, duplicates, probes, readings
 from belcb.audit.findings import Audit, Check, worst_items
 from belcb.dataset import Dataset
 from belcb.recipes import recipe_of
@@ -24,9 +25,6 @@ def audit(dataset: Dataset, worst: int = 10) -> Audit:
 
 
 def _checks(dataset: Dataset) -> list[Check]:
-    # scikit-learn is slow to import, and the report needs only this package's lookup.
-    from belcb.audit import balance, cues, duplicates, probes, readings
-
     rows, recipe = dataset.test, recipe_of(dataset)
     if dataset.provenance.original:  # They are about the Belarusian wording.
         recipe = replace(recipe, probes=(), ablation=None)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from scipy.stats import binom
+
 from belcb.dataset import Row
 from belcb.formatting import escape, markdown_table
 from belcb.items import CHANCE
@@ -112,8 +114,6 @@ def share_check(
     chance: float = CHANCE,
 ) -> Check:
     """Gate a share that should stay near chance. The target gives way where luck could pass it."""
-    from scipy.stats import binom
-
     target += chance - CHANCE
     limit = max(target, float(binom.isf(FALSE_ALARM, total, chance)) / total)
     gate = f"≤ {limit:.1%}" + (f" ({target:.0%} on a larger set)" if limit > target else "")

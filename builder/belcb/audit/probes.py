@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 
 from belcb.audit.cues import overlap_features
 from belcb.audit.findings import SURFACE_TARGET, Check, share_check
-from belcb.audit.lookup import Lookup, in_folds, labels_of
 from belcb.dataset import Row
 from belcb.items import words
+from belcb.recipes.lookup import Lookup, in_folds, labels_of
 from belcb.recipes.recipe import Probe, Recipe
 
 # From the rows and each one's fold: the predicted labels, and how sure each prediction is.

@@ -3,7 +3,6 @@
 None of them changes a frozen row. Only `freeze` does.
 """
 
-import json
 import random
 import re
 from collections.abc import Iterable
@@ -15,7 +14,7 @@ from typing import Any
 from belcb.construction.editions import read_edition, verdict_records
 from belcb.construction.judging import Assignment, deal_lanes, verdicts_on
 from belcb.construction.stage import Stage
-from belcb.dataset import Reading, Row, with_canary
+from belcb.dataset import Reading, Row, json_with_canary
 from belcb.errors import UserError
 from belcb.files import append_lines, read_lines, write_text
 from belcb.items import Group, Item, Label, Origin, Verdict
@@ -87,8 +86,7 @@ def reading(
             unnatural=[key for key, verdict in said if verdict and not verdict.natural],
             ablated=ablated,
         )
-        [record] = with_canary([stored.model_dump(mode="json")])
-        write_text(path, json.dumps(record, ensure_ascii=False, indent=1) + "\n")
+        write_text(path, json_with_canary(stored.model_dump(mode="json")) + "\n")
         return len(said)
 
     return Assignment(step, deal_lanes(step, groups), store, needs_all=True)

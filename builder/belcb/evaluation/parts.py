@@ -6,11 +6,13 @@ joining results and splitting them again.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from belcb.dataset import Dataset
-from belcb.evaluation.check import metrics_of
-from belcb.results import FORMAT_VERSION, WRITTEN_ANSWER, Prediction, Result
+from belcb.errors import UserError
+from belcb.evaluation.check import fault_of, metrics_of
+from belcb.results import WRITTEN_ANSWER, Prediction, Result
 
 PARTS = "parts"
 _ADDED_UP = (
@@ -34,6 +36,14 @@ def split(result: Result, whole: Dataset) -> Iterator[Result]:
             log = shared | result.run.get(PARTS, {}).get(part.config_name, {})
             method = log.pop("method", result.method)
             yield _remade(result, part, predictions, method, log)
+
+
+def sound_shares(result: Result) -> list[Result]:
+    """A stored result's shares. One that is damaged, or whose dataset is gone, has none."""
+    with suppress(UserError):
+        if not fault_of(result, result.items):
+            return list(split(result, result.items))
+    return []
 
 
 def join(results: Sequence[Result], whole: Dataset) -> Result:
@@ -117,7 +127,6 @@ def _remade(
     like: Result, dataset: Dataset, predictions: list[Prediction], method: str, log: dict[str, Any]
 ) -> Result:
     result = Result(
-        format_version=FORMAT_VERSION,
         model=like.model,
         dataset=dataset.ref,
         method=method,

@@ -155,8 +155,10 @@ class _ModelRuns:
         result = join(results, task.dataset) if task.dataset.parts else results[0]
         filed = self.stored.files.get(result.spec.key)
         is_current = filed and filed.dataset == task.dataset.ref
-        result.dataset, result.format_version = task.dataset.ref, FORMAT_VERSION
-        result.metrics, result.items = metrics_of(result.predictions, task.dataset), task.dataset
+        if result is done[0]:  # As it was stored, perhaps from elsewhere or by an older release.
+            result.dataset, result.format_version = task.dataset.ref, FORMAT_VERSION
+            result.metrics = metrics_of(result.predictions, task.dataset)
+            result.items = task.dataset
         if filed and is_current and not new and filed.predictions == result.predictions:
             result.path = filed.path
             return result

@@ -1,11 +1,9 @@
 """The results that a workspace holds, in files of their own or within a dataset of parts."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from pathlib import Path
 
-from belcb.errors import UserError
-from belcb.evaluation.check import fault_of
-from belcb.evaluation.parts import PARTS, join, split
+from belcb.evaluation.parts import PARTS, join, sound_shares, split
 from belcb.paths import Workspace
 from belcb.results import Result, RunSpec, results_by_key
 
@@ -28,27 +26,26 @@ class StoredResults:
         """Any other file that holds answers of this run gets the new ones too."""
         if not self.workspace:
             return result
-        self._write(result)
+        folder = self.workspace.results
+        self._write(result, folder)
         shares = list(split(result, result.items)) or [result]
         for share in shares:
             if share is not result and share.spec.key in self.files:
-                self._write(share)
+                self._write(share, folder)
         new = {share.spec.key: share for share in shares}
         for whole, old in list(self._wholes(result.spec)):
             if whole is not result and any(share.spec.key in new for share in old):
-                self._write(join([new.get(share.spec.key, share) for share in old], whole.items))
+                current = [new.get(share.spec.key, share) for share in old]
+                self._write(join(current, whole.items), folder)
         return result
 
-    def _write(self, result: Result) -> None:
+    def _write(self, result: Result, folder: Path) -> None:
         earlier = self.files.get(result.spec.key)
-        if self.workspace:
-            result.save(self.workspace.results, earlier.path if earlier else None)
+        result.save(folder, earlier.path if earlier else None)
         self.files[result.spec.key] = result
 
     def _wholes(self, spec: RunSpec) -> Iterator[tuple[Result, list[Result]]]:
-        """That model's sound results on datasets of parts, each with its shares."""
+        """That model's results on datasets of parts, each with its shares."""
         for result in self.files.values():
             if PARTS in result.run and result.spec.key_without_dataset == spec.key_without_dataset:
-                with suppress(UserError):  # Its dataset has changed or gone.
-                    if not fault_of(result, result.items):
-                        yield result, list(split(result, result.items))
+                yield result, sound_shares(result)

@@ -52,6 +52,8 @@ class Task:
 
     @cached_property
     def questions(self) -> list[Question]:
+        if self.dataset.parts:
+            return [question for part in self.parts for question in part.questions]
         return list(map(Question.of, self.rows, self.prompts or map(render, self.rows)))
 
     @cached_property

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import chain
 from typing import cast
 
-from belcb.dataset import KNOWN_TAGS, SPLITS, Dataset, Provenance, Row, Tag, fingerprint
+from belcb.dataset import KNOWN_TAGS, SPLITS, Dataset, Provenance, Row, Tag
 from belcb.errors import UserError
 from belcb.loading.frozen import read_frozen
 from belcb.loading.twins import read_twin, twin_names
@@ -34,9 +34,9 @@ def core_twins() -> list[str]:
 
 def read_core(language: str = "") -> Dataset:
     folders = [EditionFolder(EDITIONS / part) for part in CORE_PARTS]
-    originals = [read_frozen(folder) for folder in folders]
     if not language:
-        return combine(Provenance(name=CORE, description=CORE_DESCRIPTION), originals)
+        about = Provenance(name=CORE, description=CORE_DESCRIPTION)
+        return combine(about, list(map(read_frozen, folders)))
     if language not in core_twins():
         raise UserError(f"{CORE} has no twin '{language}'. Choose from: {', '.join(core_twins())}.")
     twins = [read_twin(folder, language) for folder in folders]
@@ -44,7 +44,7 @@ def read_core(language: str = "") -> Dataset:
         name=f"{CORE}:{language}",
         description=f"The items of {' and '.join(twin.name for twin in twins)} together.",
         language=language,
-        original=fingerprint([row for original in originals for row in original.test]),
+        original=_core_fingerprint(),
         translator=", ".join(_distinct([twin.provenance.translator] for twin in twins)),
     )
     return combine(about, twins)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
 
 from belcb.dataset import Dataset
 from belcb.formatting import one_line
@@ -17,10 +18,13 @@ _SUBTITLE = "Measuring What Language Models Understand of Belarusian Text"
 def is_ours(dataset: Dataset) -> bool:
     """Whether it is a shipped dataset, perhaps after a review. A name alone does not show that."""
     edition = dataset.provenance.name.partition(":")[0]
-    if not is_shipped(edition):
-        return False
-    groups = {row["group_id"] for row in load_dataset(edition, download=False).test}
-    return any(row["group_id"] in groups for row in dataset.test)
+    groups = {row["group_id"] for row in dataset.test}
+    return is_shipped(edition) and not groups.isdisjoint(_shipped_groups(edition))
+
+
+@cache
+def _shipped_groups(edition: str) -> frozenset[str]:
+    return frozenset(row["group_id"] for row in load_dataset(edition, download=False).test)
 
 
 def title_of(datasets: Sequence[Dataset]) -> str:

@@ -17,7 +17,6 @@ from belcb.loading import read_folder
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options
 from belcb.paths import CORE, CORE_PARTS, HUB_FOLDER, is_hub_folder
 from belcb.publishing.card import TEMPLATES
-from belcb.publishing.credit import is_ours
 
 LIGHTEVAL_FILE, LIGHTEVAL_SUITE = "belarusian_cb.py", "belarusian_cb"
 _LANGUAGES = {"be": "belarusian", "en": "english", "ru": "russian"}
@@ -70,9 +69,9 @@ def pushed_as(dataset: Dataset) -> tuple[str, str | None] | None:
     """The repository or folder that is known to hold these very rows, and its commit."""
     if dataset.address:
         return dataset.address.partition(":")[0], dataset.revision
-    if dataset.path is None:
+    if dataset.path is None:  # It is one that we ship.
         edition = dataset.provenance.name.partition(":")[0]
-        return (HUB_FOLDER, None) if is_ours(dataset) and edition in (CORE, *CORE_PARTS) else None
+        return (HUB_FOLDER, None) if edition in (CORE, *CORE_PARTS) else None
     folder = dataset.path.removesuffix(f":{dataset.config_name}")
     return (folder, None) if is_hub_folder(Path(folder)) else None
 

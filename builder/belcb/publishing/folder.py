@@ -1,6 +1,5 @@
 """Writing a dataset as a Hub-ready folder: parquet files, provenance and the card's metadata."""
 
-import json
 import logging
 import shutil
 from collections import Counter
@@ -21,8 +20,8 @@ from belcb.dataset import (
     Dataset,
     Provenance,
     Row,
+    json_with_canary,
     provenance_path,
-    with_canary,
 )
 from belcb.errors import UserError
 from belcb.files import write_text
@@ -130,7 +129,7 @@ def _names(datasets: Iterable[Dataset]) -> set[str]:
 
 def _write_in_parts(whole: Dataset, folder: Path, config: str) -> dict[str, Files]:
     """Each part's files hold its rows as the whole has them, with the whole's columns and index."""
-    files, starts = {}, Counter[str]()
+    files, starts, schema = {}, Counter[str](), _schema(whole)
     for part in whole.parts:
         splits = {
             split: whole.splits[split][starts[split] : starts[split] + len(rows)]
@@ -138,7 +137,7 @@ def _write_in_parts(whole: Dataset, folder: Path, config: str) -> dict[str, File
         }
         starts.update({split: len(rows) for split, rows in splits.items()})
         stored = Dataset(splits, part.provenance.model_copy(update={"part_of": config}))
-        files[part.config_name] = _write_config(stored, folder, part.config_name, _schema(whole))
+        files[part.config_name] = _write_config(stored, folder, part.config_name, schema)
     provenance = whole.provenance.model_copy(update={"parts": list(files)})
     _write_provenance(provenance, folder / provenance_path(config))
     shared = {s: [path for own in files.values() for path in own.get(s, ())] for s in whole.splits}
@@ -156,8 +155,7 @@ def _write_config(dataset: Dataset, folder: Path, config: str, schema: pa.Schema
 
 def _write_provenance(provenance: Provenance, path: Path) -> None:
     """It holds the fresh readers' labels, and so the canary."""
-    [record] = with_canary([provenance.model_dump(mode="json")])
-    write_text(path, json.dumps(record, ensure_ascii=False, indent=1))
+    write_text(path, json_with_canary(provenance.model_dump(mode="json")))
 
 
 def _info(config: str, files: Files) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,8 +16,7 @@ from belcb.audit import Audit, audit
 from belcb.corpus.licences import licence_fault
 from belcb.dataset import Dataset, provenance_path
 from belcb.errors import UserError
-from belcb.evaluation.check import fault_of
-from belcb.evaluation.parts import PARTS, split
+from belcb.evaluation.parts import PARTS, sound_shares
 from belcb.files import write_text
 from belcb.loading import config_names, load_dataset
 from belcb.options import PushOptions
@@ -162,21 +160,13 @@ def _workspaces_around(dataset: Dataset) -> list[Workspace]:
 
 
 def _scored_beside(datasets: Iterable[Dataset]) -> Iterator[Result]:
-    """The full runs in each dataset's own workspace."""
+    """The full runs in each dataset's own workspace. One on core may be wider than the push."""
     for dataset in datasets:
         if dataset.path and (workspace := Workspace.find(Path(dataset.path))):
             for result in results_by_key(workspace.results).values():
                 if not result.partial:
                     result.model = public_name(result)
-                    yield from _shares(result) if PARTS in result.run else [result]
-
-
-def _shares(result: Result) -> list[Result]:
-    """Of a run on core, which may be wider than what is pushed. The report names unsound ones."""
-    with suppress(UserError):
-        if not fault_of(result, result.items):
-            return list(split(result, result.items))
-    return []
+                    yield from sound_shares(result) if PARTS in result.run else [result]
 
 
 def _survey(remote: hub.Remote, configs: Mapping[str, Dataset], target: PushOptions) -> Path:

@@ -108,9 +108,12 @@ def check(store: ResultStore, *, refresh: bool, pull_request: bool) -> dict[str,
                 raise UserError(f"{path}: it is the same run as {first.name}. Delete one.")
         except UserError as error:
             faults.append(store.shown(error))
-    stale = {} if faults else _stale(store, results)
+    stale: dict[str, str] = {}
+    if not faults:
+        drawn, copied = _tables_of(store, results), _copied(store, results)
+        stale = _stale(store, drawn, copied)
     if refresh and stale:
-        changes = {**_redrawn(store, results, tables), **_copied(store, results)}
+        changes = {**store.redrawn(drawn, tables), **copied}
         url = store.write(changes, "Refresh the results tables", pull_request)
     else:
         remedy = "Run the same command with --refresh."
@@ -120,19 +123,19 @@ def check(store: ResultStore, *, refresh: bool, pull_request: bool) -> dict[str,
     return found | {"refreshed": list(stale) if refresh else [], "url": url}
 
 
-def _stale(store: ResultStore, results: Sequence[Accepted]) -> dict[str, str]:
+def _stale(store: ResultStore, drawn: Tables, copied: Changes) -> dict[str, str]:
     """The name of all that a refresh would change, each with its words for a message."""
-    drawn, stale = Tables([entry.result for entry in results], store.configs), {}
+    stale = {}
     for name in store.tables():
         for page in store.redrawn(drawn, [name]):
             stale[store.title(name)] = f"{store.shown(page)}: the table of {store.title(name)}"
-    if _copied(store, results):
+    if copied:
         stale[f"{HUB_FOLDER}/"] = f"{HUB_FOLDER}/: its copy of the results"
     return stale
 
 
-def _redrawn(store: ResultStore, results: Sequence[Accepted], names: Sequence[str]) -> Changes:
-    return store.redrawn(Tables([entry.result for entry in results], store.configs), names)
+def _tables_of(store: ResultStore, results: Sequence[Accepted]) -> Tables:
+    return Tables([entry.result for entry in results], store.configs)
 
 
 def _copied(store: ResultStore, results: Sequence[Accepted]) -> Changes:
@@ -146,7 +149,7 @@ def _copied(store: ResultStore, results: Sequence[Accepted]) -> Changes:
     return {
         **{path: None for path in present if path not in wanted},
         **{path: text for path, text in wanted.items() if present.get(path) != text.encode()},
-        **_redrawn(copy, own, copy.tables()),
+        **copy.redrawn(_tables_of(copy, own), copy.tables()),
     }
 
 
@@ -177,7 +180,8 @@ def _changes(store: ResultStore, new: dict[str, Accepted], replace: bool) -> Cha
         and (path.parts[0] in copied or any(shows(n, path.parts[0], store.configs) for n in names))
     ]
     results = [*others, *new.values()]
-    return {**changes, **_redrawn(store, results, names), **_copied(store, results)}
+    redrawn = store.redrawn(_tables_of(store, results), names)
+    return {**changes, **redrawn, **_copied(store, results)}
 
 
 def _eval_result(entry: Accepted, remote: Remote | None) -> str:
