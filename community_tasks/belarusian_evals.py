@@ -46,6 +46,7 @@ def task(name: str, dataset: str) -> TaskConfig:
 TASKS_TABLE = [
     task("cb_task", default_dataset()),
     task("cb_core", "core"),
+    task("cb_natural", "natural"),
     task("cb_open", "open"),
     task("cb_commitment", "commitment"),
     task("cb_frames", "frames"),

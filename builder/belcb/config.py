@@ -109,7 +109,7 @@ class Config(Plan):
         return EditionPlan(
             **self.model_dump(include=set(Plan.model_fields)),
             writer=self.generator.model,
-            readers=len(self.validators),
+            readers=max(len(self.validators), RECIPES[self.recipe].raters),
             drop_guessed=not self.guesser or self.guesser.drop,
         )
 

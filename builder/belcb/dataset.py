@@ -58,7 +58,8 @@ class Tag(BaseModel, frozen=True):
     description: str = ""
     sliced: bool = True
     trap: bool = False  # Its value is the label that a shortcut leads to.
-    review_if_empty: bool = False  # A row without it most needs a native speaker.
+    review_if_empty: bool = False  # A row without it needs a native speaker.
+    review_first: tuple[str, ...] = ()  # A row with one of these values needs one most.
 
 
 # Every dataset has these columns.
@@ -81,6 +82,19 @@ KNOWN_TAGS = STANDARD_TAGS | {
             description="Clean, slightly faulty or garbled, as a model rated the Belarusian.",
         ),
         Tag(name="lines", title="Lines", description="Of the file at `url`.", sliced=False),
+        Tag(
+            name="ratings",
+            title="Ratings",
+            description="How certain the speaker is of the hypothesis, from -3 to +3, by rater.",
+            sliced=False,
+        ),
+        Tag(name="rating", title="Mean rating", description="It gives the label.", sliced=False),
+        Tag(
+            name="writer_version",
+            title="Writer's version",
+            description="As the service or the writer itself gave it.",
+            sliced=False,
+        ),
         Tag(name="edition", title="Edition", description="The part that the row comes from."),
         Tag(name="language", title="Language", description="That of the two texts."),
         Tag(name="original_id", title="Original", description="The item's id there.", sliced=False),
@@ -96,6 +110,7 @@ class Reading(BaseModel):
     labels: dict[str, Label | None]
     unnatural: list[str] = []
     ablated: bool = False  # Whether the premises were under the recipe's ablation.
+    model_versions: list[str] = []  # What the service or the replies said that the reader was.
 
 
 class Funnel(BaseModel):
@@ -107,6 +122,7 @@ class Funnel(BaseModel):
 
     sampling: dict[str, int] = {}
     unanswered: int = 0
+    passed_over: int = 0
     refused: dict[str, int] = {}
     unguessed: int = 0
     written: int = 0
@@ -120,6 +136,7 @@ class Funnel(BaseModel):
         steps = [
             *((f"sampling: {name}", count) for name, count in self.sampling.items()),
             ("groups never written: no usable reply", self.unanswered),
+            ("passages that the writer passed over", self.passed_over),
             *((f"groups refused in {where}", count) for where, count in self.refused.items()),
             ("items written", self.written),
             ("items that the guesser's filter could not check", self.unguessed),
@@ -243,7 +260,7 @@ class Dataset:
         """The tags that some test row has."""
         known = {tag.name: tag for tag in self.provenance.tags}
         known |= {name: tag for name, tag in STANDARD_TAGS.items() if name not in known}
-        return [tag for name, tag in known.items() if any(row.get(name) for row in self.test)]
+        return [tag for name, tag in known.items() if any(tag_of(r, name) for r in self.test)]
 
     def to_pandas(self, split: str = "test") -> Any:
         """One split as a `pandas.DataFrame`."""
@@ -259,7 +276,7 @@ class Dataset:
 
 
 def tag_of(row: Row, name: str) -> str:
-    return str(row.get(name) or "")
+    return "" if (value := row.get(name)) is None else str(value)
 
 
 def with_canary(records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from belcb.statistics import Difference, Estimate
+from belcb.statistics import Correlation, Difference, Estimate
 
 NONE = "–"
 _MARKUP = re.compile(r"[`*_\[\]|~$@{}]|:(?=//|\w+:)|(?<=www)\.", re.IGNORECASE)
@@ -61,15 +61,20 @@ def interval(cell: Cell) -> str:
     """Empty where there is none."""
     if not isinstance(cell, Estimate) or cell.ci95_low is None:
         return ""
-    signed = isinstance(cell, Difference)
-    low, high = (percent(end, signed=signed) for end in (cell.ci95_low, cell.ci95_high))
+    low, high = (_in_units_of(cell, end) for end in (cell.ci95_low, cell.ci95_high))
     return Phrase("{low} to {high}", low=low, high=high)
+
+
+def _in_units_of(cell: Estimate, value: float | None) -> str:
+    if isinstance(cell, Correlation):
+        return f"{value:z.2f}"
+    return percent(value, signed=isinstance(cell, Difference))
 
 
 def figure(cell: Cell) -> str:
     """A cell without its interval. Shares are percentages."""
     if isinstance(cell, Estimate):
-        return percent(cell.value, signed=isinstance(cell, Difference))
+        return _in_units_of(cell, cell.value)
     if isinstance(cell, PValue):
         return "< 0.001" if cell < 0.001 else f"{cell:.3f}"
     if cell is None or isinstance(cell, float):

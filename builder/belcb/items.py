@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache
@@ -86,13 +86,23 @@ class Article:
     text: str
     origin: Origin
     title: str = ""
+    author: str = ""
     first_line: int = 0  # In a source file that has a sentence a line.
+
+    @property
+    def credit(self) -> dict[str, str]:
+        """The tags of an item that is found in it."""
+        return {"author": self.author, "work": self.title}
+
+
+Finder = Callable[[str], Iterable[tuple[int, int]]]  # From a text to the offsets of passages.
 
 
 @dataclass(frozen=True)
 class Passage:
     text: str
     origin: Origin
+    tags: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,7 @@ class Item:
     premise: str
     hypothesis: str
     label: Label
-    features: Mapping[str, str] = field(default_factory=dict, compare=False)
+    features: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @cached_property
     def id(self) -> str:
@@ -121,9 +131,9 @@ class Group:
     def id(self) -> str:
         return "g" + digest(sorted(item.id for item in self.items))[:15]
 
-    def tagged(self, **tags: str) -> "Group":
+    def tagged(self, **tags: Any) -> "Group":
         """With these tags on every item. Empty ones are left out."""
-        tags = {name: value for name, value in tags.items() if value}
+        tags = {name: value for name, value in tags.items() if value != ""}
         items = (replace(item, features={**item.features, **tags}) for item in self.items)
         return replace(self, items=tuple(items)) if tags else self
 
@@ -142,3 +152,6 @@ class Verdict:
     natural: bool = True
     reason: str = ""
     premise: str = ""  # One of PREMISE_QUALITIES, where that was asked.
+    rating: int | None = None  # On the scale of certainty, where that was asked.
+    seat: int | None = None  # Which of its ratings of the item, if one model gave several.
+    model_version: str = ""  # What the service or the reply said that the reader was.

@@ -60,7 +60,7 @@ PROMPTS = _PACKAGE / "prompts" if _IN_WHEEL else _PACKAGE.parents[1] / "prompts"
 SUBMITTED_RESULTS = _PACKAGE / "submitted" if _IN_WHEEL else _PACKAGE.parents[1] / "results"
 HUB_REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 EDITIONS = _PACKAGE / "editions"
-BENCHMARKS = ("words", "frames", "open", "commitment")
+BENCHMARKS = ("words", "frames", "natural", "open")
 CORE, CORE_PARTS = "core", ("words", "frames")  # Accuracy on core is the Belarusian CB score.
 
 

@@ -37,6 +37,11 @@ class Difference(Estimate):
 
 
 @dataclass(frozen=True)
+class Correlation(Estimate):
+    """From -1 to 1, and not a share."""
+
+
+@dataclass(frozen=True)
 class Ratio:
     """A value, and how far each cluster pulls it: what its standard error is made from."""
 
@@ -115,6 +120,34 @@ def wilson_estimate(score: Ratio) -> Estimate:
 def share(values: ArrayLike, clusters: Sequence[str]) -> Estimate:
     """The mean of values between 0 and 1."""
     return wilson_estimate(mean_ratio(values, clusters))
+
+
+def rank_correlation(
+    first: ArrayLike, second: ArrayLike, clusters: Sequence[str]
+) -> Correlation | None:
+    """Spearman's rho, or None where one side never varies.
+
+    The error comes from leaving each cluster out, and the interval is drawn on Fisher's z.
+    """
+    pairs, codes = np.column_stack([first, second]), cluster_codes(clusters)
+    if (value := _spearman(pairs)) is None:
+        return None
+    count = int(codes.max()) + 1
+    without = [_spearman(pairs[codes != code]) for code in range(count)]
+    if None in without or abs(value) == 1:
+        return Correlation(value, len(codes))
+    stderr = math.sqrt((count - 1) * np.var(np.array(without, float)))
+    half = _critical(count) * stderr / (1 - value**2)
+    low, high = (math.tanh(math.atanh(value) + step) for step in (-half, half))
+    return Correlation(value, len(codes), stderr, low, high)
+
+
+def _spearman(pairs: Floats) -> float | None:
+    from scipy.stats import rankdata
+
+    if not len(pairs) or not np.ptp(pairs, axis=0).all():
+        return None
+    return round(float(np.corrcoef(rankdata(pairs, axis=0).T)[0, 1]), 12)
 
 
 def paired(first: ArrayLike, second: ArrayLike, clusters: Sequence[str]) -> Difference:

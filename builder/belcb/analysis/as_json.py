@@ -79,6 +79,7 @@ def _entry(entry: Entry, board: Board) -> dict[str, Any]:
         "groups_right": entry.groups_right,
         "no_answer": entry.no_answer,
         "pair_accuracy": entry.pair_accuracy,
+        "rating_correlation": entry.rating_correlation,
         "traps": {tag.name: score for tag, score in entry.traps.items()},
         "accuracy_without_prior": entry.without_prior,
         "breakdowns": entry.breakdowns,

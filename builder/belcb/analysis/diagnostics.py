@@ -11,9 +11,9 @@ import numpy as np
 from belcb.dataset import Dataset, Row, Tag, option_labels, tag_of
 from belcb.evaluation.pairs import pair_accuracy
 from belcb.formatting import Phrase
-from belcb.items import LABELS, LETTERS, ORDERS
-from belcb.results import Prediction
-from belcb.statistics import Estimate, share
+from belcb.items import LABELS, LETTERS, ORDERS, Label
+from belcb.results import UNREAD_LIMIT, Prediction
+from belcb.statistics import Estimate, rank_correlation, share
 
 BINS = 10
 UNSTATED = Phrase("(not stated)")
@@ -145,6 +145,24 @@ class Diagnosis:
     @cached_property
     def pair_accuracy(self) -> Estimate | None:
         return pair_accuracy((answer.row, answer.prediction) for answer in self.answers)
+
+    @cached_property
+    def rating_correlation(self) -> Estimate | None:
+        """Of the mean rating with the probability of entailment less that of contradiction.
+
+        None unless nearly every answer has both: the rest would be no fair sample.
+        """
+        if not any(tag.name == "rating" for tag in self.dataset.tags):
+            return None
+        rated = [a for a in self.answers if tag_of(a.row, "rating") and a.probabilities]
+        if self.dataset.labels != LABELS or len(rated) < (1 - UNREAD_LIMIT) * len(self.answers):
+            return None
+        chances = [answer.probabilities for answer in rated]
+        return rank_correlation(
+            [round(p[Label.ENTAILMENT] - p[Label.CONTRADICTION], 12) for p in chances],
+            [float(tag_of(answer.row, "rating")) for answer in rated],
+            [answer.row["article_id"] for answer in rated],
+        )
 
     @cached_property
     def traps(self) -> dict[Tag, Estimate | None]:

@@ -22,7 +22,7 @@ from belcb.dataset import CANARY, Dataset, Row, Tag, tag_of
 from belcb.formatting import Phrase, phrases
 from belcb.items import digest
 from belcb.loading.twins import LACINKA
-from belcb.statistics import Difference, Estimate
+from belcb.statistics import Correlation, Difference, Estimate
 from belcb.templates import html_templates
 
 WEB = Path(__file__).parent / "web"
@@ -104,7 +104,9 @@ def _span(cell: formatting.Cell) -> str:
     """An interval without a word, so that thousands of cells need no translation."""
     if not isinstance(span := formatting.interval(cell), Phrase):
         return ""
-    return (" … " if isinstance(cell, Difference) else "–").join(map(str, span.values.values()))
+    return (" … " if isinstance(cell, Correlation | Difference) else "–").join(
+        map(str, span.values.values())
+    )
 
 
 def _run_id(board: Board, entry: Entry) -> str:
@@ -161,9 +163,16 @@ def _explorer_data(board: Board) -> str:
     )
 
 
+def _fact(row: Row, tag: Tag) -> str:
+    value = row.get(tag.name)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
 def _item(row: Row, tags: Sequence[Tag]) -> dict[str, Any]:
     item: dict[str, Any] = {column: value for column in _SHOWN if (value := row.get(column))}
-    item["facts"] = [(tag.title, value) for tag in tags if (value := tag_of(row, tag.name))]
+    item["facts"] = [(tag.title, _fact(row, tag)) for tag in tags if tag_of(row, tag.name)]
     if re.match(r"https?://", url := row["url"]):
         lines = re.fullmatch(r"(\d+)-(\d+)", tag_of(row, "lines"))
         on_github = re.fullmatch(r"https://github\.com/[^?#]+", url)

@@ -22,7 +22,7 @@ TABLES, PLOTS = "tables", "plots"  # The folders of the exported files.
 MODEL, ACCURACY, NOTES = Phrase("Model"), Phrase("Accuracy"), Phrase("Notes")
 CHANCE, HUMAN = Phrase("Chance"), Phrase("Native speakers")
 METHOD, RANK, PAIRS = Phrase("Method"), Phrase("Rank"), Phrase("Minimal-pair accuracy")
-PRIOR_REMOVED = Phrase("Answer prior removed")
+PRIOR_REMOVED, RATINGS = Phrase("Answer prior removed"), Phrase("Correlation with ratings")
 MEASURED: dict[str, Callable[[Entry], Cell]] = {
     ACCURACY: lambda entry: entry.accuracy,
     Phrase("F1"): lambda entry: entry.shown(entry.scores.f1),
@@ -147,9 +147,10 @@ def learning_curves(board: Board) -> list[Table | Plot]:
 
 
 def further_scores(entry: Entry) -> dict[str, Estimate | None]:
-    """Minimal pairs, the traps that tags name, and accuracy with the answer prior removed."""
+    """Minimal pairs, ratings, the traps that tags name, and accuracy without the answer prior."""
     return {
         PAIRS: entry.pair_accuracy,
+        RATINGS: entry.rating_correlation,
         **{Phrase(tag.title): entry.shown(score) for tag, score in entry.traps.items()},
         PRIOR_REMOVED: entry.without_prior,
     }
@@ -171,8 +172,12 @@ def beyond_accuracy(board: Board) -> Table | None:
         "With the prior removed, each letter's and label's mean log-probability is taken away "
         "before the answer is chosen. It uses no gold labels. It is only a diagnostic."
     )
-    has_pairs, has_prior = (any(own[name] for own in found) for name in (PAIRS, PRIOR_REMOVED))
-    note = sentences(*[pairs] * has_pairs, *[prior] * has_prior)
+    ratings = Phrase(
+        "The correlation is Spearman's, from -1 to 1, between the raters' mean and the model's "
+        "probability of entailment less that of contradiction."
+    )
+    notes = {PAIRS: pairs, RATINGS: ratings, PRIOR_REMOVED: prior}
+    note = sentences(*(text for name, text in notes.items() if any(own[name] for own in found)))
     table = Table(
         "beyond-accuracy", Phrase("Beyond accuracy"), [MODEL, ACCURACY, *found[0]], rows, note
     )

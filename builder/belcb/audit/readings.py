@@ -61,10 +61,14 @@ def _proof(rows: Sequence[Row], ablation: Ablation) -> Check:
 def _ablated(
     reading: Reading, right: dict[str, bool], gold: dict[str, str], ablation: Ablation | None
 ) -> Check:
-    """It informs: where the ablation holds by construction, the proof is the gate."""
+    """Without a target it informs: where the ablation holds by construction, that is the gate."""
     share = sum(right.values()) / len(right)
     title = f"Reading with {ablation.title if ablation else 'an ablation'} ({reading.reader})"
     result = f"{share:.1%} of {len(right)}"
+    if ablation and ablation.target:
+        blame = {item_id: 1.0 for item_id, hit in right.items() if hit}
+        answered = sum(reading.labels[item_id] is not None for item_id in right) or len(right)
+        return share_check("ablated_reading", title, len(blame), answered, ablation.target, blame)
     if (
         ablation
         and (part := [hit for id_, hit in right.items() if gold[id_] in ablation.labels])

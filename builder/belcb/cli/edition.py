@@ -21,6 +21,9 @@ app = typer.Typer(
 Edition = Annotated[str, typer.Argument(metavar="EDITION", help="An edition's name or folder.")]
 Reader = Annotated[str, typer.Argument(metavar="MODEL", help="Who reads, such as exchange:NAME.")]
 Blind = Annotated[bool, typer.Option("--without-premise", help="Show the hypotheses alone.")]
+Ablated = Annotated[
+    bool, typer.Option("--ablated", help="Take out what the recipe says the labels hang on.")
+]
 
 
 @command(app)
@@ -48,15 +51,34 @@ def freeze(edition: Edition) -> None:
 
 
 @command(app)
-def judge(edition: Edition, model: Reader, asking: Asking, without_premise: Blind = False) -> None:
+def write(edition: Edition, model: Reader, asking: Asking) -> None:
+    """Find discourses in an edition's pinned text, and have an item written on each new one."""
+    from belcb.construction.writing import writing
+
+    assignment = writing(find(edition), _reader(model, asking).model)
+    _ask(model, asking, assignment, f"belcb edition judge {edition} MODEL")
+
+
+@command(app)
+def judge(
+    edition: Edition,
+    model: Reader,
+    asking: Asking,
+    without_premise: Blind = False,
+    ablated: Ablated = False,
+) -> None:
     """Add verdicts, or guesses, on every item that this model has not answered yet."""
     from belcb.construction import assignments, twins
 
     reader, with_premise = _reader(model, asking), not without_premise
     if twin := find_twin(edition):
-        assignment = twins.judging_twin(*twin, reader.model, with_premise=with_premise)
+        assignment = twins.judging_twin(
+            *twin, reader.model, with_premise=with_premise and not ablated
+        )
     else:
-        assignment = assignments.judging(find(edition), reader.model, with_premise=with_premise)
+        assignment = assignments.judging(
+            find(edition), reader.model, with_premise=with_premise, ablated=ablated
+        )
     _ask(model, asking, assignment, f"belcb edition freeze {edition}")
 
 
@@ -88,9 +110,7 @@ def read(
     model: Reader,
     asking: Asking,
     without_premise: Blind = False,
-    ablated: Annotated[
-        bool, typer.Option("--ablated", help="Take out what the recipe says the labels hang on.")
-    ] = False,
+    ablated: Ablated = False,
     sample: Annotated[int | None, typer.Option(min=1, help="Read N random items only.")] = None,
 ) -> None:
     """Store a fresh reading of the final test split. It plays no part in selection."""

@@ -32,9 +32,9 @@ def assemble(pool: CandidatePool, rulings: Rulings | None = None) -> Dataset:
             "`belcb review status --answers`, then withdraw a wrong import or add items."
         )
     validators = sorted({verdict.reader for c in pool.candidates for verdict in c.verdicts})
-    quality = {c.group.id: c.premise_quality for c in pool.candidates}
+    read = {c.group.id: c.tags for c in pool.candidates}
     splits = {
-        split: [group.tagged(premise_quality=quality[group.id]) for group in groups]
+        split: [group.tagged(**read[group.id]) for group in groups]
         for split, groups in chosen.splits.items()
     }
     tags = {tag.name: tag for tag in recipe.tags}
@@ -83,10 +83,12 @@ def _idle_filter(pool: CandidatePool) -> Iterator[str]:
 def funnel(pool: CandidatePool, chosen: Selection) -> Funnel:
     counts = _count(status for c, status in chosen.status.items() for _ in c.group.items)
     kept = (Status.TEST, Status.VALIDATION, *RESERVES)
-    lost = (c.group for c, status in chosen.status.items() if status not in kept)
+    is_labelled = not RECIPES[pool.plan.recipe].raters  # A dropped rated item may have no label.
+    lost = (c.group for c, status in chosen.status.items() if status not in kept and is_labelled)
     return Funnel(
         sampling=pool.sampling,
         unanswered=pool.unanswered,
+        passed_over=pool.passed_over,
         refused=pool.refused,
         unguessed=pool.unguessed,
         written=sum(counts.values()),

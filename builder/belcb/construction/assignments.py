@@ -21,16 +21,18 @@ from belcb.items import Group, Item, Label, Origin, Verdict
 from belcb.loading.frozen import read_frozen
 from belcb.paths import EditionFolder
 from belcb.recipes import RECIPES
-from belcb.recipes.recipe import GUESS, RATE, Step
+from belcb.recipes.recipe import RATE, Recipe, Step
 from belcb.templates import fill, template
 
 
-def judging(folder: EditionFolder, reader: str, *, with_premise: bool) -> Assignment:
+def judging(folder: EditionFolder, reader: str, *, with_premise: bool, ablated: bool) -> Assignment:
+    """An answer without the premise, or without what its label hangs on, is a guess."""
     pool = read_edition(folder)
+    recipe = RECIPES[pool.plan.recipe]
     groups = [c.group for c in pool.candidates if not c.drop_reason]
-    if with_premise:
-        return appending(folder.verdicts, RECIPES[pool.plan.recipe].validate, groups, reader)
-    return appending(folder.guesses, GUESS, groups, reader)
+    if with_premise and not ablated:
+        return appending(folder.verdicts, recipe.validate, groups, reader)
+    return appending(folder.guesses, _reading_step(recipe, with_premise, ablated), groups, reader)
 
 
 def rating(folder: EditionFolder, reader: str) -> Assignment:
@@ -68,12 +70,7 @@ def reading(
     ids = sorted(row["id"] for row in rows)
     chosen = set(random.Random(pool.plan.seed).sample(ids, min(sample or len(ids), len(ids))))
     rows = [row for row in rows if row["id"] in chosen]
-    step = recipe.validate if with_premise else GUESS
-    if ablated:
-        if not (ablation := recipe.ablation) or not with_premise:
-            raise UserError("--ablated needs premises, and a recipe that defines an ablation.")
-        step = step.with_note("ablated", fill(template("note-ablated"), {"note": ablation.note}))
-        rows = [{**row, "premise": ablation.apply(row["premise"], row)} for row in rows]
+    step = _reading_step(recipe, with_premise, ablated)
     groups = list(map(as_group, rows_by_group(rows)))
 
     def store(stage: Stage[Any]) -> int:
@@ -85,11 +82,22 @@ def reading(
             labels={key: verdict.label if verdict else None for key, verdict in said},
             unnatural=[key for key, verdict in said if verdict and not verdict.natural],
             ablated=ablated,
+            model_versions=sorted({v.model_version for v in verdicts.values()} - {""}),
         )
         write_text(path, json_with_canary(stored.model_dump(mode="json")) + "\n")
         return len(said)
 
     return Assignment(step, deal_lanes(step, groups), store, needs_all=True)
+
+
+def _reading_step(recipe: Recipe, with_premise: bool, ablated: bool) -> Step[Any]:
+    step = recipe.reading_step(with_premise=with_premise)
+    if not ablated:
+        return step
+    if not (ablation := recipe.ablation) or not with_premise:
+        raise UserError("--ablated needs premises, and a recipe that defines an ablation.")
+    note = fill(template("note-ablated"), {"note": ablation.note})
+    return replace(step.with_note("ablated", note), hide=ablation.apply)
 
 
 def rows_by_group(rows: Iterable[Row]) -> list[list[Row]]:
@@ -102,4 +110,4 @@ def as_group(rows: list[Row]) -> Group:
 
 
 def _as_item(row: Row) -> Item:
-    return Item(row["premise"], row["hypothesis"], Label(row["label"]))
+    return Item(row["premise"], row["hypothesis"], Label(row["label"]), row)

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from statistics import fmean
+from typing import Any
 
 from belcb.config import EditionPlan
 from belcb.dataset import Reading
 from belcb.items import GARBLED, PREMISE_QUALITIES, Group, Verdict
+from belcb.scale import label_of
 
 
 class Status(StrEnum):
@@ -18,6 +21,7 @@ class Status(StrEnum):
     REWRITTEN = "rewritten"
     NO_VERDICT = "no usable verdict"
     GARBLED = "validator found the premise garbled"
+    NO_LABEL = "ratings came to no label"
     DISPUTED = "validator disagreed"
     UNNATURAL = "validator found it unnatural"
     GUESSED = "guessed without the premise"
@@ -25,6 +29,7 @@ class Status(StrEnum):
 
 
 RESERVES = (Status.RESERVE, Status.VALIDATION_RESERVE)
+WIDEST_RATINGS = 2  # Raters who are further apart than this read an item differently.
 
 
 @dataclass(eq=False)
@@ -37,20 +42,50 @@ class Candidate:
     guesses: list[Verdict] = field(default_factory=list)
     original: "Candidate | None" = None  # What it was before a correction in review.
 
+    def __post_init__(self) -> None:
+        self.take_label_from_ratings()
+
+    def take_label_from_ratings(self) -> None:
+        """A rated item is a group of its own."""
+        if label := label_of(self.ratings):
+            self.group = replace(self.group, items=(replace(self.group.items[0], label=label),))
+
+    @property
+    def ratings(self) -> list[int]:
+        return [verdict.rating for verdict in self.verdicts if verdict.rating is not None]
+
     def objection(self, readers: int) -> str | None:
         """Why validation fails: every item needs its label, and no complaint, from all readers."""
         if self.drop_reason:
             return self.drop_reason
         if self.premise_quality == GARBLED:
             return Status.GARBLED
-        if self._right(self.verdicts) < len(self.verdicts):
+        if self.ratings and len(self.verdicts) < readers:
+            return Status.NO_VERDICT
+        if self.ratings and not label_of(self.ratings):
+            return Status.NO_LABEL
+        if not self._is_agreed:
             return Status.DISPUTED
         if not all(verdict.natural for verdict in self.verdicts):
             return Status.UNNATURAL
         for item in self.group.items:
-            if len({v.reader for v in self.verdicts if v.item_id == item.id}) < readers:
+            if len({(v.reader, v.seat) for v in self.verdicts if v.item_id == item.id}) < readers:
                 return Status.NO_VERDICT
         return None
+
+    @property
+    def _is_agreed(self) -> bool:
+        if not (ratings := self.ratings):
+            return self._right(self.verdicts) == len(self.verdicts)
+        is_clear = len(ratings) == len(self.verdicts)
+        return is_clear and max(ratings) - min(ratings) <= WIDEST_RATINGS
+
+    @property
+    def tags(self) -> dict[str, Any]:
+        """The columns that its readers fill."""
+        ratings = self.ratings
+        rated = {"ratings": ratings, "rating": fmean(ratings)} if ratings else {}
+        return {"premise_quality": self.premise_quality, **rated}
 
     @property
     def premise_quality(self) -> str:
@@ -83,6 +118,7 @@ class CandidatePool:
     readings: list[Reading] = field(default_factory=list)
     refused: dict[str, int] = field(default_factory=dict)
     unguessed: int = 0
+    passed_over: int = 0
 
     @property
     def unreviewed(self) -> "CandidatePool":

@@ -27,7 +27,7 @@ from belcb.recipes import RECIPES
 class StoredItem(BaseModel, extra="forbid"):
     """An item in a candidates file. What it leaves out, it shares with its group."""
 
-    label: Label
+    label: Label | None = None  # A rated item has none of its own.
     premise: str = ""
     hypothesis: str = ""
     features: dict[str, str] = {}
@@ -36,6 +36,7 @@ class StoredItem(BaseModel, extra="forbid"):
 class StoredGroup(BaseModel, extra="forbid"):
     """A line of a candidates file. A later line with the same `key` is a rewrite, and replaces it.
 
+    A line without items is a passage that the writer passed over.
     `status` tells a person what a build made of the group. Nothing reads it.
     """
 
@@ -63,7 +64,9 @@ def freeze(folder: EditionFolder) -> Dataset:
     """Store the selection that the candidates give, which loading then reads."""
     pool = read_edition(folder)
     dataset, articles = assemble(pool), read_articles(pool.plan.sources)
-    pointed = [(r.pointer, r.article_id, r.key) for r in _records(folder) if r.pointer]
+    pointed = [
+        (r.pointer, r.article_id, r.key) for r in stored_groups(folder) if r.pointer and r.items
+    ]
     pointers = {pointer.text(articles, *place): pointer for pointer, *place in pointed}
     write_frozen(folder, dataset, pool.plan.sources, pointers)
     return dataset
@@ -73,7 +76,7 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
     """Stored groups pass the same checks in code as those of a live build."""
     plan = read_toml(folder.plan, EditionPlan)
     plan.name = plan.name or folder.root.resolve().name
-    articles, stored = read_articles(plan.sources), _records(folder)
+    articles, stored = read_articles(plan.sources), stored_groups(folder)
     latest = {record.key: record for record in stored}
     verdicts, guesses = by_item(folder.verdicts), by_item(folder.guesses)
     ratings = by_item(folder.ratings)
@@ -82,7 +85,8 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
     hypotheses: set[str] = set()
     keys = sorted(latest, key=lambda key: digest(plan.seed, key)) if plan.shuffle else latest
     places = {key: place for place, key in enumerate(keys)}
-    for record in sorted(stored, key=lambda record: places[record.key]):
+    written = [record for record in stored if record.items or not RECIPES[plan.recipe].find]
+    for record in sorted(written, key=lambda record: places[record.key]):
         group = _group(record, plan, articles)
         rated = (rating.premise for item in group.items for rating in ratings[item.id])
         group = group.tagged(premise_quality=next(rated, ""))
@@ -95,7 +99,10 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
                 [guess for item in group.items for guess in guesses[item.id]],
             )
         )
-    return CandidatePool(plan, candidates, readings=stored_readings(folder))
+    passed_over = len(stored) - len(written)
+    return CandidatePool(
+        plan, candidates, readings=stored_readings(folder), passed_over=passed_over
+    )
 
 
 def write_edition(
@@ -128,11 +135,14 @@ def by_item(path: Path) -> dict[str, list[Verdict]]:
 
 
 def verdict_records(verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
-    records = map(asdict, dict.fromkeys(verdicts))
-    return with_canary({key: value for key, value in r.items() if value != ""} for r in records)
+    def record(verdict: Verdict) -> dict[str, Any]:
+        fields = asdict(verdict).items()
+        return {key: value for key, value in fields if value not in ("", None) or key == "label"}
+
+    return with_canary(map(record, dict.fromkeys(verdicts)))
 
 
-def _records(folder: EditionFolder) -> list[StoredGroup]:
+def stored_groups(folder: EditionFolder) -> list[StoredGroup]:
     files = sorted(folder.candidates.glob("*.jsonl"))
     return [record for path in files for record in read_lines(path, StoredGroup)]
 
@@ -141,28 +151,31 @@ def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Articl
     premise = record.premise
     licence = record.licence or plan.licence
     origin = Origin(record.source, record.article_id, record.url, licence, record.revision)
-    lines = ""
+    tags = {}
     if record.pointer:
         premise = record.pointer.text(articles, record.article_id, record.key)
-        origin = articles[record.article_id].origin
-        lines = record.pointer.lines(articles[record.article_id])
+        article = articles[record.article_id]
+        origin, tags = article.origin, {"lines": record.pointer.lines(article), **article.credit}
+    recipe = RECIPES[plan.recipe]
+    if not recipe.raters and not all(item.label for item in record.items):
+        raise UserError(f"An item of the group {record.key} lacks its label. Mend its line.")
     items = (
         Item(
             item.premise or premise,
             item.hypothesis or record.hypothesis,
-            item.label,
+            item.label or Label.NEUTRAL,
             {**record.features, **item.features},
         )
         for item in record.items
     )
-    group, size = Group(tuple(items), origin, plan.writer), RECIPES[plan.recipe].size
+    group, size = Group(tuple(items), origin, plan.writer), recipe.size
     each = size // len(Label)
     if len(group.items) != size or (each and group.labels != tuple(sorted([*Label] * each))):
         wanted = {0: "one item", 1: "one item of each label"}.get(each, f"{each} of each label")
         raise UserError(f"The group {record.key} must have {wanted}. Mend its line.")
     if not all(item.premise.strip() for item in group.items):
         raise UserError(f"The group {record.key} lacks a premise. Give it one, or a pointer.")
-    return group.tagged(lines=lines)
+    return group.tagged(**tags)
 
 
 def _stored(group: Group, status: str) -> StoredGroup:

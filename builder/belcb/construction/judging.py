@@ -4,19 +4,20 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, cycle, islice
 from typing import Any
 
 from belcb.config import StageSettings
 from belcb.construction.candidates import Candidate
 from belcb.construction.stage import Stage
 from belcb.errors import UserError
-from belcb.items import BELARUSIAN, Group, Item, Verdict
+from belcb.items import BELARUSIAN, Group, Item, Verdict, digest
 from belcb.providers.broker import Broker
 from belcb.providers.requests import lanes_of
 from belcb.recipes.answers import AnswerSchema, Approval
-from belcb.recipes.recipe import Step, Unit
+from belcb.recipes.recipe import Recipe, Step, Unit
 from belcb.results import UNREAD_LIMIT
+from belcb.scale import label_of
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,35 @@ def ask_reader(assignment: Assignment, settings: StageSettings, broker: Broker) 
 def verdicts_on(groups: Sequence[Group], stage: Stage[Any]) -> dict[str, Verdict]:
     """A stage's verdicts by item id, once it has been asked. An unanswered item has none."""
     items = [item for group in groups for item in group.items]
-    answers = stage.known([_shown(stage.step, item) for item in items])
+    units, reader = [_shown(stage.step, item) for item in items], stage.settings.model
     return {
-        item.id: _verdict(item, stage.settings.model, answer)
-        for item, answer in zip(items, answers, strict=True)
+        item.id: replace(
+            _verdict(item, reader, answer), seat=stage.step.seat, model_version=version
+        )
+        for item, answer, version in zip(
+            items, stage.known(units), stage.versions(units), strict=True
+        )
         if answer
     }
+
+
+def validator_stages(
+    recipe: Recipe, validators: Sequence[StageSettings], broker: Broker
+) -> list[Stage[Any]]:
+    """Where a recipe needs more raters than there are models, they take its seats in turn."""
+    if len(validators) >= recipe.raters:
+        return [Stage(recipe.validate, validator, broker) for validator in validators]
+    seats = enumerate(islice(cycle(validators), recipe.raters), 1)
+    return [Stage(recipe.validate.in_seat(seat), validator, broker) for seat, validator in seats]
 
 
 def judge_in_turn(
     standing: list[Candidate], validators: Sequence[Stage[Any]], guesser: Stage[Any] | None = None
 ) -> None:
-    """Each reader gets the groups that those before it passed, less the items that need no more."""
+    """Each reader gets the groups that those before it passed, less the items that need no more.
+
+    A rated item goes to all the raters, since only their mean passes or fails it.
+    """
 
     def add(stage: Stage[Any], answers: dict[Candidate, list[Verdict]], turn: int) -> None:
         had = Counter(answer.item_id for said in answers.values() for answer in said)
@@ -77,9 +95,11 @@ def judge_in_turn(
 
     for turn, stage in enumerate(validators, 1):
         add(stage, {c: c.verdicts for c in standing}, turn)
-        standing = [c for c in standing if not c.objection(turn)]
+        for c in standing:
+            c.take_label_from_ratings()
+        standing = [c for c in standing if c.ratings or not c.objection(turn)]
     if guesser:
-        add(guesser, {c: c.guesses for c in standing}, 1)
+        add(guesser, {c: c.guesses for c in standing if not c.objection(len(validators))}, 1)
 
 
 def deal_lanes(step: Step[Any], groups: Sequence[Group]) -> list[list[Unit]]:
@@ -90,6 +110,8 @@ def deal_lanes(step: Step[Any], groups: Sequence[Group]) -> list[list[Unit]]:
         for item in sorted(group.items, key=lambda item: item.id)
     }
     members = sorted(distinct.items(), key=lambda entry: entry[1])
+    if step.seat:  # Each seat sees an item among other neighbours.
+        members.sort(key=lambda entry: digest(step.seat, entry[1]))
     lanes: dict[int, list[Unit]] = {}
     for lane, (unit, _) in zip(lanes_of([ids for _, ids in members]), members, strict=True):
         lanes.setdefault(lane, []).append(dict(unit))
@@ -98,7 +120,8 @@ def deal_lanes(step: Step[Any], groups: Sequence[Group]) -> list[list[Unit]]:
 
 def _shown(step: Step[Any], item: Item) -> Unit:
     """What a reader gets of an item: the step's fields and nothing else."""
-    texts = {"paragraph": item.premise, "hypothesis": item.hypothesis}
+    premise = step.hide(item.premise, item.features) if step.hide else item.premise
+    texts = {"paragraph": premise, "hypothesis": item.hypothesis}
     return {key: (texts | {"label": BELARUSIAN[item.label]})[key] for key in step.fields}
 
 
@@ -107,6 +130,8 @@ def _verdict(item: Item, reader: str, answer: AnswerSchema) -> Verdict:
         label = item.label if answer.verdict else None
         return Verdict(item.id, reader, label, reason=answer.explanation)
     said: dict[str, Any] = {"label": None} | answer.model_dump(
-        include={"label", "natural", "reason", "premise"}
+        include={"label", "natural", "reason", "premise", "rating"}
     )
+    if said.get("rating") is not None:
+        said["label"] = label_of([said["rating"]])
     return Verdict(item.id, reader, **said)

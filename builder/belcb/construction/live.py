@@ -4,14 +4,13 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, cycle, islice
 from typing import Any
 
 from belcb.config import Config
 from belcb.construction.assembly import drops, require_enough
 from belcb.construction.candidates import Candidate, CandidatePool, Status
-from belcb.construction.judging import deal_lanes, judge_in_turn
+from belcb.construction.judging import deal_lanes, judge_in_turn, validator_stages
 from belcb.construction.selection import select
 from belcb.construction.stage import Stage
 from belcb.corpus.licences import PRIVATE, licence_fault
@@ -20,7 +19,7 @@ from belcb.errors import UserError
 from belcb.items import LABELS, Group, Item, Label, Origin
 from belcb.providers.broker import Broker, CostEstimate, WouldSendError
 from belcb.recipes import RECIPES
-from belcb.recipes.recipe import GUESS, Job, Unit
+from belcb.recipes.recipe import Job, Unit
 
 # A round of this many jobs that brings the goal no nearer means a fault, not bad luck.
 _HOPELESS_ROUND = 20
@@ -36,18 +35,20 @@ class LiveBuild:
     def __init__(self, config: Config, broker: Broker) -> None:
         self.config, self.recipe = config, RECIPES[config.recipe]
         self.generator = Stage(self.recipe.generate, config.generator, broker)
-        self.validators = [Stage(self.recipe.validate, v, broker) for v in config.validators]
-        self.guesser = Stage(GUESS, config.guesser, broker) if config.guesser else None
+        self.validators = validator_stages(self.recipe, config.validators, broker)
+        self.guesser = Stage(self.recipe.guess, config.guesser, broker) if config.guesser else None
         self.sampling: dict[str, int] = {}
         self.unfetched: Mapping[str, int] = {}
         if self.recipe.plan:
             planned = self.recipe.plan(config.seed)
             self.jobs = {planned[0].origin.source: planned}
         else:
-            fetch = not broker.dry_run
-            sample = sample_passages(config.sources, config.seed, broker.journal, fetch=fetch)
+            fetch, find = not broker.dry_run, self.recipe.find
+            sample = sample_passages(
+                config.sources, config.seed, broker.journal, fetch=fetch, find=find
+            )
             self.jobs = {
-                name: [Job({"paragraph": passage.text}, passage.origin) for passage in passages]
+                name: [Job({"paragraph": p.text}, p.origin, p.tags) for p in passages]
                 for name, passages in sample.passages.items()
             }
             self.sampling, self.unfetched = sample.counts, sample.unfetched
@@ -56,7 +57,7 @@ class LiveBuild:
         self._tried: Counter[str] = Counter()
         self._hypotheses: set[str] = set()
         self._refused: Counter[str] = Counter()
-        self._unguessed = 0
+        self._unguessed = self._passed_over = 0
 
     def run(self) -> CandidatePool:
         self._check_supply()
@@ -66,7 +67,7 @@ class LiveBuild:
             self._check_licences(lanes)
             written = self._add(jobs, self.generator.ask(lanes)[0])
             self._judge(written)
-            if len(jobs) >= _HOPELESS_ROUND and self._missing() == before:
+            if len(jobs) * self.recipe.usable >= _HOPELESS_ROUND and self._missing() == before:
                 cut = "" if self._refused else "; if replies are cut off, raise thinking_tokens"
                 raise UserError(
                     f"{len(jobs)} more attempts added nothing that the dataset lacks "
@@ -77,9 +78,16 @@ class LiveBuild:
 
     @property
     def pool(self) -> CandidatePool:
-        unanswered = self._tried.total() - len(self._candidates)
-        pool = CandidatePool(self.config.as_edition, self._candidates, self.sampling, unanswered)
-        return replace(pool, refused=dict(self._refused), unguessed=self._unguessed)
+        unanswered = self._tried.total() - len(self._candidates) - self._passed_over
+        return CandidatePool(
+            self.config.as_edition,
+            self._candidates,
+            self.sampling,
+            unanswered,
+            refused=dict(self._refused),
+            unguessed=self._unguessed,
+            passed_over=self._passed_over,
+        )
 
     def _check_supply(self) -> None:
         """Refuse a goal that even a perfect yield could not reach."""
@@ -91,6 +99,11 @@ class LiveBuild:
                 f"The sources give {found} usable passages, {needed - found} short of the "
                 f"{needed} that this build needs at the least. {remedy}."
             )
+        if (
+            likely := int(found * self.recipe.usable * self.recipe.size / len(LABELS))
+        ) < self._goal:
+            message = "The sources' %d passages are likely to give about %d of each label, not %d."
+            logging.getLogger(__name__).warning(message, found, likely, self._goal)
 
     def _check_licences(self, lanes: list[list[Unit]]) -> None:
         origins = (job.origin for job in chain(*self.jobs.values()))
@@ -108,7 +121,7 @@ class LiveBuild:
     def _next_round(self) -> list[Job]:
         """From each source, enough for the label that it lacks most, with a margin."""
         supply, missing = self._supply(), self._missing()
-        chance = self.recipe.size / len(LABELS)
+        chance = self.recipe.usable * self.recipe.size / len(LABELS)
         jobs = []
         for source, queue in self.jobs.items():
             tried = self._tried[source]
@@ -124,16 +137,16 @@ class LiveBuild:
     def _add(self, jobs: Sequence[Job], answers: Sequence[Any]) -> list[Candidate]:
         """Record what the generator wrote, and return what passes the checks in code."""
         self._tried.update(job.origin.source for job in jobs)
-        for job, answer in zip(jobs, answers, strict=True):
+        groups, writer = [], self.config.generator.model
+        versions = self.generator.versions([job.unit for job in jobs])
+        for job, answer, version in zip(jobs, answers, versions, strict=True):
             if not answer:
                 self._count_refusal(self.generator, job.origin, [job.unit])
-        groups = [
-            Group(
-                tuple(self.recipe.items(job.unit, answer)), job.origin, self.config.generator.model
-            )
-            for job, answer in zip(jobs, answers, strict=True)
-            if answer
-        ]
+            elif items := self.recipe.items(job.unit, answer):
+                group = Group(tuple(items), job.origin, writer)
+                groups.append(group.tagged(**job.tags, writer_version=version))
+            else:
+                self._passed_over += 1
         written = [Candidate(group, self.recipe.fault(group, self._hypotheses)) for group in groups]
         self._candidates += written
         return [candidate for candidate in written if not candidate.drop_reason]

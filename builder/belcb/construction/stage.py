@@ -26,6 +26,7 @@ A = TypeVar("A", bound=AnswerSchema)
 ATTEMPTS = 3
 _JOURNAL_KIND = "answer"
 _GROUPINGS = "grouping"
+_VERSION = "model version"  # Kept beside an answer's own keys.
 # The settings with which a user can mend unusable replies.
 _TUNING = {"thinking_tokens", "max_tokens", "structured_output", "token_field", "extra_body"}
 _TUNING |= {"temperature", "reasoning_effort"}
@@ -97,9 +98,17 @@ class Stage(Generic[A]):
 
     def known(self, units: Sequence[Unit]) -> list[A | None]:
         """The answers that the journal holds, without asking for any."""
+        return list(map(self._read, self._stored(units)))
+
+    def versions(self, units: Sequence[Unit]) -> list[str]:
+        """Which version of the model gave each answer, where the reply said more than its name."""
+        said = ((answer or {}).get(_VERSION, "") for answer in self._stored(units))
+        return ["" if version == self.settings.name else version for version in said]
+
+    def _stored(self, units: Sequence[Unit]) -> list[Any]:
         keys = [self._key(unit) for unit in units]
         stored = self.journal.get(_JOURNAL_KIND, keys)
-        return [self._read(json.loads(stored.get(key, "null"))) for key in keys]
+        return [json.loads(stored.get(key, "null")) for key in keys]
 
     def forget(self, units: Sequence[Unit]) -> None:
         """Have the next run retry these units, whatever their own requests gave."""
@@ -139,6 +148,7 @@ class Stage(Generic[A]):
 
     def _batch(self, units: Sequence[Unit], lane: int, attempt: int = 0) -> _Batch:
         room, scope = self.step.tokens * len(units) * 2**attempt, self._tuning if attempt else ""
+        scope += str(self.step.seat or "")
         prompt = self.prompt.render(units)
         request = Request(prompt, self._schema, room, attempt, lane)
         return replace(request, scope=scope, server=self._server), units
@@ -152,6 +162,7 @@ class Stage(Generic[A]):
         for answer in answers.values():
             texts = {key: text for key, text in answer.items() if isinstance(text, str)}
             answer |= {key: mend_initials(mend_lone_letters(text)) for key, text in texts.items()}
+            answer[_VERSION] = reply.model
         return {keys[place]: answer for place, answer in answers.items() if self._read(answer)}
 
     def _read(self, answer: object) -> A | None:

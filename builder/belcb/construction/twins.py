@@ -19,7 +19,7 @@ from belcb.paths import EditionFolder
 from belcb.recipes import recipe_of
 from belcb.recipes.answers import AnswerSchema, Text
 from belcb.recipes.checks import spaced
-from belcb.recipes.recipe import GUESS, Step
+from belcb.recipes.recipe import Step
 from belcb.templates import fill, template
 
 
@@ -110,7 +110,7 @@ def judging_twin(
     draft, folder = overlay(edition, language, FrozenTwin())[0], edition.twin(language)
     if "test" not in draft.splits:
         raise UserError("Nothing is translated yet. Run `belcb edition translate` first.")
-    step = recipe_of(draft).validate if with_premise else GUESS
+    step = recipe_of(draft).reading_step(with_premise=with_premise)
     groups = map(as_group, rows_by_group(draft.all_rows))
     path = folder.verdicts if with_premise else folder.guesses
     return appending(path, step.with_note(language, note), groups, reader)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from belcb.corpus.language import language_fault
 from belcb.corpus.sentences import has_predicate, split_sentences
 from belcb.corpus.settings import SourceSettings
-from belcb.items import Article, Passage
+from belcb.items import Article, Finder, Passage
 from belcb.normalise import mend_initials, mend_lone_letters, stable_spelling
 
 _LIST_ITEM_CHARACTERS = 120  # after a colon, shorter lines of one sentence are a list
@@ -83,6 +83,19 @@ def cut_passages(
                 drops[fault] += 1
             else:
                 passages.append(Passage(text, article.origin))
+    return passages
+
+
+def found_passages(
+    article: Article, find: Finder, drops: Counter[str], rules: int
+) -> list[Passage]:
+    """The passages that `find` picks in the article's cleaned text. They may overlap."""
+    text, passages = "\n".join(_paragraphs(article.text, rules)), []
+    for found in (" ".join(text[start:end].split()) for start, end in find(text)):
+        if fault := language_fault(found):
+            drops[fault] += 1
+        else:
+            passages.append(Passage(found, article.origin, article.credit))
     return passages
 
 

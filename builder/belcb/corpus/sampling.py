@@ -8,12 +8,12 @@ from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from belcb.corpus.passages import RULES, cut_passages
+from belcb.corpus.passages import RULES, cut_passages, found_passages
 from belcb.corpus.settings import SourceSettings
 from belcb.corpus.sources import LiveSource, files
 from belcb.corpus.sources.draw import rank, shuffled
 from belcb.errors import UserError
-from belcb.items import Article, Passage
+from belcb.items import Article, Finder, Passage
 from belcb.journal import Journal
 from belcb.progress import progress_bar
 
@@ -29,9 +29,11 @@ class Sample:
 
     `passages` are by source, in the order to use them: one of each article, then second ones.
     `unfetched` says how many articles a live source still lacks when it may not fetch.
+    With `find`, the passages are those that it picks. They are rare, so an article may give all.
     """
 
     rules: int = RULES
+    find: Finder | None = None
     passages: dict[str, list[Passage]] = field(default_factory=dict)
     unfetched: dict[str, int] = field(default_factory=dict)
     totals: Counter[str] = field(default_factory=lambda: Counter({READ: 0, USED: 0, KEPT: 0}))
@@ -56,11 +58,15 @@ class Sample:
         if url and self._source_of_url.setdefault(url, source.name) != source.name:
             self.drops["article in another source"] += 1
             return []
-        usable = cut_passages(article, source, self.drops, self.rules)
+        if self.find:
+            usable = found_passages(article, self.find, self.drops, self.rules)
+        else:
+            usable = cut_passages(article, source, self.drops, self.rules)
         if seed is not None:
             usable.sort(key=lambda p: (len(p.text) < _AMPLE_CHARACTERS, rank(seed, p.text)))
         kept = [passage for passage in usable if self._is_new(passage.text)]
-        if seed is not None and len(kept) > source.passages_per_article:
+        has_share = not self.find or "passages_per_article" in source.model_fields_set
+        if seed is not None and has_share and len(kept) > source.passages_per_article:
             self.drops["over the article's share"] += len(kept) - source.passages_per_article
             del kept[source.passages_per_article :]
         self.totals.update({USED: bool(kept), KEPT: len(kept)})
@@ -83,10 +89,15 @@ def _rules_of(journal: Journal) -> int:
 
 
 def sample_passages(
-    sources: Sequence[SourceSettings], seed: int, journal: Journal, *, fetch: bool = True
+    sources: Sequence[SourceSettings],
+    seed: int,
+    journal: Journal,
+    *,
+    fetch: bool = True,
+    find: Finder | None = None,
 ) -> Sample:
     """The same sources, seed and journal give the same sample."""
-    sample = Sample(_rules_of(journal))
+    sample = Sample(_rules_of(journal), find)
     for source in sources:
         dropped_before, shares = sample.drops.copy(), []
         live = None if source.kind == "files" else LiveSource(source, seed, journal)
@@ -105,7 +116,10 @@ def sample_passages(
             sample.unfetched[source.name] = 0 if live.ended else lacking
         elif not shares:
             drops = (sample.drops - dropped_before).most_common(4)
-            reasons = ", ".join(f"{reason}: {count}" for reason, count in drops) or "no text"
+            reasons = ", ".join(f"{reason}: {count}" for reason, count in drops)
+            reasons = reasons or (
+                "no sentence of the kind that the recipe seeks" if find else "no text"
+            )
             raise UserError(
                 f"Source {source.name} gave no passage ({reasons}). It needs paragraphs of two or"
                 " more sentences in Belarusian, in the official spelling."

@@ -62,6 +62,11 @@ def split_sentences(text: str) -> list[str]:
     return [sentence.text for sentence in _SEGMENTER(text) if sentence.text]
 
 
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """Where each sentence starts and ends."""
+    return [(sentence.start, sentence.stop) for sentence in _SEGMENTER(text) if sentence.text]
+
+
 def has_predicate(text: str) -> bool:
     """A rough sign that `text` states something, where a title or a date only names it."""
     return bool(_PREDICATE.search(text))

@@ -127,7 +127,8 @@ def _read_split(files: list[Path], provenance: Provenance, extra_columns: bool) 
             raise UserError(f"{where}: {cause}. Mend or remove the row.") from error
         if (first := first_with.setdefault((row["premise"], row["hypothesis"]), where)) != where:
             logger.warning("%s has the same texts as %s, so they count twice.", where, first)
-        tags = {tag.name: record.get(tag.name) or "" for tag in provenance.tags}
+        cells = {tag.name: record.get(tag.name) for tag in provenance.tags}
+        tags = {name: "" if cell is None else cell for name, cell in cells.items()}
         rows.append(cast(Row, row | (record if extra_columns else tags) | row))
     return rows
 

@@ -99,7 +99,7 @@ def write_frozen(
     records = []
     for split, rows in dataset.splits.items():
         for row in rows:
-            record = {k: value for k, value in row.items() if value and k not in _DERIVED}
+            record = {k: value for k, value in row.items() if value != "" and k not in _DERIVED}
             if row["premise"] in pointers:
                 record["pointer"] = pointers[str(record.pop("premise"))].model_dump()
             records.append({"split": split, **record})

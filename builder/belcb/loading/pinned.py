@@ -3,7 +3,7 @@
 import csv
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from belcb.errors import UserError
 from belcb.items import Article, Origin
+from belcb.loading import knihi
 from belcb.normalise import stable_spelling
 
 CORPUS_VARIABLE = "BELCB_CORPUS"
@@ -30,17 +31,20 @@ class PinnedFile(BaseModel, extra="forbid"):
 
 class PinnedSource(BaseModel, extra="forbid"):
     """A source in pinned files. `wikipedia-csv` is one file with `text` and `url`;
-    `ntrex` is lines and their article ids.
+    `ntrex` is lines and their article ids; `knihi` is a page for each work.
 
     These readers are apart from those of a live build on purpose: offsets into their output are
     stored, so it must never change.
     """
 
     name: str
-    format: Literal["wikipedia-csv", "ntrex"]
+    format: Literal["wikipedia-csv", "ntrex", "knihi"]
     licence: str
     url: str = ""
     files: list[PinnedFile]
+
+    def origin(self, key: str, url: str = "") -> Origin:
+        return Origin(self.name, f"{self.name}:{key}", url or self.url, self.licence)
 
 
 class Pointer(BaseModel):
@@ -73,21 +77,20 @@ class Pointer(BaseModel):
         first, last = (int(number) - article.first_line for number in lines.split("-"))
         parts = article.text.split("\n")
         start = sum(len(part) + 1 for part in parts[:first])
-        text = "\n".join(parts[first : last + 1])
-        sha256 = hashlib.sha256(stable_spelling(text).encode()).hexdigest()
-        return cls(start=start, end=start + len(text), sha256=sha256)
+        return cls.to(article, start, start + len("\n".join(parts[first : last + 1])))
+
+    @classmethod
+    def to(cls, article: Article, start: int, end: int) -> Self:
+        text = stable_spelling(article.text[start:end])
+        return cls(start=start, end=end, sha256=hashlib.sha256(text.encode()).hexdigest())
 
 
 def read_articles(sources: Sequence[PinnedSource]) -> dict[str, Article]:
     paths = _fetch([file for source in sources for file in source.files])
     articles: dict[str, Article] = {}
     for source in sources:
-        read = _wikipedia if source.format == "wikipedia-csv" else _ntrex
-        line = int(source.format == "ntrex")
-        for key, text, url in read(*(paths[file.name] for file in source.files)):
-            origin = Origin(source.name, f"{source.name}:{key}", url or source.url, source.licence)
-            articles.setdefault(origin.article_id, Article(text, origin, first_line=line))
-            line += text.count("\n") + 1 if line else 0
+        for article in _READERS[source.format](source, *(paths[f.name] for f in source.files)):
+            articles.setdefault(article.origin.article_id, article)
     return articles
 
 
@@ -99,18 +102,30 @@ def at_hand(sources: Sequence[PinnedSource]) -> bool:
     return all((folder / file.name).is_file() for source in sources for file in source.files)
 
 
-def _wikipedia(*paths: Path) -> list[tuple[str, str, str]]:
+def _wikipedia(source: PinnedSource, *paths: Path) -> Iterator[Article]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ARTICLE))
     with paths[0].open(encoding="utf-8-sig", newline="") as file:
-        return [
-            (r["url"].rpartition("curid=")[2], r["text"], r["url"]) for r in csv.DictReader(file)
-        ]
+        for row in csv.DictReader(file):
+            key = row["url"].rpartition("curid=")[2]
+            yield Article(row["text"], source.origin(key, row["url"]))
 
 
-def _ntrex(*paths: Path) -> list[tuple[str, str, str]]:
+def _ntrex(source: PinnedSource, *paths: Path) -> Iterator[Article]:
     lines, ids = (path.read_text(encoding="utf-8-sig").rstrip("\n").split("\n") for path in paths)
-    runs = groupby(zip(ids, lines, strict=True), key=lambda pair: pair[0])
-    return [(key, "\n".join(line for _, line in run), "") for key, run in runs]
+    first_line = 1
+    for key, run in groupby(zip(ids, lines, strict=True), key=lambda pair: pair[0]):
+        own = [line for _, line in run]
+        yield Article("\n".join(own), source.origin(key), first_line=first_line)
+        first_line += len(own)
+
+
+def _knihi(source: PinnedSource, *paths: Path) -> Iterator[Article]:
+    for file, path in zip(source.files, paths, strict=True):
+        for key, text, work, author in knihi.chapters(path):
+            yield Article(text, source.origin(key, file.url), work, author)
+
+
+_READERS = {"wikipedia-csv": _wikipedia, "ntrex": _ntrex, "knihi": _knihi}
 
 
 def _fetch(files: Sequence[PinnedFile]) -> dict[str, Path]:

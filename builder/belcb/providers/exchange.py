@@ -26,7 +26,7 @@ def exchange(
     keys = {f"r{key[:13]}": key for key in asked}
     found, strangers, faults = _read_replies(folder, set(keys))
     given = {"model": settings.name, "asked": settings.model, "cost_usd": 0.0}
-    journal.put(REPLIES, {keys[id_]: {"text": text, **given} for id_, text in found.items()})
+    journal.put(REPLIES, {keys[id_]: given | reply for id_, reply in found.items()})
     waiting = {id_: asked[key] for id_, key in keys.items() if id_ not in found}
     is_scoring = any(request.logprobs for request in asked.values())
     files = _write_requests(folder, waiting, {*keys, *strangers}, is_scoring)
@@ -67,13 +67,15 @@ def _write_requests(
     return sorted(path for path, kept in lanes.items() if kept)
 
 
-def _read_replies(folder: Path, wanted: set[str]) -> tuple[dict[str, str], set[str], list[str]]:
+def _read_replies(
+    folder: Path, wanted: set[str]
+) -> tuple[dict[str, dict[str, str]], set[str], list[str]]:
     """The replies to `wanted`, the other ids seen, and what is wrong with the remaining lines."""
     replies: dict[str, dict[str, str]] = defaultdict(dict)
-    strangers, faults = set(), []
+    strangers, faults, versions = set(), [], {}
     for place, line in _lines(folder):
         try:
-            id_, text = _parse(line)
+            id_, text, version = _parse(line)
         except UserError:
             faults.append(f"{place} is not one JSON object of the form {_SHAPE}")
             continue
@@ -81,10 +83,11 @@ def _read_replies(folder: Path, wanted: set[str]) -> tuple[dict[str, str], set[s
             strangers.add(id_)
         elif text is not None:
             replies[id_].setdefault(text, place)
+            versions[id_] = {"model": version} if version else {}
     found = {}
     for id_, places in replies.items():
         if len(given := [text for text in places if text.strip()] or [""]) == 1:
-            [found[id_]] = given
+            found[id_] = {"text": given[0], **versions[id_]}
         else:
             faults.append(f"{' and '.join(places.values())} give different replies to {id_}")
     return found, strangers, faults
@@ -99,8 +102,11 @@ def _lines(folder: Path) -> Iterator[tuple[str, str]]:
                 yield f"{path} line {number}", line
 
 
-def _parse(line: str) -> tuple[str, str | None]:
-    """A null reply is one not given yet. Any other value that is no string stands as its JSON."""
+def _parse(line: str) -> tuple[str, str | None, str]:
+    """The id, the reply and the optional `model_version`.
+
+    A null reply is one not given yet. Any other value that is no string stands as its JSON.
+    """
     record = parse(line.strip().lstrip("\ufeff"), "It")
     if isinstance(record, dict):
         record = {name.strip().lower(): value for name, value in record.items()}
@@ -109,4 +115,6 @@ def _parse(line: str) -> tuple[str, str | None]:
     reply = record["reply"]
     if reply is not None and not isinstance(reply, str):
         reply = json.dumps(reply, ensure_ascii=False)
-    return str(record["id"]).encode(errors="replace").decode().strip().lower(), reply
+    named = record["id"], record.get("model_version") or ""
+    id_, version = (str(name).encode(errors="replace").decode().strip() for name in named)
+    return id_.lower(), reply, version

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Wit
 
 from belcb.items import BELARUSIAN, PREMISE_QUALITIES, UNCLEAR, Label, bare, parse_label
 from belcb.normalise import stable_spelling
+from belcb.scale import SCALE, parse_rating, signed
 
 _RIGHT, _WRONG = "Правільны", "Няправільны"
 
@@ -36,8 +37,18 @@ def _label(value: object) -> Label:
     return label
 
 
+def _is_unclear(value: object) -> bool:
+    return _word(value) in (bare(UNCLEAR), "unclear")
+
+
 def _label_or_unclear(value: object) -> Label | None:
-    return None if _word(value) in (bare(UNCLEAR), "unclear") else _label(value)
+    return None if _is_unclear(value) else _label(value)
+
+
+def _rating_or_unclear(value: object) -> int | None:
+    if (rating := parse_rating(str(value))) is None and not _is_unclear(value):
+        raise ValueError("not a rating")
+    return rating
 
 
 def _choice(words: Mapping[str, bool]) -> BeforeValidator:
@@ -47,6 +58,10 @@ def _choice(words: Mapping[str, bool]) -> BeforeValidator:
 Text = Annotated[str, AfterValidator(_text)]
 Word = Annotated[str, BeforeValidator(_word)]
 Note = Annotated[str, BeforeValidator(_note)]
+YesOrNo = Annotated[
+    bool,
+    _choice({"true": True, "так": True, "yes": True, "false": False, "не": False, "no": False}),
+]
 LabelWord = Annotated[Label, BeforeValidator(_label), one_of(*BELARUSIAN.values())]
 
 
@@ -89,16 +104,23 @@ class BlindVerdict(AnswerSchema):
     label: Annotated[
         Label | None, BeforeValidator(_label_or_unclear), one_of(*BELARUSIAN.values(), UNCLEAR)
     ]
-    natural: Annotated[
-        bool,
-        _choice({"true": True, "так": True, "yes": True, "false": False, "не": False, "no": False}),
-    ]
+    natural: YesOrNo
 
 
 class PassageVerdict(BlindVerdict):
     """A verdict on an item whose premise is found text, which may itself be faulty."""
 
     premise: Annotated[Word, one_of(*PREMISE_QUALITIES)] = ""
+
+
+class Certainty(AnswerSchema):
+    """How certain the speaker is of the hypothesis. None says that the text does not show."""
+
+    reason: Note = ""
+    rating: Annotated[
+        int | None, BeforeValidator(_rating_or_unclear), one_of(*map(signed, SCALE), UNCLEAR)
+    ]
+    natural: YesOrNo
 
 
 class Rating(AnswerSchema):

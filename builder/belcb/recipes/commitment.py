@@ -28,7 +28,7 @@ from belcb.templates import template
 T = TypeVar("T")
 
 # Each predicate has a pattern for the start of its forms. No native speaker has checked them.
-_TABLE = {
+PREDICATE_STEMS = {
     "factive": {
         "ведаць": "веда",
         "разумець": "з?разуме",
@@ -70,9 +70,13 @@ _TABLE = {
         "уяўляць": "[уў]я[вў]",
     },
 }
-_FORMS = {verb: re.compile(f" (?:{s})") for verbs in _TABLE.values() for verb, s in verbs.items()}
+_FORMS = {
+    verb: re.compile(f" (?:{stem})")
+    for verbs in PREDICATE_STEMS.values()
+    for verb, stem in verbs.items()
+}
 
-CLASS_OF = {verb: name for name, verbs in _TABLE.items() for verb in verbs}
+CLASS_OF = {verb: name for name, verbs in PREDICATE_STEMS.items() for verb in verbs}
 OPERATORS = ("negation", "question", "modal", "conditional")
 PERSONS = ("first", "second", "third")
 
@@ -144,6 +148,13 @@ def _items(_: Unit, answer: Discourses) -> list[Item]:
     return items
 
 
+PREDICATE_LOOKUP = Probe(
+    "predicate_lookup",
+    "Predicate-and-operator lookup",
+    lambda row: f"{row['predicate']} {row['operator']}",
+    0.60,
+    lookup=True,
+)
 RECIPE = Recipe(
     Step("generate", "commitment-generate", ("predicate", "operator", "topic"), Discourses, 900),
     VALIDATE_COMMITMENT,
@@ -157,13 +168,7 @@ RECIPE = Recipe(
     # Only the premise varies within a group, so whatever sees it has a looser target.
     targets=Targets(overlap=0.60, agreement=0.92),
     probes=(
-        Probe(
-            "predicate_lookup",
-            "Predicate-and-operator lookup",
-            lambda row: f"{row['predicate']} {row['operator']}",
-            0.60,
-            lookup=True,
-        ),
+        PREDICATE_LOOKUP,
         Probe("premise_only", "Premise-only classifier", lambda row: row["premise"], 0.60),
     ),
     ablation=replace(WITHOUT_LAST_SENTENCE, by_construction=False),

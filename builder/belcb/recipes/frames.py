@@ -30,6 +30,11 @@ PREDICATES = (
     *("здолець", "паспець", "адважыцца", "дабіцца", "прыкідвацца", "хлусіць", "выдумаць"),
 )
 NONE = "none"
+COMPLEMENTISER = Tag(
+    name="complementiser",
+    title="Complementiser",
+    description="The word that opens the clause, or none before an infinitive.",
+)
 
 _VALUES = {
     "predicate_class": CLASSES,
@@ -116,10 +121,12 @@ RECIPE = Recipe(
     plan=lambda seed: [Job.invented(unit, "invented") for unit in _plans(seed)],
     tags=(
         *(STANDARD_TAGS[name] for name in ("predicate", "predicate_class", "operator", "person")),
+        COMPLEMENTISER,
         Tag(
-            name="complementiser",
-            title="Complementiser",
-            description="The word that opens the clause, or none before an infinitive.",
+            name="outright",
+            title="Answer stated outright",
+            description="Whether the last sentence gives the answer in so many words, and not "
+            "through the embedding alone, as a fresh model read it.",
         ),
     ),
     review_question="review-question-commitment",

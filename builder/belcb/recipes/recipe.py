@@ -1,17 +1,18 @@
 """What a recipe says. The build, the audit, review, the card and the report all read it here."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from belcb.dataset import Row, Tag
-from belcb.items import LABELS, Group, Item, Label, Origin, digest
+from belcb.items import LABELS, Finder, Group, Item, Label, Origin, digest
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Guess, PassageVerdict, Rating
 from belcb.recipes.checks import duplicate_fault, without_last_sentence
 from belcb.templates import template
 
 A = TypeVar("A", bound=AnswerSchema)
 Unit = Mapping[str, str]
+Hide = Callable[[str, Mapping[str, Any]], str]  # From a premise and its tags to what is left.
 
 OWN_LICENCE = "cc-by-sa-4.0"
 PAIR = ("paragraph", "hypothesis")
@@ -23,6 +24,7 @@ class Step(Generic[A]):
 
     The prompt is `text`, or else the file of that name in prompts/. Paid answers are kept under
     the name. `batch_prompt` is for a step whose prompt for several units is another file.
+    `hide` changes a premise before it is shown. `seat` numbers one model's separate answers.
     """
 
     name: str
@@ -32,11 +34,18 @@ class Step(Generic[A]):
     tokens: int
     batch_prompt: str | None = None
     text: str = ""
+    hide: Hide | None = None
+    seat: int | None = None
 
     def with_note(self, name: str, note: str) -> "Step[A]":
         """The same question, after a note on how the texts have been changed."""
         text = template(self.text or self.batch_prompt or self.prompt)
         return replace(self, prompt=f"{self.prompt}-{name}", text=f"{note}\n\n{text}")
+
+    def in_seat(self, seat: int) -> "Step[A]":
+        """The same question, asked afresh whatever the model answered in another seat."""
+        name, prompt = f"{self.name}-{seat}", f"{self.prompt}-{seat}"
+        return replace(self, name=name, prompt=prompt, text=self.text or self.prompt, seat=seat)
 
 
 VALIDATE = Step("validate", "triples-validate", PAIR, PassageVerdict, 250)
@@ -51,6 +60,7 @@ class Job:
 
     unit: Unit
     origin: Origin
+    tags: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def invented(cls, unit: Unit, source: str) -> "Job":
@@ -88,9 +98,10 @@ class Ablation:
 
     title: str
     note: str  # What a reader is told, in Belarusian.
-    apply: Callable[[str, Mapping[str, Any]], str]
+    apply: Hide
     labels: tuple[Label, ...] = LABELS
     by_construction: bool = True
+    target: float | None = None  # The most that a fresh reader may then score.
 
 
 WITHOUT_LAST_SENTENCE = Ablation(
@@ -105,8 +116,9 @@ class Recipe:
     """How one kind of item is written, checked, asked about and described.
 
     `items` turns a job's unit and the generator's answer into `size` items. A recipe with a `plan`
-    makes its own jobs from the seed; the others get the sources' passages. `question` and the two
-    review texts are templates: text, or the name of a file in prompts/.
+    makes its own jobs from the seed; the others get the sources' passages, which `find` may pick.
+    With `raters`, so many rate each item on the scale of certainty, and their mean is its label.
+    `question` and the two review texts are templates: text, or the name of a file in prompts/.
     """
 
     generate: Step[Any]
@@ -116,6 +128,11 @@ class Recipe:
     size: int = len(LABELS)
     question: str = "question"
     plan: Callable[[int], list[Job]] | None = None
+    find: Finder | None = None
+    raters: int = 0
+    usable: float = 1.0  # The share of jobs that end in a balanced set, before any is known.
+    guess: Step[Any] = GUESS
+    read: Step[Any] | None = None  # What a fresh reader is asked, if not `validate`.
     tags: tuple[Tag, ...] = ()
     review_question: str = ""  # By default, the last line of `question`.
     review_task: str = "review-inference"  # Copy its form: the page's practice items are in it.
@@ -127,6 +144,10 @@ class Recipe:
     group_fault: Callable[[Group, set[str]], str | None] = lambda group, seen: None
     # A tag, and the proportions in which a split takes its values.
     mix: tuple[str, Mapping[str, float]] | None = None
+
+    def reading_step(self, *, with_premise: bool) -> Step[Any]:
+        """The question whose answer is a label."""
+        return (self.read or self.validate) if with_premise else self.guess
 
     def fault(self, group: Group, seen: set[str]) -> str | None:
         """The first check that `group` fails. `seen` gathers the hypotheses of sound groups."""

@@ -108,12 +108,20 @@ RECIPE = Recipe(
         ),
         Tag(name="key", title="Key", description="Its dictionary form.", sliced=False),
         Tag(name="key_text", title="Key in the text", description="As it stands.", sliced=False),
-        Tag(name="key_shared", title="Key shared with Russian", description="Only a second key."),
+        Tag(
+            name="key_shared", title="Key shared with Russian", description="As a model judged it."
+        ),
         Tag(
             name="attested",
             title="Attested by",
             description="The human-made dictionary that knows the key in this sense, if any.",
             review_if_empty=True,
+        ),
+        Tag(
+            name="dictionary_check",
+            title="In printed dictionaries",
+            description="What a model found on looking the key up in three of them.",
+            review_first=("rival sense", "variant only", "not found"),
         ),
         Tag(
             name="russian_label",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from belcb.config import Config, StageSettings
 from belcb.construction.candidates import Candidate, CandidatePool, Status
-from belcb.construction.judging import judge_in_turn
+from belcb.construction.judging import judge_in_turn, validator_stages
 from belcb.construction.stage import Stage
 from belcb.errors import Pending, UserError, validated
 from belcb.items import Group, Item
@@ -14,7 +14,6 @@ from belcb.normalise import normalise
 from belcb.paths import Workspace
 from belcb.providers.broker import Broker
 from belcb.recipes import RECIPES
-from belcb.recipes.recipe import GUESS
 from belcb.review.decide import REJECTED, decide
 from belcb.review.records import Correction, Reviews, open_reviews
 
@@ -99,7 +98,7 @@ def judge_corrections(
     """The corrected pool. A build goes on without the groups whose verdicts are still awaited."""
     pool, waiting = corrected(reviews.pool, reviews.corrections), None
     changed = [c for c in pool.candidates if c.original and not c.drop_reason]
-    validate = RECIPES[pool.plan.recipe].validate
+    recipe = RECIPES[pool.plan.recipe]
     by_readers: dict[tuple[str, ...], list[Candidate]] = {}
     for c in changed:
         ids = {item.id for item in c.group.items}
@@ -107,9 +106,9 @@ def judge_corrections(
         by_readers.setdefault(() if config else readers, []).append(c)
     for readers, candidates in by_readers.items():
         validators = config.validators if config else [StageSettings(model=r) for r in readers]
-        guesser = Stage(GUESS, config.guesser, broker) if config and config.guesser else None
+        guesser = Stage(recipe.guess, config.guesser, broker) if config and config.guesser else None
         try:
-            judge_in_turn(candidates, [Stage(validate, v, broker) for v in validators], guesser)
+            judge_in_turn(candidates, validator_stages(recipe, validators, broker), guesser)
         except Pending as error:
             waiting = error
     for c in changed:

@@ -140,13 +140,19 @@ def _contested(
 ) -> list[SheetItem]:
     """What needs a person, the most needed first, and each group once before any twice.
 
-    First come even splits, then one item of each unread premise that lacks a tag such as
-    `attested`, then disputed items. Such premises' other items follow, and uneven splits.
+    First come even splits. Then comes one item of each unread premise that a tag casts doubt on,
+    then of each that lacks a tag such as `attested`, then disputed items. Such premises' other
+    items follow, and uneven splits.
     """
     tags = [tag.name for tag in dataset.tags if tag.review_if_empty]
     untagged = {row["id"] for row in dataset.all_rows if not all(tag_of(row, tag) for tag in tags)}
     read = {reviews.items[item].premise for item in reviews.votes}
-    split, unread, doubted, later = range(4)
+    flagged = {
+        row["id"]
+        for row in dataset.all_rows
+        if any(tag_of(row, tag.name) in tag.review_first for tag in dataset.tags)
+    }
+    split, doubted, unread, objected, later = range(5)
     places = {}
     for rank, group in enumerate(_groups(reviews.items.values(), rng)):
         needs = {}
@@ -154,11 +160,12 @@ def _contested(
             marks = reviews.votes.get(entry.id, {}).values()
             if len({(mark.label, mark.natural is False) for mark in marks}) > 1:
                 needs[entry] = split if item_status(entry.label, marks) == CONTESTED else later
-            elif not marks and entry.id in untagged:
-                needs[entry] = later if entry.premise in read else unread
+            elif not marks and (entry.id in flagged or entry.id in untagged):
+                need = doubted if entry.id in flagged else unread
+                needs[entry] = later if entry.premise in read else need
                 read.add(entry.premise)
             elif not marks and entry.id in disputed:
-                needs[entry] = doubted
+                needs[entry] = objected
         for turn, entry in enumerate(sorted(needs, key=needs.__getitem__)):
             places[entry] = needs[entry] == later, turn, needs[entry], rank
     return sorted(places, key=places.__getitem__)

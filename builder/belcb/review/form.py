@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from belcb import items
 from belcb.normalise import normalise
 from belcb.recipes import Recipe
 from belcb.review.records import UNCLEAR_VOTE, Mark, SheetItem
+from belcb.scale import SCALE, label_of, parse_rating, signed
 from belcb.templates import fill, template
 
 HEADINGS = {
@@ -17,7 +19,6 @@ HEADINGS = {
     "natural": "Натуральна",
     "comment": "Каментар",
 }
-LABEL_CHOICES = (*items.BELARUSIAN.values(), items.UNCLEAR)
 NATURAL_CHOICES = ("Так", "Не")
 
 _UNCLEAR = (UNCLEAR_VOTE, items.UNCLEAR.casefold())
@@ -28,6 +29,12 @@ _NATURAL = {
 }
 _CP1251 = re.escape(bytes(range(32, 256)).decode("cp1251", errors="ignore"))
 _OUTSIDE_CP1251 = re.compile(f"([^{_CP1251}]+)")
+
+
+def choices(recipe: Recipe) -> tuple[str, ...]:
+    """What a reviewer may answer: a label, or where the items were rated, a rating."""
+    scale = map(signed, reversed(SCALE))
+    return *(scale if recipe.raters else items.BELARUSIAN.values()), items.UNCLEAR
 
 
 @dataclass(frozen=True)
@@ -53,17 +60,19 @@ class Returned:
     def filled(self) -> bool:
         return bool(self.label or self.natural or self.comment or self.fault)
 
-    def mark(self) -> Mark:
+    def mark(self, recipe: Recipe) -> Mark:
         """Raises ValueError for a word that is not one of the choices: nothing is guessed."""
         if self.fault:
             raise ValueError(self.fault)
         word, natural = (items.bare(normalise(cell)) for cell in (self.label, self.natural))
-        label = UNCLEAR_VOTE if word in _UNCLEAR else items.parse_label(word)
-        if self.label and not label:
-            raise ValueError(f"{self.label[:40]!r} is not one of {', '.join(LABEL_CHOICES)}")
+        choice: str | int | None = UNCLEAR_VOTE
+        if word not in _UNCLEAR:
+            choice = parse_rating(self.label) if recipe.raters else items.parse_label(word)
+        if self.label and choice is None:
+            raise ValueError(f"{self.label[:40]!r} is not one of {', '.join(choices(recipe))}")
         if natural not in _NATURAL:
             raise ValueError(f"{self.natural[:40]!r} under {HEADINGS['natural']} is not Так or Не")
-        return Mark(str(label or ""), _NATURAL[natural], self.comment)
+        return Mark.of("" if choice is None else choice, _NATURAL[natural], self.comment)
 
     def shows(self, entry: SheetItem) -> bool:
         """Whether the row still has the item's text. A text that was left out is no change."""
@@ -77,18 +86,21 @@ class Task:
 
     paragraphs: list[str]
     labels: dict[str, str]
-    practice: list[dict[str, str]]
+    practice: list[dict[str, Any]]
 
 
 def task(recipe: Recipe) -> Task:
-    found = Task([], dict.fromkeys(LABEL_CHOICES, ""), [])
-    example: dict[str, str] = {}
+    found = Task([], dict.fromkeys(choices(recipe), ""), [])
+    example: dict[str, Any] = {}
     for line in template(recipe.review_task).splitlines():
         heading, _, value = line.partition(": ")
         word, _, meaning = line.partition(" — ")
         if heading == HEADINGS["label"]:
             label, _, explanation = value.partition(". ")
-            found.practice.append(example | {"label": label, "explanation": explanation})
+            right = [word for word in found.labels if _meaning(word) == _meaning(label)]
+            found.practice.append(
+                example | {"label": label, "right": right, "explanation": explanation}
+            )
         elif names := [name for name in ("premise", "hypothesis") if HEADINGS[name] == heading]:
             example[names[0]] = value
         elif word in found.labels:
@@ -96,6 +108,11 @@ def task(recipe: Recipe) -> Task:
         elif line and not line.startswith("# "):
             found.paragraphs.append(line)
     return found
+
+
+def _meaning(choice: str) -> str | None:
+    """Ratings that come to one label mean the same."""
+    return choice if (rating := parse_rating(choice)) is None else label_of([rating])
 
 
 def instructions(recipe: Recipe) -> str:

@@ -12,6 +12,7 @@ from belcb.files import MAX_FILE_BYTES
 from belcb.items import digest
 from belcb.normalise import normalise
 from belcb.paths import Workspace
+from belcb.recipes import Recipe
 from belcb.review import label_studio, page, spreadsheet
 from belcb.review.form import Returned
 from belcb.review.records import Import, Mark, ReviewAnswer, Reviews, SheetItem, open_reviews
@@ -181,7 +182,7 @@ def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add:
         raise UserError(f"{path} holds no answers. Import the file that the reviewer filled in.")
 
     changes = []
-    for row, mark in _marks(rows, known, outcome):
+    for row, mark in _marks(rows, known, reviews.recipe, outcome):
         reviewer = f"{name}#{row.annotator}" if row.annotator else name
         edited = mark.is_vote and not row.shows(known[row.id])
         answer = ReviewAnswer(reviewer, homes.get(row.id, ""), row.id, mark, edited)
@@ -238,7 +239,7 @@ def _match_sheets(ids: Collection[str], reviews: Reviews, name: str) -> dict[str
 
 
 def _marks(
-    rows: Sequence[Returned], known: Mapping[str, SheetItem], outcome: Imported
+    rows: Sequence[Returned], known: Mapping[str, SheetItem], recipe: Recipe, outcome: Imported
 ) -> list[tuple[Returned, Mark]]:
     """One mark for each item and annotator. What cannot be read goes to `outcome`."""
     copies: dict[tuple[str, str], list[Returned]] = {}
@@ -254,10 +255,10 @@ def _marks(
         read = []
         for row in filled:
             try:
-                read.append((row, row.mark()))
+                read.append((row, row.mark(recipe)))
             except ValueError as error:
                 outcome.unreadable.append(f"{row.where}: {error}")
-        if len({(mark.label, mark.natural is False) for _, mark in read}) > 1:
+        if len({(mark.label, mark.rating, mark.natural is False) for _, mark in read}) > 1:
             places = " and ".join(row.where for row in filled)
             outcome.unreadable.append(f"{places}: one item has different answers")
         elif len(read) == len(filled):

@@ -54,7 +54,8 @@ def to_tasks(entries: Sequence[SheetItem]) -> bytes:
 
 def labelling_config(recipe: Recipe) -> bytes:
     template = html_templates(Path(__file__).with_name("web")).get_template("label-studio.xml")
-    return f"{template.render(form=form, question=form.question(recipe))}\n".encode()
+    text = template.render(form=form, question=form.question(recipe), choices=form.choices(recipe))
+    return f"{text}\n".encode()
 
 
 def read_export(path: Path) -> tuple[list[form.Returned], int]:

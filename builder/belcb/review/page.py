@@ -12,13 +12,18 @@ from belcb.items import LABELS, digest
 from belcb.recipes import Recipe
 from belcb.review import form
 from belcb.review.records import UNCLEAR_VOTE, Mark, Sheet, SheetItem
+from belcb.scale import SCALE
 from belcb.templates import html_templates
 
 # Characters. Messengers allow 4,096, and any one comment fits a text.
 MAX_TEXT, MAX_COMMENT = 3_900, 500
 
 _WEB = Path(__file__).parent / "web"
-_VOTES = ("", *LABELS, UNCLEAR_VOTE)
+# What the buttons stand for in each format of a text: 1 has labels, and 2 has ratings.
+_CHOICES: dict[int, Sequence[str | int]] = {
+    1: ("", *LABELS, UNCLEAR_VOTE),
+    2: ("", *reversed(SCALE), UNCLEAR_VOTE),
+}
 # Only Latin letters and digits carry meaning, so wrapping, quoting and encoding change nothing.
 _GAP = r"[\W_]*"
 _MARKER = re.compile(
@@ -30,24 +35,26 @@ _MARKER = re.compile(
 class HandIn(BaseModel):
     """One text from a page: the answers from place `first` on, as web/page.js writes them.
 
-    A digit of `marks` is the label's number, or 0, plus 5 if the item was called unnatural.
+    A digit of `marks`, in base 36, is the button's number or 0. If the item was called unnatural,
+    it is raised by one more than the number of buttons.
     """
 
-    format_version: int = Field(le=1)
+    format_version: int = Field(ge=1, le=2)
     page: str = Field(pattern=r"^[0-9a-f]{12}$")
     reviewer: str = Field(pattern=r"^[0-9a-f]{8}$")
     revision: int = Field(ge=1)
     part: int = Field(ge=1)
     parts: int = Field(ge=1)
     first: int = Field(ge=0)
-    marks: str = Field(pattern=r"^[0-9]+$")
+    marks: str = Field(pattern=r"^[0-9a-h]+$")
     comments: dict[int, Annotated[str, Field(max_length=MAX_COMMENT)]]
 
     def by_place(self) -> Iterator[tuple[int, Mark]]:
+        choices = _CHOICES[self.format_version]
         for place, digit in enumerate(self.marks, self.first):
-            unnatural, label = divmod(int(digit), len(_VOTES))
+            unnatural, button = divmod(int(digit, 36), len(choices))
             comment = self.comments.get(place, "")
-            yield place, Mark(str(_VOTES[label]), False if unnatural else None, comment)
+            yield place, Mark.of(choices[button], False if unnatural else None, comment)
 
 
 def page_id(entries: Sequence[SheetItem], *, is_random: bool) -> str:
@@ -66,10 +73,12 @@ def to_html(sheet: Sheet, recipe: Recipe) -> bytes:
             style=style,
             script=script,
             task=task,
+            is_scale=bool(recipe.raters),
             question=form.question(recipe),
             max_comment=MAX_COMMENT,
             data={
                 "page": sheet.page,
+                "format": 2 if recipe.raters else 1,
                 "maxText": MAX_TEXT,
                 "practice": task.practice,
                 "items": items,

@@ -15,8 +15,10 @@ from belcb.errors import UserError
 from belcb.items import Group, Label, digest
 from belcb.journal import Journal
 from belcb.paths import Workspace
+from belcb.recipes import RECIPES
+from belcb.scale import label_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 UNCLEAR_VOTE = "unclear"
 
 
@@ -35,11 +37,21 @@ class SheetItem:
 
 @dataclass(frozen=True)
 class Mark:
-    """What a reviewer wrote on one item. `label` is a label, UNCLEAR_VOTE, or empty."""
+    """What a reviewer wrote on one item. `label` is a label, UNCLEAR_VOTE, or empty.
+
+    Where people rate on the scale of certainty, the label follows from their `rating`.
+    """
 
     label: str = ""
     natural: bool | None = None
     comment: str = ""
+    rating: int | None = None
+
+    @classmethod
+    def of(cls, choice: str | int, natural: bool | None, comment: str) -> "Mark":
+        if isinstance(choice, int):
+            return cls(str(label_of([choice])), natural, comment, choice)
+        return cls(str(choice), natural, comment)
 
     @property
     def is_vote(self) -> bool:
@@ -126,7 +138,7 @@ class Reviews:
     """
 
     def __init__(self, journal: Journal, pool: CandidatePool) -> None:
-        self._journal, self.pool = journal, pool
+        self._journal, self.pool, self.recipe = journal, pool, RECIPES[pool.plan.recipe]
         self.sheets, imports = self._load(Sheet), self._load(Import)
         self.imports, self._salt = list(imports.values()), next(iter(imports), "")
         self.corrections = list(self._load(Correction).values())

@@ -106,7 +106,7 @@ def _fill_items(sheet: Worksheet, entries: Sequence[SheetItem], recipe: Recipe) 
     sheet.freeze_panes = "A2"
     sheet.print_title_rows = "1:1"
     hint = f"{form.question(recipe)} Прыклады — на аркушы «Інструкцыя»."
-    _drop_down(sheet, f"D2:D{len(rows)}", form.LABEL_CHOICES, hint)
+    _drop_down(sheet, f"D2:D{len(rows)}", form.choices(recipe), hint)
     _drop_down(sheet, f"E2:E{len(rows)}", form.NATURAL_CHOICES)
 
 

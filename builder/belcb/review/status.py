@@ -11,7 +11,7 @@ from belcb.construction.editions import freeze, last_build, read_edition, write_
 from belcb.construction.selection import Rulings, select
 from belcb.errors import UserError
 from belcb.files import write_text
-from belcb.formatting import percent
+from belcb.formatting import percent, with_interval
 from belcb.journal import Journal
 from belcb.loading import read_folder
 from belcb.loading.frozen import PublishedReview, read_frozen
@@ -27,7 +27,7 @@ from belcb.review.records import (
     open_reviews,
     votes_by_item,
 )
-from belcb.statistics import share
+from belcb.statistics import Correlation, rank_correlation, share
 
 BUILD = "build"  # In the journal: what the workspace last built.
 
@@ -149,9 +149,25 @@ def summarise(reviews: Reviews, decided: Rulings, test: Collection[str]) -> dict
         "corrections": len(fixed),
         "corrections_unjudged": sum(reviews.items[item].group_id in unjudged for item in fixed),
         "agreement": sample_agreement(reviews, test),
+        "rating_correlation": _rating_correlation(reviews),
         "alpha": {"value": nominal_alpha(labels), "n": sum(len(unit) > 1 for unit in labels)},
     }
     return {**figures, "findings": _findings(figures)}
+
+
+def _rating_correlation(reviews: Reviews) -> dict[str, Any] | None:
+    """Of people's mean rating with the models', on randomly drawn items, rejected ones too."""
+    drawn = {e.id for sheet in reviews.sheets.values() if sheet.drawn_from for e in sheet.entries}
+    people, models, articles = [], [], []
+    for c in reviews.pool.candidates:
+        item = c.group.items[0].id
+        ratings = [m.rating for m in reviews.votes.get(item, {}).values() if m.rating is not None]
+        if ratings and c.ratings and item in drawn and not c.drop_reason:
+            people.append(fmean(ratings))
+            models.append(fmean(c.ratings))
+            articles.append(c.group.origin.article_id)
+    found = rank_correlation(people, models, articles)
+    return asdict(found) if found else None
 
 
 def sample_agreement(reviews: Reviews, test: Collection[str]) -> dict[str, Any] | None:
@@ -218,6 +234,7 @@ def _findings(summary: Mapping[str, Any]) -> list[str]:
     if summary["answers"]:
         lines += [
             *_agreement(summary["agreement"], items),
+            *_correlation(summary["rating_correlation"]),
             _alpha(summary["alpha"]),
             f"Groups rejected: {summary['groups_rejected']}. "
             f"Disputed groups confirmed: {summary['groups_restored']}.",
@@ -240,6 +257,13 @@ def _agreement(found: Mapping[str, Any] | None, items: int) -> list[str]:
             f"Test items that joined after the draw, and are outside that figure: {newer}."
         )
     return lines
+
+
+def _correlation(found: Mapping[str, Any] | None) -> list[str]:
+    if not found:
+        return []
+    rho = with_interval(Correlation(**found))
+    return [f"Rank correlation with the models' mean rating: {rho}, on {found['n']} items."]
 
 
 def _alpha(found: Mapping[str, Any]) -> str:

@@ -36,7 +36,7 @@ def article_from(source: SourceSettings, cells: Mapping[str, str]) -> Article:
         own_id = hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()[:16]
     licence = PRIVATE if source.licence == PRIVATE else cells.get("licence") or source.licence
     origin = Origin(source.name, f"{source.name}:{own_id}", url, licence, cells.get("revision", ""))
-    return Article(text, origin, cells.get("title", ""))
+    return Article(text, origin, cells.get("title", ""), cells.get("author", ""))
 
 
 class LiveSource:

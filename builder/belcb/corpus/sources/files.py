@@ -21,7 +21,8 @@ _TEXT = ("text", "тэкст", "текст", "content", "body", "article")
 _ID = ("article_id", "id", "doc_id", "document_id")
 _OTHER_COLUMNS = {
     "url": ("url", "link", "спасылка"),
-    "title": ("title", "загаловак", "назва"),
+    "title": ("title", "загаловак", "назва", "work", "твор"),
+    "author": ("author", "аўтар", "автор"),
     "licence": ("licence", "license", "ліцэнзія"),
     "revision": ("revision", "revid"),
 }

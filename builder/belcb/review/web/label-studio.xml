@@ -5,7 +5,7 @@
   {% endfor %}
   <Header value="{{ question }}" />
   <Choices name="label" required="true" toName="hypothesis" choice="single-radio" showInline="true">
-    {% for choice in form.LABEL_CHOICES %}
+    {% for choice in choices %}
     <Choice value="{{ choice }}" />
     {% endfor %}
   </Choices>

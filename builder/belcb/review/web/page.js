@@ -1,7 +1,7 @@
 "use strict";
 // Every word that a reviewer reads is in page.html. review/page.py reads what `encode` writes.
 const $ = (id) => document.getElementById(id);
-const { page, items, practice, maxText } = JSON.parse($("data").textContent);
+const { page, format, items, practice, maxText } = JSON.parse($("data").textContent);
 const labels = [...$("labels").children];
 const KEY = `belcb-${page}`, REVIEWER_KEY = "belcb-reviewer", MARKER = "BELCB";
 const NO_ANSWER = { label: 0, unnatural: false, comment: "" };
@@ -11,6 +11,7 @@ const fresh = () => ({ reviewer: "", revision: 0, at: -practice.length, answers:
 let state = stored(KEY) || fresh();
 let at = state.at;
 let tried = {};
+let lastKey = "";
 
 function stored(key) {
   try {
@@ -101,7 +102,7 @@ function showAnswer() {
   $("explained").hidden = !label;
   if (at < 0) {
     const example = practice[at + practice.length];
-    either($("right"), $("wrong"), label > 0 && labels[label - 1].querySelector("b").textContent === example.label);
+    either($("right"), $("wrong"), label > 0 && example.right.includes(labels[label - 1].querySelector("b").textContent));
     $("expected").textContent = example.label;
     $("explanation").textContent = example.explanation;
   }
@@ -146,10 +147,10 @@ function handIns() {
 
 function encode(first, end, part, parts) {
   const { reviewer, revision } = state;
-  const record = { format_version: 1, page, reviewer, revision, part, parts, first, marks: "", comments: {} };
+  const record = { format_version: format, page, reviewer, revision, part, parts, first, marks: "", comments: {} };
   for (let n = first; n < end; n++) {
     const { label, unnatural, comment } = state.answers[n] || NO_ANSWER;
-    record.marks += label + 5 * unnatural;
+    record.marks += (label + (labels.length + 1) * unnatural).toString(36);
     if (comment.trim()) record.comments[n] = comment.replace(/[\p{Cc}\p{Cs}]/gu, " ").trim();
   }
   const bytes = new TextEncoder().encode(JSON.stringify(record));
@@ -196,7 +197,9 @@ addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.altKey || event.metaKey) return;
   const keys = { 5: $("unnatural"), ArrowLeft: $("back"), ArrowRight: $("next") };
   if (event.target.tagName !== "BUTTON") keys.Enter = $("next");
-  const control = keys[event.key] || labels[event.key - 1];
+  const button = (typed) => labels.find(({ dataset }) => dataset.keys === typed);
+  const control = keys[event.key] || button(lastKey + event.key) || button(event.key);
+  lastKey = event.key;
   if (control) {
     event.preventDefault();
     control.click();

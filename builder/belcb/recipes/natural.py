@@ -1,0 +1,198 @@
+"""CommitmentBank proper: discourses that are found in real text, and rated on a scale."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Annotated
+
+from belcb.corpus.sentences import sentence_spans, split_sentences
+from belcb.dataset import KNOWN_TAGS, STANDARD_TAGS, Tag
+from belcb.items import Group, Item, Label
+from belcb.normalise import stable_spelling
+from belcb.recipes.answers import AnswerSchema, Certainty, Guess, Note, Word, YesOrNo, one_of
+from belcb.recipes.checks import spaced, statement_fault, stems
+from belcb.recipes.commitment import OPERATORS, PERSONS, PREDICATE_LOOKUP, PREDICATE_STEMS
+from belcb.recipes.frames import COMPLEMENTISER, COMPLEMENTISERS, NONE
+from belcb.recipes.recipe import (
+    PAIR,
+    VALIDATE_COMMITMENT,
+    WITHOUT_LAST_SENTENCE,
+    Recipe,
+    Step,
+    Targets,
+    Unit,
+)
+from belcb.templates import template
+
+CONTEXT_SENTENCES = 2
+MAX_CHARACTERS = 600
+
+# What real prose adds to the invented editions' verbs: older forms, adjectives and set phrases.
+_MORE_STEMS = {
+    "factive": {
+        "ведаць": "веда|ведам|вядом|зна[еюцўл]",
+        "здагадвацца": "з?дагад",
+        "даведацца": "давед|дазна",
+        "заўважыць": "заўваж|прыкме[цт]|прыкмяч|агледзе|спасцярог",
+        "бачыць": "[уў]?бач|відаць|відно",
+        "пазнаць": "пазна",
+        "радавацца": "(па|[уў]з)?рад(а|ы|ав|у[ею])|(за)?(да|з)вол",
+        "дзівіцца": "з?дзі[вў]",
+        "шкадаваць": "(па)?шкад|шкода|жале",
+        "вінаваты": "вінава|вінен|вінна",
+        "крыўдзіцца": "(па)?крыўд|(за|[уў]з)?злу|злава|гнева",
+        "хаваць": "с?хава|[уў]таі|скры",
+        "каяцца": "(па|рас)?ка(я[ўлц]|юс|еш?ся|ец[це])",
+        "падабацца": "с?падаба",
+    },
+    "non-factive": {
+        "гаварыць": "гавар|гавор",
+        "расказаць": "раска[зж]",
+        "паказаць": "пака[зж]|выгляд|знаку",
+        "пытацца": "(за|с)?пыта",
+        "ручацца": "(па|за)?руч[аыу]",
+        "пераканацца": "п[ер]*[ае]кан|пракан|[уў]пэўні|запэўні",
+        "даказаць": "дака[зж]|давес|даводз",
+        "згадзіцца": "(з|па)гадз|згод",
+        "адмаўляць": "адмаўл|запярэч|адмо[вў]",
+        "значыць": "а?знач[ыа]",
+        "спадзявацца": "спадз[яе]|надзе",
+        "сумнявацца": "сум[нл][яе]",
+        "прадчуваць": "прадчу|прадбач",
+        "марыць": "мар[ыау]|сні[ўлц]",
+        "вырашыць": "(вы|па)?раш[ыа]|заключ",
+        "хлусіць": "с?хлу[сш]|з?ман[іюя]",
+        "праўда": "праўд",
+    },
+    "neg-raising": {
+        "верыць": "(па|да)?вер",
+        "думаць": "(па)?дум[ак]",
+        "упэўнены": "[уў]пэўнен|пэў[ен]|пэвен|[уў]веран",
+        "гадаць": "(ад|з|[уў])?гада",
+        "чакаць": "а?чака",
+        "магчыма": "магчым|(можа|магло) (быць|стацца|здарыцца)|быць (таго )?не можа",
+    },
+}
+_TABLE = {name: PREDICATE_STEMS[name] | more for name, more in _MORE_STEMS.items()}
+CLASS_OF = {verb: name for name, verbs in _TABLE.items() for verb in verbs}
+_STEMS = {verb: stem for verbs in _TABLE.values() for verb, stem in verbs.items()}
+
+_VALUES: dict[str, Collection[str]] = {
+    "predicate": CLASS_OF,
+    "operator": OPERATORS,
+    "complementiser": (*COMPLEMENTISERS, NONE),
+    "person": (*PERSONS, NONE),
+}
+
+_PREDICATE = re.compile(rf"\b(?P<negated>н[ея])?(?:{'|'.join(_STEMS.values())})[\w’]*")
+_LINK = "|".join((*COMPLEMENTISERS, "нібы", "бытта", "будта", "як бы"))
+_CLAUSE = re.compile(rf"[^.!?;]{{0,45}}?(?<!таму)(?<! так)[,:—] (?:{_LINK})\b| ці\b")
+# After these words a clause needs no complementiser: Думаеш, я не бачу?
+_BARE_CLAUSE = re.compile(r"(?:па)?дума(?:еш|еце|ў|ла|лі|й|йце)(?: [\w’]+)?(?:,| —) (?!як\b)")
+_OPERATOR = re.compile(
+    r"\b(?:не|ні|няма|нельга|немагчыма|цяжка|трудна|наўрад"
+    r"|ці|хіба|няўжо|хто|адкуль|чаму"
+    r"|мо|можа\w*|можна|магчыма|мог|маг[лу]\w*|могуць|мабыць|мусі\w*|відаць|н?а?пэўн[ае]"
+    r"|трэба|павін\w+|хацелася|хочацца|бы?|калі|каб)\b(?:\W+[\w’]+){0,5}\W*$"
+)
+
+
+def embeds_a_clause(sentence: str) -> bool:
+    """Whether a predicate seems to have a clause after it and an operator over it."""
+    text = " ".join(sentence.lower().split())
+    for verb in _PREDICATE.finditer(text):
+        before, after = text[: verb.start()], text[verb.end() :]
+        has_clause = _CLAUSE.match(after) or _BARE_CLAUSE.match(text, verb.start())
+        if has_clause and (verb["negated"] or "?" in after or _OPERATOR.search(before)):
+            return True
+    return False
+
+
+def find_discourses(text: str) -> Iterator[tuple[int, int]]:
+    """Where each candidate starts and ends: such a sentence, and one or two before it."""
+    for stretch in re.finditer(r"(?:.*[.!?…:;,»”)]\n|.+[.!?…»”)]$)+", text):
+        spans = sentence_spans(stretch[0])
+        for at, (start, end) in enumerate(spans):
+            if embeds_a_clause(stretch[0][start:end]):
+                openings = (opening for opening, _ in spans[max(at - CONTEXT_SENTENCES, 0) : at])
+                fitting = [opening for opening in openings if end - opening <= MAX_CHARACTERS]
+                if fitting:
+                    yield stretch.start() + fitting[0], stretch.start() + end
+
+
+class Discourse(AnswerSchema):
+    """The writer's word on a candidate. Only a true `discourse` has the other fields."""
+
+    discourse: YesOrNo
+    hypothesis: Note = ""
+    predicate: Annotated[Word, one_of(*CLASS_OF, "")] = ""
+    operator: Annotated[Word, one_of(*OPERATORS, "")] = ""
+    complementiser: Annotated[Word, one_of(*COMPLEMENTISERS, NONE, "")] = ""
+    person: Annotated[Word, one_of(*PERSONS, NONE, "")] = ""
+
+
+def _items(unit: Unit, answer: Discourse) -> list[Item]:
+    """The writer gives no label. The one here stands only until the item is rated."""
+    if not answer.discourse:
+        return []
+    tags = answer.model_dump(exclude={"discourse", "hypothesis"})
+    tags["predicate_class"] = CLASS_OF.get(answer.predicate, "")
+    return [Item(unit["paragraph"], stable_spelling(answer.hypothesis), Label.NEUTRAL, tags)]
+
+
+def _item_fault(item: Item) -> str | None:
+    *context, last = split_sentences(item.premise)
+    tags, clause = item.features, stems(item.hypothesis)
+    if not context:
+        return "no sentence before the last"
+    if any(tags.get(name) not in values for name, values in _VALUES.items()):
+        return "unknown predicate, operator, complementiser or person"
+    if not re.search(rf"\b(н[ея])?({_STEMS[tags['predicate']]})", last.lower()):
+        return "predicate not in the last sentence"
+    has_one_form = tags["complementiser"] in ("што", "ці", "каб")
+    if has_one_form and spaced(tags["complementiser"]) not in spaced(last):
+        return "complementiser not in the last sentence"
+    if clause and clause.isdisjoint(stems(item.premise)):
+        return "clause not in the premise"
+    return statement_fault(item)
+
+
+def _group_fault(group: Group, seen: set[str]) -> str | None:
+    sentences = split_sentences(group.items[0].premise)
+    places = {f"{group.origin.article_id}:{sentence}" for sentence in sentences}
+    if places & seen:
+        return "premise overlaps another"
+    seen |= places
+    return None
+
+
+RECIPE = Recipe(
+    Step("generate", "natural-generate", ("paragraph",), Discourse, 200),
+    Step("validate", "natural-validate", PAIR, Certainty, 150),
+    _items,
+    _item_fault,
+    size=1,
+    find=find_discourses,
+    raters=3,
+    usable=0.15,
+    guess=Step("guess", "natural-guess", ("hypothesis",), Guess, 200),
+    read=VALIDATE_COMMITMENT.with_note("found", template("note-found")),
+    question="question-commitment",
+    group_fault=_group_fault,
+    tags=(
+        *(STANDARD_TAGS[name] for name in ("predicate", "predicate_class", "operator", "person")),
+        COMPLEMENTISER,
+        Tag(name="author", title="Author", description="Who wrote the premise."),
+        Tag(name="work", title="Work", description="Where it stands.", sliced=False),
+        KNOWN_TAGS["ratings"],
+        KNOWN_TAGS["rating"],
+    ),
+    review_question="review-question-natural",
+    review_task="review-natural",
+    card="Code found each discourse, and the writer confirmed it and wrote its clause out as the "
+    "hypothesis. Three raters said from -3 to +3 how certain the speaker is of it. A mean of +2 or "
+    "more is an entailment, one of -2 or less a contradiction, and one within 1 of zero neutral.",
+    targets=Targets(overlap=0.50, agreement=0.88),
+    probes=(replace(PREDICATE_LOOKUP, target=0.70),),
+    ablation=replace(WITHOUT_LAST_SENTENCE, by_construction=False, target=0.55),
+)
