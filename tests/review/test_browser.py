@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from belcb.recipes import RECIPES
 from belcb.review import page as review_page
+from support import prose
 from support.publishing import belcb
 from support.reviewing import group_ids
 
@@ -210,3 +211,24 @@ def test_two_tabs_lose_no_answer_and_erasing_leaves_nothing(desk, phone):
     tap(other, "Сцерці")
     assert other.evaluate("localStorage.length") == 0
     expect(other.get_by_role("button", name="Пачаць")).to_be_visible()
+
+
+def test_a_rated_item_is_answered_on_the_scale_by_tap_or_by_typing_it(desk, phone, gpt, claude):
+    gpt.answer, claude.answer = prose.write, prose.rate
+    desk.spec = prose.write_config(desk.folder)
+    desk.build()
+    items, page = desk.page(sample=4).entries, phone()
+    tap(page, "Пачаць")
+    for near_enough in ("+1", "+2", "-3"):
+        tap(page, near_enough)
+        expect(page.locator("#right")).to_be_visible()
+        tap(page, "Далей")
+    tap(page, "-1")
+    tap(page, "Далей")
+    for keys in ("-35", "2", "0"):
+        page.keyboard.type(keys)
+        page.keyboard.press("ArrowRight")
+    desk.paste("\n".join(texts(page)))
+    answers = {answer["id"]: answer for answer in desk.status(with_answers=True)["details"]}
+    found = [(answers[item.id]["rating"], answers[item.id]["natural"]) for item in items]
+    assert found == [(-1, None), (-3, False), (2, None), (0, None)]

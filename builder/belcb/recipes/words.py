@@ -114,7 +114,8 @@ RECIPE = Recipe(
         Tag(
             name="attested",
             title="Attested by",
-            description="The human-made dictionary that knows the key in this sense, if any.",
+            description="The human-made dictionary that knows the key in this sense, if any. "
+            "The printed ones were read by a model.",
             review_if_empty=True,
         ),
         Tag(
