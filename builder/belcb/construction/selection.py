@@ -83,6 +83,10 @@ def _reviewed(status: str, group: str, rulings: Rulings) -> str:
 
 def _validation_articles(sound: Sequence[Candidate], plan: EditionPlan) -> set[str]:
     by_article = sorted(sound, key=lambda c: digest(plan.seed, c.group.origin.article_id))
+    if RECIPES[plan.recipe].find:  # Found items are scarce: spare the articles with the best.
+        worst_first = sorted(sound, key=_weakness, reverse=True)
+        best = {c.group.origin.article_id: _weakness(c) for c in worst_first}
+        by_article.sort(key=lambda c: best[c.group.origin.article_id], reverse=True)
     return {c.group.origin.article_id for c in _take(by_article, plan.validation_per_label, plan)}
 
 
@@ -90,11 +94,16 @@ def _ranked(pool: Sequence[Candidate], rulings: Rulings) -> list[Candidate]:
     """Confirmed by reviewers first, guessed last, and each article once before any twice."""
 
     def merit(candidate: Candidate) -> tuple[bool, float]:
-        guessability = candidate.guessability if candidate.guessed else 0.0
-        return candidate.group.id not in rulings.confirmed, guessability
+        return candidate.group.id not in rulings.confirmed, _weakness(candidate)
 
     spread = _interleave(sorted(pool, key=merit), lambda c: c.group.origin.article_id)
     return sorted(spread, key=merit)
+
+
+def _weakness(candidate: Candidate) -> float:
+    """How often it was guessed. In a group of several items, a few right guesses are luck."""
+    counts = candidate.guessed or len(candidate.group.items) == 1
+    return candidate.guessability if counts else 0.0
 
 
 def _take(ranked: Sequence[Candidate], per_label: int, plan: EditionPlan) -> list[Candidate]:
