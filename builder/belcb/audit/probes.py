@@ -86,7 +86,12 @@ def checks(rows: Sequence[Row], recipe: Recipe) -> list[Check]:
     ]
     if any(len(labels) < max(2, len(labels_of(rows))) for labels in trained_on):
         return [Check(key, title, "too few articles to measure") for key, title, *_ in probes]
-    return [_score(*probe, sample, np.array(folds)) for probe in probes]
+    found = [_score(*probe, sample, np.array(folds)) for probe in probes]
+    # Lone items also get the figure that is quoted for the English CommitmentBank.
+    for own in (probe for probe in recipe.probes if probe.lookup and recipe.size == 1):
+        names = f"{own.key}_one_out", f"{own.title}, leaving one out"
+        found.append(_score(*names, Lookup(own.sees), own.target, rows, range(len(rows))))
+    return found
 
 
 def _score(

@@ -19,6 +19,7 @@ from belcb.normalise import stable_spelling
 CORPUS_VARIABLE = "BELCB_CORPUS"
 
 _LONGEST_ARTICLE = 10**8
+_NAMED_FILES = 3
 # A premise stands in three rows, and again under each twin.
 _spelt = lru_cache(1024)(stable_spelling)
 
@@ -133,14 +134,12 @@ def _fetch(files: Sequence[PinnedFile]) -> dict[str, Path]:
         return {}
     import pooch
 
-    names = ", ".join(file.name for file in files)
     if folder := os.environ.get(CORPUS_VARIABLE):
         paths = {file.name: Path(folder).expanduser() / file.name for file in files}
+        if missing := [file for file in files if not paths[file.name].is_file()]:
+            raise UserError(f"{CORPUS_VARIABLE} names {folder}, which must hold {_named(missing)}")
         for file in files:
-            path = paths[file.name]
-            if not path.is_file():
-                raise UserError(f"{CORPUS_VARIABLE} names {folder}, which must hold {names}.")
-            if pooch.file_hash(str(path)) != file.sha256:
+            if pooch.file_hash(str(path := paths[file.name])) != file.sha256:
                 raise UserError(f"{path} is not the pinned file. Get it again from {file.url}")
         return paths
     cache = pooch.os_cache("belcb")
@@ -150,5 +149,11 @@ def _fetch(files: Sequence[PinnedFile]) -> dict[str, Path]:
         cause = "a wrong hash" if type(error) is ValueError else type(error).__name__
         raise UserError(
             f"The download of this edition's source text failed ({cause}). Set {CORPUS_VARIABLE} "
-            f"to a folder that holds {names}, from {' '.join(file.url for file in files)}"
+            f"to a folder that holds {_named(files)}"
         ) from error
+
+
+def _named(files: Sequence[PinnedFile]) -> str:
+    first, rest = files[:_NAMED_FILES], files[_NAMED_FILES:]
+    text = f"{', '.join(file.name for file in first)}, from {' '.join(file.url for file in first)}"
+    return f"{text} and {len(rest)} more files, which its edition.toml lists." if rest else text

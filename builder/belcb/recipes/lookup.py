@@ -1,6 +1,6 @@
 """Folds that keep a group or article whole, and the simplest model to score on them: a lookup."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
@@ -19,13 +19,13 @@ class Lookup:
     key: Callable[[Row], Hashable]
 
     def __call__(self, rows: Sequence[Row], folds: Sequence[int]) -> tuple[list[str], list[float]]:
-        seen: dict[Hashable, Counter[tuple[int, str]]] = defaultdict(Counter)
-        keys = list(map(self.key, rows))
-        for key, row, fold in zip(keys, rows, folds, strict=True):
-            seen[key][fold, row["label"]] += 1
-        predicted, margins, labels = [], [], labels_of(rows)
+        keys, labels = list(map(self.key, rows)), labels_of(rows)
+        gold = [row["label"] for row in rows]
+        everywhere = Counter(zip(keys, gold, strict=True))
+        by_fold = Counter(zip(keys, gold, folds, strict=True))
+        predicted, margins = [], []
         for key, own in zip(keys, folds, strict=True):
-            votes = [sum(seen[key][f, label] for f in range(FOLDS) if f != own) for label in labels]
+            votes = [everywhere[key, label] - by_fold[key, label, own] for label in labels]
             best, second, *_ = sorted([*votes, 0], reverse=True)
             predicted.append(labels[votes.index(best)])
             margins.append((best - second) / (sum(votes) + 1))
