@@ -51,7 +51,7 @@ def test_waiting_for_replies_exits_with_three(tmp_path):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("build opne", "neither an edition (commitment, frames, open, starter, words)"),
+        ("build opne", "neither an edition (commitment, frames, natural, open, starter, words)"),
         ("build build.toml", "OPENAI_API_KEY"),
         ("audit nowhere", "nowhere"),
         ("edition judge starter gpt-4o", "PROVIDER:NAME"),

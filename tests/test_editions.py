@@ -1,6 +1,7 @@
 """The shipped editions. A new fingerprint voids every result on the old one."""
 
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -10,15 +11,20 @@ from belcb.construction.candidates import Status
 from belcb.construction.editions import read_edition
 from belcb.construction.selection import select
 from belcb.construction.twins import select_twin
+from belcb.corpus.sentences import split_sentences
+from belcb.files import read_lines
 from belcb.items import PREMISE_QUALITIES
 from belcb.loading import load_dataset
 from belcb.loading.frozen import with_review
 from belcb.paths import SUBMITTED_RESULTS, find_edition, find_twin
+from belcb.recipes.checks import without_last_sentence
 from belcb.recipes.commitment import OPERATORS
+from belcb.scale import label_of
 
 FINGERPRINTS = {
     "starter": "d051bbd0f551fe2f",
     "open": "a95858ac81501842",
+    "natural": "b555e2bf95e61435",
     "commitment": "4f1d179995cb7905",
     "frames": "1469db61c9595c14",
     "words": "8248c5481cccd1a9",
@@ -33,14 +39,16 @@ TWINS = {
     "words:be-latn": "8900c338576b68df",
     "frames:be-latn": "bb70c3bfce4628f4",
     "commitment:be-latn": "600ebd6b6a136465",
+    "natural:be-latn": "a3744fc868c15e55",
     "open:be-latn": "27423fac521ffad2",
 }
-OPEN = pytest.param("open", marks=pytest.mark.reference)
+PINNED = ("open", "natural")
+OPEN, NATURAL = (pytest.param(name, marks=pytest.mark.reference) for name in PINNED)
 
 
 @pytest.fixture
 def edition(request, monkeypatch):
-    if request.param == "open":
+    if request.param in PINNED:
         monkeypatch.setenv(
             "BELCB_CORPUS", str(request.getfixturevalue("reference") / "data/corpus")
         )
@@ -53,7 +61,7 @@ def figures(dataset):
 
 
 @pytest.mark.parametrize(
-    "edition", ["starter", OPEN, "commitment", "frames", "words"], indirect=True
+    "edition", ["starter", OPEN, NATURAL, "commitment", "frames", "words"], indirect=True
 )
 def test_an_edition_keeps_its_fingerprint_and_passes_the_audit(edition):
     dataset, _ = edition
@@ -95,6 +103,43 @@ def test_no_sentence_of_an_open_premise_is_stored(edition):
     assert [piece for piece in pieces if piece in stored] == []
 
 
+@pytest.mark.parametrize("edition", [NATURAL], indirect=True)
+def test_the_natural_edition_meets_its_design(edition):
+    dataset, candidates = edition
+    rows = dataset.test
+    assert (len(rows), len(dataset.splits["validation"])) == (270, 30)
+    assert len({row["predicate"] for row in rows}) >= 25
+    assert {row["operator"] for row in rows} == set(OPERATORS)
+    for row in dataset.all_rows:
+        assert (len(row["ratings"]), row["label"]) == (3, label_of(row["ratings"]))
+        assert all(row[name] for name in ("author", "work", "writer_version"))
+    assert all(v.model_version for c in candidates for v in (*c.verdicts, *c.guesses))
+    assert all(reading.model_versions for reading in dataset.provenance.readings)
+    plan = read_edition(find_edition("natural")).plan
+    assert {file.url for file in plan.sources[0].files} == {row["url"] for row in rows}
+    places = sorted(
+        (line["article_id"], line["pointer"]["start"], line["pointer"]["end"])
+        for line in read_lines(find_edition("natural").rows, dict)
+    )
+    assert not any(a[0] == b[0] and b[1] < a[2] for a, b in pairwise(places)), "premises overlap"
+    found = figures(dataset)
+    assert found["agreement"] >= 0.88
+    assert found["premise_blind"] <= 0.45
+    assert found["ablated_reading"] <= 0.55
+    assert found["predicate_lookup_one_out"] <= 0.70
+
+
+@pytest.mark.parametrize("edition", [NATURAL], indirect=True)
+def test_of_a_natural_premise_no_more_than_its_clause_is_stored(edition):
+    _, candidates = edition
+    files = [*find_edition("natural").root.rglob("*.*"), *SUBMITTED_RESULTS.glob("natural*/*")]
+    stored = "\n".join(path.read_text(encoding="utf-8") for path in files)
+    premises = [candidate.group.items[0].premise for candidate in candidates]
+    pieces = {without_last_sentence(premise)[:60] for premise in premises}
+    assert [piece for piece in pieces if len(piece) == 60 and piece in stored] == []
+    assert [premise for premise in premises if split_sentences(premise)[-1] in stored] == []
+
+
 @pytest.mark.parametrize("edition", ["commitment"], indirect=True)
 def test_the_commitment_edition_meets_its_design(edition):
     dataset, candidates = edition
@@ -126,6 +171,8 @@ def test_the_words_edition_meets_its_design(edition):
     assert len(dataset.splits["validation"]) == 60
     assert len(keys) >= 180
     assert sum(row["key_shared"] == "yes" for row in keys.values()) <= len(keys) / 5
+    assert Counter(row["dictionary_check"] for row in keys.values())["confirmed"] == 188
+    assert all(row["dictionary_check"] for row in rows)
     misled = {row["group_id"] for row in rows if row["russian_label"] not in ("", row["label"])}
     assert misled >= {row["group_id"] for row in rows if row["kind"] == "false friend"}
     assert all(len(c.verdicts) == 12 for c in candidates if candidates[c] == Status.TEST)
@@ -145,6 +192,7 @@ def test_the_frames_edition_meets_its_design(edition):
     rows = dataset.test
     assert (len(rows), len(dataset.splits["validation"])) == (360, 45)
     assert len({row["predicate"] for row in rows}) >= 40
+    assert Counter(row["outright"] for row in rows) == {"yes": 114, "no": 246}
     assert {row["operator"] for row in rows} >= set(OPERATORS)
     assert {row["complementiser"] for row in rows} >= {"што", "ці", "каб", "нібыта", "быццам"}
     assert all(len(c.verdicts) == 6 for c in candidates if candidates[c] == Status.TEST)
@@ -157,10 +205,10 @@ def test_the_frames_edition_meets_its_design(edition):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=OPEN.marks) if n.startswith("open") else n for n in TWINS]
+    "name", [pytest.param(n, marks=OPEN.marks) if n.startswith(PINNED) else n for n in TWINS]
 )
 def test_a_twin_keeps_its_fingerprint_and_nine_groups_in_ten(name, request, monkeypatch):
-    if name.startswith("open"):
+    if name.startswith(PINNED):
         corpus = request.getfixturevalue("reference") / "data/corpus"
         monkeypatch.setenv("BELCB_CORPUS", str(corpus))
     twin = load_dataset(name)

@@ -152,7 +152,7 @@ def test_the_card_of_all_is_short_and_says_at_once_who_labelled_it(reference, mo
     monkeypatch.setenv("BELCB_CORPUS", str(reference / "data/corpus"))
     done = belcb("push", "all", "org/name", "--dry-run", "--json").json
     text = DatasetCard(done["card"]).text.strip()
-    assert list(done["configs"]) == ["core", "words", "frames", "open", "commitment"]
+    assert list(done["configs"]) == ["core", "words", "frames", "natural", "open"]
     assert (text.splitlines()[0], len(done["card"].splitlines()) < 190) == ("# Belarusian CB", True)
     assert "No native speaker has reviewed them" in "".join(text.splitlines()[:10])
 

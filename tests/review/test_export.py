@@ -91,7 +91,8 @@ def test_contested_items_come_in_the_order_of_need(tmp_path):
     desk = Desk(tmp_path, "words")
     dataset = desk.build()
     rows = [row for split in dataset.splits.values() for row in split]
-    unattested = {row["id"] for row in rows if not row["attested"]}
+    unconfirmed = {row["id"] for row in rows if row["dictionary_check"] not in ("", "confirmed")}
+    unattested = {row["id"] for row in rows if not row["attested"]} | unconfirmed
     disputed = set(ids(desk.sheet(disputed=True)))
     doubtful = {desk.group_of[item] for item in unattested}
     sound = {g: row for row in desk.sheet() if (g := desk.group_of[row["id"]]) not in doubtful}
@@ -103,6 +104,8 @@ def test_contested_items_come_in_the_order_of_need(tmp_path):
     order = [entry.id for entry in desk.page(contested=True).entries]
     assert sorted(order) == sorted({*unattested, *disputed, even["id"], uneven["id"]})
     assert order[0] == even["id"]
+    assert set(order[1:13]) <= unconfirmed
+    assert len({desk.items[item].features["key"] for item in order[1:13]}) == 12
     last_disputed = max(map(order.index, disputed))
     first = [desk.items[item].premise for item in order[: order.index(uneven["id"])]]
     assert {desk.items[item].premise for item in unattested} <= set(first)
