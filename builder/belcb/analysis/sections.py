@@ -113,9 +113,11 @@ def references(board: Board) -> list[tuple[str, str, Cell]]:
     if human := board.human:
         listed_here.append((HUMAN, Phrase("review of {n} random items", n=human.n), human))
     if reader := board.reader:
-        listed_here.append(
-            (FRESH_READER, Phrase("reading of {n} random items", n=reader.n), reader)
+        is_whole = reader.n == len(board.rows)
+        how = Phrase(
+            "reading of all {n} items" if is_whole else "reading of {n} random items", n=reader.n
         )
+        listed_here.append((FRESH_READER, how, reader))
     return [*listed_here, (CHANCE, Phrase("random guess"), board.dataset.chance)]
 
 
