@@ -139,6 +139,7 @@ def test_a_live_build_has_three_blind_ratings_of_each_item(services, tmp_path, w
             "Твор",
             "factive",
         )
+    assert [row["label"] for row in dataset.test] != [row["label"] for row in dataset.test[:3]] * 6
     shown = [unit for prompt in claude.prompts for unit in writers.units(prompt)]
     assert {tuple(unit) for unit in shown} == {("index", "paragraph", "hypothesis")}
     assert set(Counter(unit["hypothesis"] for unit in shown).values()) == {3}

@@ -29,7 +29,7 @@ WEB = Path(__file__).parent / "web"
 SCRIPTS = ("explorer.js", "leaderboard.js", "page.js")
 BELARUSIAN = tomllib.loads((WEB / "be.toml").read_text(encoding="utf-8"))
 _SHOWN = ("id", "group_id", "premise", "hypothesis", "licence", "lines")
-_NOT_FACTS = ("lines", "original_id")
+_NOT_FACTS = ("lines", "original_id", "writer_version")
 _TAKEN = ("model", "show", "label", "text", "item", "lang")  # The address's own parameters.
 
 

@@ -23,6 +23,7 @@ MODEL, ACCURACY, NOTES = Phrase("Model"), Phrase("Accuracy"), Phrase("Notes")
 CHANCE, HUMAN = Phrase("Chance"), Phrase("Native speakers")
 METHOD, RANK, PAIRS = Phrase("Method"), Phrase("Rank"), Phrase("Minimal-pair accuracy")
 PRIOR_REMOVED, RATINGS = Phrase("Answer prior removed"), Phrase("Correlation with ratings")
+GROUPS = Phrase("Groups right")
 MEASURED: dict[str, Callable[[Entry], Cell]] = {
     ACCURACY: lambda entry: entry.accuracy,
     Phrase("F1"): lambda entry: entry.shown(entry.scores.f1),
@@ -31,7 +32,7 @@ MEASURED: dict[str, Callable[[Entry], Cell]] = {
 }
 SCORES: dict[str, Callable[[Entry], Cell]] = {
     **MEASURED,
-    Phrase("Groups right"): lambda entry: entry.shown(entry.groups_right),
+    GROUPS: lambda entry: entry.shown(entry.groups_right),
     Phrase("No answer"): lambda entry: entry.no_answer.value,
 }
 
@@ -79,6 +80,12 @@ class Plot:
 
     def at(self, place: str) -> list[float]:
         return [points[place].value for points in self.series.values() if place in points]
+
+
+def scores_of(board: Board) -> dict[str, Callable[[Entry], Cell]]:
+    """A leaderboard's columns. Items that stand alone make no groups."""
+    has_groups = any(entry.groups_right for entry in board.runs)
+    return {title: of for title, of in SCORES.items() if has_groups or title != GROUPS}
 
 
 def leaderboard(board: Board) -> Table:

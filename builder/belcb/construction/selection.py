@@ -65,8 +65,10 @@ def select(pool: CandidatePool, rulings: Rulings | None = None) -> Selection:
         chosen = _take(_ranked(sound, rulings), size, plan)
         status |= dict.fromkeys(sound, reserve) | dict.fromkeys(chosen, split)
         chosen.sort(key=lambda c: digest(plan.seed, c.group.id))
-        mixed = _interleave(chosen, lambda c: (c.group.labels, c.group.origin.source))
-        splits[split.value] = [candidate.group for candidate in mixed]
+        # Rated items stand alone, so with the labels in turn a row's place would give its own away.
+        if split != Status.TEST or not RECIPES[plan.recipe].raters:
+            chosen = _interleave(chosen, lambda c: (c.group.labels, c.group.origin.source))
+        splits[split.value] = [candidate.group for candidate in chosen]
         if short := size - sum(len(c.group.items) for c in chosen) // len(LABELS):
             lacking[split.value] = short
     return Selection(splits, status, lacking)
