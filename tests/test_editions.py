@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import pytest
 
+from belcb.analysis.baselines import shortcuts
 from belcb.audit import audit
 from belcb.construction.assembly import assemble
 from belcb.construction.candidates import Status
 from belcb.construction.editions import read_edition
-from belcb.construction.selection import select
+from belcb.construction.selection import Rulings, select
 from belcb.construction.twins import select_twin
 from belcb.corpus.sentences import split_sentences
 from belcb.files import read_lines
@@ -24,7 +25,7 @@ from belcb.scale import label_of
 FINGERPRINTS = {
     "starter": "d051bbd0f551fe2f",
     "open": "a95858ac81501842",
-    "natural": "b555e2bf95e61435",
+    "natural": "deb1fdb8b53a7f86",
     "commitment": "4f1d179995cb7905",
     "frames": "1469db61c9595c14",
     "words": "8248c5481cccd1a9",
@@ -39,7 +40,7 @@ TWINS = {
     "words:be-latn": "8900c338576b68df",
     "frames:be-latn": "bb70c3bfce4628f4",
     "commitment:be-latn": "600ebd6b6a136465",
-    "natural:be-latn": "a3744fc868c15e55",
+    "natural:be-latn": "202577a84665618b",
     "open:be-latn": "27423fac521ffad2",
 }
 PINNED = ("open", "natural")
@@ -127,6 +128,25 @@ def test_the_natural_edition_meets_its_design(edition):
     assert found["premise_blind"] <= 0.45
     assert found["ablated_reading"] <= 0.55
     assert found["predicate_lookup_one_out"] <= 0.70
+
+
+@pytest.mark.reference
+def test_a_reading_does_not_vouch_for_items_that_joined_after_it(reference, monkeypatch):
+    monkeypatch.setenv("BELCB_CORPUS", str(reference / "data/corpus"))
+    pool = read_edition(find_edition("natural"))
+    groups = [row["group_id"] for row in assemble(pool).test]
+    for rejected, is_vouched in ((2, True), (40, False)):
+        found = audit(assemble(pool, Rulings(frozenset(groups[:rejected]))))
+        [check] = [check for check in found.checks if check.key == "ablated_reading"]
+        assert f"{rejected} newer items unread" in check.result
+        assert (bool(check.passed), "edition read" not in found.verdict) == (is_vouched,) * 2
+
+
+def test_naturals_lookups_are_baselines_without_its_text_too(monkeypatch, tmp_path):
+    monkeypatch.setenv("BELCB_CORPUS", str(tmp_path))
+    dataset = load_dataset("natural", download=False)
+    hits = {way.name: way.hits(dataset) for way in shortcuts(dataset)}
+    assert (dataset.has_text, hits["Predicate-and-operator lookup"]) == (False, 168)
 
 
 @pytest.mark.parametrize("edition", [NATURAL], indirect=True)

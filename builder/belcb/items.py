@@ -154,4 +154,5 @@ class Verdict:
     premise: str = ""  # One of PREMISE_QUALITIES, where that was asked.
     rating: int | None = None  # On the scale of certainty, where that was asked.
     seat: int | None = None  # Which of its ratings of the item, if one model gave several.
+    ablated: bool | None = None  # True for a guess from a premise under the recipe's ablation.
     model_version: str = ""  # What the service or the reply said that the reader was.

@@ -11,7 +11,8 @@ SCALE = range(-3, 4)
 COMMITTED = 2  # A mean this far from zero is an entailment or a contradiction.
 UNCOMMITTED = 1  # A mean this near to zero is neutral.
 
-_RATING = re.compile(r"(?P<sign>[-+−–—]?) ?(?P<digit>[0-3])(?:[.,]0+)?")
+# A spreadsheet may put ' or = before it, and a person may copy its meaning after it.
+_RATING = re.compile(r"['=]?(?P<sign>[-+−‐‑–—]?) ?(?P<digit>[0-3])(?:[.,]0+|\.| — \D+)?")
 
 
 def signed(rating: int) -> str:
@@ -20,7 +21,7 @@ def signed(rating: int) -> str:
 
 def parse_rating(text: str) -> int | None:
     """A whole number on the scale, with any kind of minus. Anything else is None."""
-    if not (found := _RATING.fullmatch(text.strip().lstrip("'"))):
+    if not (found := _RATING.fullmatch(text.strip())):
         return None
     return int(found["digit"]) * (1 if found["sign"] in ("", "+") else -1)
 

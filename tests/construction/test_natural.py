@@ -1,5 +1,6 @@
 import json
 import random
+import textwrap
 from collections import Counter
 from statistics import fmean
 
@@ -13,7 +14,7 @@ from belcb.loading import knihi, load_dataset
 from belcb.pipeline import build
 from belcb.recipes import RECIPES
 from belcb.recipes.answers import Certainty
-from belcb.recipes.natural import embeds_a_clause, find_discourses
+from belcb.recipes.natural import Discourse, embeds_a_clause, find_discourses
 from belcb.scale import SCALE, label_of, parse_rating, signed
 from support import prose, writers
 from support.publishing import belcb, refusal
@@ -35,6 +36,7 @@ def services(gpt, claude):
         ("Калі ён скажа, быццам паром стаіць, не слухай.", True),
         ("Невядома, ці ходзіць паром.", True),
         ("Думаеш, паром пачакае?", True),
+        ("Думаеш – паром пачакае?", True),
         ("Яна ведала, што паром стаіць.", False),
         ("Ён не ведаў дарогі да парома.", False),
         ("Ён не казаў гэтага таму, што спаў.", False),
@@ -50,6 +52,38 @@ def test_a_discourse_has_up_to_two_sentences_before_it_and_crosses_no_heading():
     text = f"Раз. Два.\n— Тры. {target} Далей.\nРаздзел другі\n{target}\n\nЧатыры. {target}"
     found = [text[start:end] for start, end in find_discourses(text)]
     assert found == [f"Два.\n— Тры. {target}", f"Чатыры. {target}"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda lines: "\n".join(textwrap.fill(line, 45, initial_indent="  ") for line in lines),
+        lambda lines: "\n".join(f'{line} Ён сказаў: "Хадзем."' for line in lines),
+        lambda lines: " ".join(lines) + " Было ціха." * 5000 + " 1934",
+    ],
+)
+def test_the_same_sentences_are_found_however_the_text_is_laid_out(saved):
+    text = saved([" ".join(prose.chapter(n)[:2]) for n in range(4)])
+    found = [" ".join(text[start:end].split()) for start, end in find_discourses(text)]
+    assert found == [" ".join(prose.chapter(n)[:2]) for n in range(4)]
+
+
+def test_a_short_sentence_that_two_contexts_share_is_no_overlap():
+    seen, recipe = set(), RECIPES["natural"]
+    for clause in ("паром стаіць", "млын згарэў"):
+        item = Item(
+            f"— Не. Ён не ведаў, што {clause}.",
+            f"{clause.capitalize()}.",
+            Label.NEUTRAL,
+            prose.TAGS,
+        )
+        assert recipe.fault(Group((item,), Origin("s", "s:1"), "w"), seen) is None
+
+
+def test_another_form_of_a_predicate_counts_as_the_listed_one():
+    answer = Discourse(discourse=True, hypothesis="Так.", **prose.TAGS | {"predicate": "знаць"})
+    [item] = RECIPES["natural"].items({"paragraph": "Тэкст."}, answer)
+    assert (item.features["predicate"], item.features["predicate_class"]) == ("ведаць", "factive")
 
 
 def test_offsets_hold_a_candidate_on_any_text():
@@ -81,8 +115,8 @@ def test_a_work_is_read_by_chapter_without_verse_footnotes_or_latin_words(tmp_pa
         ((2, 2, 1), None, Status.NO_LABEL),
         ((-1, -1, -2), None, Status.NO_LABEL),
         ((3, 0, -3), Label.NEUTRAL, Status.DISPUTED),
-        ((3, 3, None), Label.ENTAILMENT, Status.DISPUTED),
-        ((None, None, None), None, Status.DISPUTED),
+        ((3, 3, None), Label.ENTAILMENT, Status.NO_LABEL),
+        ((None, None, None), None, Status.NO_LABEL),
         ((3, 3), Label.ENTAILMENT, Status.NO_VERDICT),
     ],
 )
@@ -92,14 +126,21 @@ def test_the_mean_rating_gives_the_label_or_drops_the_item(ratings, label, objec
         Verdict(item.id, f"r{n}", None if r is None else label_of([r]), rating=r)
         for n, r in enumerate(ratings)
     ]
-    candidate = Candidate(Group((item,), Origin("s", "s:1"), "w"), None, verdicts)
+    candidate = Candidate(Group((item,), Origin("s", "s:1"), "w"), None, verdicts, is_rated=True)
     assert (label_of(candidate.ratings), candidate.objection(3)) == (label, objection)
     assert not label or candidate.group.labels == (label,)
 
 
 def test_a_rating_is_read_as_people_and_models_write_it():
     for rating in SCALE:
-        for text in (signed(rating), f" {rating}.0", signed(rating).replace("-", "−")):
+        for text in (
+            signed(rating),
+            f" {rating}.0",
+            f"={rating}",
+            f"{rating}.",
+            f"{rating} — так.",
+            signed(rating).replace("-", "−"),
+        ):
             assert parse_rating(text) == rating
         assert Certainty(rating=rating, natural=True).rating == rating
     assert {parse_rating(text) for text in ("4", "-10", "2.5", "+-1", "", "так", "1 2")} == {None}
@@ -182,6 +223,45 @@ def test_a_text_without_discourses_is_refused_unpaid(services, tmp_path, gpt):
     config = writers.write_config(tmp_path, top='recipe = "natural"')
     assert "no sentence of the kind" in refusal("build", config, "--out", tmp_path / "out")
     assert gpt.calls == 0
+
+
+def test_one_article_cannot_fill_two_splits(services, tmp_path, gpt):
+    config = prose.write_config(tmp_path, top="per_label = 1\nvalidation_per_label = 1")
+    (tmp_path / "prose.txt").write_text("\n".join(prose.chapter(1) + prose.chapter(2)), "utf-8")
+    config.write_text(config.read_text().replace(".csv", ".txt"))
+    assert "one article" in refusal("build", config, "--out", tmp_path / "out")
+    assert gpt.calls == 0
+
+
+def test_sample_shows_the_discourses_within_the_sources_limits(tmp_path):
+    found = belcb("sample", prose.write_config(tmp_path), "--json").json["passages"]
+    assert len(found) == 48
+    config = prose.write_config(tmp_path, source="max_characters = 100")
+    shorter = belcb("sample", config, "--json").json["passages"]
+    assert len(shorter) == sum(len(passage["text"]) <= 100 for passage in found) == 12
+
+
+def test_a_saved_builds_rater_fills_its_seats_and_guesses_in_both_ways(
+    services, tmp_path, workspace, claude
+):
+    build(str(prose.write_config(tmp_path)), workspace)
+    belcb("edition", "save", workspace.root, folder := tmp_path / "saved")
+    line = json.loads((folder / "candidates/build.jsonl").read_text("utf-8").splitlines()[0])
+    line["items"][0]["hypothesis"] = line["items"][0]["hypothesis"].replace(".", " ўлетку.")
+    (folder / "candidates/z.jsonl").write_text(json.dumps(line))
+    judge = (
+        "edition",
+        "judge",
+        folder,
+        "anthropic:claude-sonnet-5-5",
+        "--out",
+        workspace.root,
+        "--json",
+    )
+    assert [belcb(*judge).json["added"] for _ in range(4)] == [1, 1, 1, 0]
+    claude.answer = writers.read
+    for how, added in (("--without-premise", 36), ("--ablated", 36), ("--ablated", 0)):
+        assert belcb(*judge, how).json["added"] == added
 
 
 def test_an_edition_on_pinned_text_stores_offsets_and_no_premise(services, tmp_path, monkeypatch):

@@ -223,12 +223,13 @@ def test_a_rated_item_is_answered_on_the_scale_by_tap_or_by_typing_it(desk, phon
         tap(page, near_enough)
         expect(page.locator("#right")).to_be_visible()
         tap(page, "Далей")
+    page.keyboard.type("-")
     tap(page, "-1")
     tap(page, "Далей")
-    for keys in ("-35", "2", "0"):
+    for keys in ("2", "-35", "0"):
         page.keyboard.type(keys)
         page.keyboard.press("ArrowRight")
     desk.paste("\n".join(texts(page)))
     answers = {answer["id"]: answer for answer in desk.status(with_answers=True)["details"]}
     found = [(answers[item.id]["rating"], answers[item.id]["natural"]) for item in items]
-    assert found == [(-1, None), (-3, False), (2, None), (0, None)]
+    assert found == [(-1, None), (2, None), (-3, False), (0, None)]

@@ -3,10 +3,12 @@
 import openpyxl
 import pytest
 
+from belcb.errors import UserError
 from belcb.recipes import RECIPES
 from belcb.review import form
 from belcb.scale import signed
 from support import prose
+from support.publishing import belcb
 from support.reviewing import Desk, annotated, annotation, hand_in
 
 CHOICES = ["+3", "+2", "+1", "0", "-1", "-2", "-3", "Незразумела"]
@@ -28,13 +30,34 @@ def test_ratings_count_as_their_labels_and_are_correlated_with_the_models(desk):
     rows = rated(desk.sheet())
     assert desk.take(rows).answers == 18
     found = desk.status(with_answers=True)
-    assert found["agreement"]["value"] == found["rating_correlation"]["value"] == 1
+    assert found["agreement"]["value"] == found["agreement"]["rating_correlation"]["value"] == 1
     assert "Rank correlation with the models' mean rating: 1.00, on 18 items." in found["findings"]
     assert {answer["rating"] for answer in found["details"]} <= set(prose.RATINGS)
 
     weak = next(row for row in rows if row["Метка"] in ("+2", "+3"))
     desk.take([weak | {"Метка": "1"}])
     assert weak["id"] not in {row["id"] for row in desk.build().test}
+    assert ": neutral +1" in belcb("review", "status", desk.workspace.root, "--answers").out
+
+    belcb(
+        "review",
+        "fix",
+        desk.workspace.root,
+        weak["id"],
+        "--hypothesis",
+        weak["Гіпотэза"][:-1] + " ўлетку.",
+    )
+    desk.build()
+    assert desk.status()["agreement"]["rating_correlation"]["n"] == 18
+
+
+def test_an_item_with_no_label_is_not_offered_for_review(tmp_path, gpt, claude):
+    gpt.answer = prose.write
+    claude.answer = lambda prompt: prose.rate(prompt).replace('"+2"', '"Незразумела"')
+    desk = Desk(tmp_path, prose.write_config(tmp_path))
+    assert desk.build().provenance.funnel.dropped == {"ratings came to no label": 6}
+    with pytest.raises(UserError, match="no disputed items"):
+        desk.sheet(disputed=True)
 
 
 def test_an_answer_off_the_scale_is_named_and_a_number_is_no_label_elsewhere(desk, tmp_path):

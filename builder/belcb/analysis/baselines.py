@@ -88,12 +88,12 @@ def _blind_readings(dataset: Dataset) -> Iterator[Baseline]:
 
 def _lookups(dataset: Dataset) -> Iterator[Baseline]:
     """The audit's lookups, on the same folds. They are about the Belarusian wording."""
-    if dataset.provenance.original or not dataset.has_text:
+    if dataset.provenance.original:
         return
     recipe = recipe_of(dataset)
     for probe in (probe for probe in recipe.probes if probe.lookup):
         rows, folds = in_folds(dataset.test, recipe)
-        predicted, _ = Lookup(probe.sees)(rows, folds)
+        predicted, _ = Lookup.of(probe)(rows, folds)
         labels = {row["id"]: label for row, label in zip(rows, predicted, strict=True)}
         name = Phrase(probe.title)
         yield Baseline(name, name, Phrase("learnt on the other groups"), labels)

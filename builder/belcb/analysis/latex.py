@@ -7,7 +7,7 @@ from itertools import groupby
 
 from belcb.analysis.sections import Table
 from belcb.formatting import NONE, Cell, figure, interval, one_line
-from belcb.statistics import Estimate
+from belcb.statistics import Correlation, Estimate
 
 _ROWS_A_PAGE, _LONG_TEXT = 34, 60
 _INTERVALS = "Scores are percentages. Brackets hold 95% intervals, clustered by article."
@@ -47,6 +47,8 @@ def as_latex(table: Table) -> str:
     """It is never wider than the line. A long table is several floats."""
     has_intervals = any(interval(cell) for row in table.rows for cell in row)
     note = f"{table.note} {_NARROW_NOTE if table.grouped else _INTERVALS * has_intervals}"
+    if any(isinstance(cell, Correlation) for row in table.rows for cell in row):
+        note = note.replace("Scores are", "The other scores are")
     lines = []
     for start in range(0, len(table.rows), _ROWS_A_PAGE):
         caption = f"{table.title}, continued." if start else f"{table.title}. {note}"

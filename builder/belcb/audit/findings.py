@@ -17,6 +17,7 @@ SURFACE_TARGET = 0.40
 FALSE_ALARM = 0.0005
 # A plain fault outweighs any number of lucky guesses.
 FAULT = 100.0
+READ_AGAIN = "needs a new reading"
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Audit:
             )
         blind = any(check.key.endswith("premise_blind") for check in gates)
         caveat = "" if blind else " No premise-blind reading is recorded."
+        if any(check.gate == READ_AGAIN for check in self.checks):
+            caveat = " Too many items are newer than the blind readings: see `belcb edition read`."
         return f"Audit passed all {len(gates)} gates on {self.items} items.{caveat}"
 
     def markdown(self) -> str:

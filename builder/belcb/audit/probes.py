@@ -60,7 +60,7 @@ def _own_probe(probe: Probe) -> _Probe:
         texts = list(map(probe.sees, rows))
         return sparse.hstack([_word_grams(texts), _character_grams(texts)], format="csr")
 
-    return Lookup(probe.sees) if probe.lookup else _Linear(grams)
+    return Lookup.of(probe) if probe.lookup else _Linear(grams)
 
 
 def _overlaps(rows: Sequence[Row]) -> Any:
@@ -77,7 +77,7 @@ def checks(rows: Sequence[Row], recipe: Recipe) -> list[Check]:
         ("hypothesis_words", f"{title}, words", by_words, surface),
         ("hypothesis_characters", f"{title}, characters", by_characters, surface),
         ("overlap_only", "Overlap-and-length classifier", by_overlap, recipe.targets.overlap),
-        ("source_only", "Source lookup", Lookup(lambda row: row["source"]), surface),
+        ("source_only", "Source lookup", Lookup([lambda row: row["source"]]), surface),
         *((probe.key, probe.title, _own_probe(probe), probe.target) for probe in recipe.probes),
     ]
     sample, folds = in_folds(rows, recipe)
@@ -90,7 +90,7 @@ def checks(rows: Sequence[Row], recipe: Recipe) -> list[Check]:
     # Lone items also get the figure that is quoted for the English CommitmentBank.
     for own in (probe for probe in recipe.probes if probe.lookup and recipe.size == 1):
         names = f"{own.key}_one_out", f"{own.title}, leaving one out"
-        found.append(_score(*names, Lookup(own.sees), own.target, rows, range(len(rows))))
+        found.append(_score(*names, Lookup.of(own), own.target, rows, range(len(rows))))
     return found
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from belcb.audit.findings import Check, share_check
+from belcb.audit.findings import READ_AGAIN, Check, share_check
 from belcb.dataset import Reading, Row
 from belcb.items import CHANCE, LABELS
 from belcb.recipes.recipe import Ablation, Recipe, Targets
@@ -27,17 +27,28 @@ def checks(rows: Sequence[Row], readings: Sequence[Reading], recipe: Recipe) -> 
     ):
         right = {id_: label == gold[id_] for id_, label in reading.labels.items() if id_ in gold}
         if right and reading.ablated:
-            found.append(_ablated(reading, right, gold, ablation))
+            found.append(_with_unread(_ablated(reading, right, gold, ablation), reading, gold))
         elif right and reading.with_premise:
             found += _with_premise(reading, right, targets)
         elif any(reading.labels[id_] for id_ in right):
-            found.append(_without_premise(reading, right, targets.without_premise))
+            blind = _without_premise(reading, right, targets.without_premise)
+            found.append(_with_unread(blind, reading, gold))
     if all(check.key != "premise_blind" for check in found):
         check = Check("premise_blind", "Reading without premises", "none recorded")
         if _best(rows, lambda row: row["hypothesis"]) * len(LABELS) == len(rows):
             check = replace(check, result="one third, by construction", passed=True, value=CHANCE)
         found.insert(0, check)
     return found
+
+
+def _with_unread(check: Check, reading: Reading, gold: dict[str, str]) -> Check:
+    """Items that replaced read ones may all be easy to guess. If that would fail, it is no pass."""
+    unread = min(len(reading.labels.keys() - gold.keys()), len(gold.keys() - reading.labels.keys()))
+    if not unread or not check.passed or check.limit is None:
+        return check
+    worst = (len(check.blame) + unread) / (check.details["items"] + unread)
+    check = replace(check, result=f"{check.result}; {unread} newer items unread")
+    return check if worst <= check.limit else replace(check, passed=None, gate=READ_AGAIN)
 
 
 def _best(rows: Sequence[Row], sees: Callable[[Row], Hashable]) -> int:

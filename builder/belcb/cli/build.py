@@ -41,6 +41,7 @@ def sample(
     from belcb.config import load_config
     from belcb.corpus.sampling import Sample, sample_passages
     from belcb.journal import Journal
+    from belcb.recipes import RECIPES
 
     if not source.exists():
         raise UserError(f"{source} does not exist. Name a .toml config, a file or a folder.")
@@ -51,7 +52,9 @@ def sample(
         live = any(table.kind != "files" for table in config.sources)
         path = Workspace(out).journal
         with Journal(path if live or path.exists() else None) as journal:
-            found = sample_passages(config.sources, config.seed, journal)
+            found = sample_passages(
+                config.sources, config.seed, journal, find=RECIPES[config.recipe].find
+            )
         passages: Iterator[Passage] = chain(*found.passages.values())
     else:
         found = Sample()

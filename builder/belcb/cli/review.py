@@ -194,14 +194,22 @@ def _remarks(details: list[dict[str, Any]]) -> list[str]:
     remarks = (
         a for a in details if a["comment"] or a["label"] != a["item_label"] or a["natural"] is False
     )
-    heading = "{id} ({item_label}; {status}) {hypothesis}".format_map
+
+    def heading(a: dict[str, Any]) -> str:
+        ours = _rated(a["item_label"], a["item_rating"])
+        return f"{a['id']} ({ours}; {a['status']}) {a['hypothesis']}"
+
     for item, answers in groupby(remarks, heading):
         lines.append(item)
         for a in answers:
             flags = ["unnatural"] * (a["natural"] is False) + ["set aside"] * a["set_aside"]
-            said = [a["label"], *flags, a["comment"] and repr(a["comment"])]
+            said = [_rated(a["label"], a["rating"]), *flags, a["comment"] and repr(a["comment"])]
             lines.append(f"  {a['reviewer']}: {', '.join(filter(None, said))}")
     return lines
+
+
+def _rated(label: str, rating: float | None) -> str:
+    return label if rating is None else f"{label} {rating:+.2g}"
 
 
 def _apply_next(folder: Path) -> str:

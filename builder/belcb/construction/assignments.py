@@ -11,6 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from belcb.construction.candidates import CandidatePool
 from belcb.construction.editions import read_edition, verdict_records
 from belcb.construction.judging import Assignment, deal_lanes, verdicts_on
 from belcb.construction.stage import Stage
@@ -31,8 +32,18 @@ def judging(folder: EditionFolder, reader: str, *, with_premise: bool, ablated: 
     recipe = RECIPES[pool.plan.recipe]
     groups = [c.group for c in pool.candidates if not c.drop_reason]
     if with_premise and not ablated:
-        return appending(folder.verdicts, recipe.validate, groups, reader)
+        return appending(folder.verdicts, _next_seat(pool, reader), groups, reader)
     return appending(folder.guesses, _reading_step(recipe, with_premise, ablated), groups, reader)
+
+
+def _next_seat(pool: CandidatePool, reader: str) -> Step[Any]:
+    """A model that has given several ratings of each item gives the first that some item lacks."""
+    step = RECIPES[pool.plan.recipe].validate
+    usable = (c for c in pool.candidates if not c.drop_reason)
+    taken = [{v.seat for v in c.verdicts if v.reader == reader and v.seat} for c in usable]
+    seats = sorted(set().union(*taken))
+    lacking = [seat for seat in seats if not all(seat in own for own in taken)]
+    return step.in_seat((lacking or seats)[0]) if seats else step
 
 
 def rating(folder: EditionFolder, reader: str) -> Assignment:
@@ -44,12 +55,13 @@ def rating(folder: EditionFolder, reader: str) -> Assignment:
 
 def appending(path: Path, step: Step[Any], groups: Iterable[Group], reader: str) -> Assignment:
     """The items on which the file has no answer of this reader's. No stored one is replaced."""
-    seen = {verdict.item_id for verdict in read_lines(path, Verdict) if verdict.reader == reader}
+    own = (verdict for verdict in read_lines(path, Verdict) if verdict.reader == reader)
+    seen = {v.item_id for v in own if (v.seat, v.ablated) == step.asked_as}
     unseen = [replace(g, items=tuple(i for i in g.items if i.id not in seen)) for g in groups]
 
     def store(stage: Stage[Any]) -> int:
         records = verdict_records(verdicts_on(unseen, stage).values())
-        return append_lines(path, records, ("item_id", "reader"))
+        return append_lines(path, records, ("item_id", "reader", "seat", "ablated"))
 
     return Assignment(step, deal_lanes(step, unseen), store)
 

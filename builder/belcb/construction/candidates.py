@@ -41,6 +41,7 @@ class Candidate:
     verdicts: list[Verdict] = field(default_factory=list)
     guesses: list[Verdict] = field(default_factory=list)
     original: "Candidate | None" = None  # What it was before a correction in review.
+    is_rated: bool = False  # Whether its verdicts are ratings, which give it its label.
 
     def __post_init__(self) -> None:
         self.take_label_from_ratings()
@@ -60,9 +61,10 @@ class Candidate:
             return self.drop_reason
         if self.premise_quality == GARBLED:
             return Status.GARBLED
-        if self.ratings and len(self.verdicts) < readers:
+        if self.is_rated and len(self.verdicts) < max(readers, 1):
             return Status.NO_VERDICT
-        if self.ratings and not label_of(self.ratings):
+        is_clear = len(self.ratings) == len(self.verdicts)
+        if self.is_rated and not (is_clear and label_of(self.ratings)):
             return Status.NO_LABEL
         if not self._is_agreed:
             return Status.DISPUTED
@@ -75,10 +77,9 @@ class Candidate:
 
     @property
     def _is_agreed(self) -> bool:
-        if not (ratings := self.ratings):
-            return self._right(self.verdicts) == len(self.verdicts)
-        is_clear = len(ratings) == len(self.verdicts)
-        return is_clear and max(ratings) - min(ratings) <= WIDEST_RATINGS
+        if self.is_rated:
+            return max(self.ratings) - min(self.ratings) <= WIDEST_RATINGS
+        return self._right(self.verdicts) == len(self.verdicts)
 
     @property
     def tags(self) -> dict[str, Any]:

@@ -97,6 +97,7 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
                 RECIPES[plan.recipe].fault(group, hypotheses) if current else Status.REWRITTEN,
                 [verdict for item in group.items for verdict in verdicts[item.id]],
                 [guess for item in group.items for guess in guesses[item.id]],
+                is_rated=bool(RECIPES[plan.recipe].raters),
             )
         )
     passed_over = len(stored) - len(written)

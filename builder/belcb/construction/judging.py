@@ -55,13 +55,13 @@ def verdicts_on(groups: Sequence[Group], stage: Stage[Any]) -> dict[str, Verdict
     """A stage's verdicts by item id, once it has been asked. An unanswered item has none."""
     items = [item for group in groups for item in group.items]
     units, reader = [_shown(stage.step, item) for item in items], stage.settings.model
+    answers = zip(items, stage.known(units), stage.versions(units), strict=True)
+    seat, ablated = stage.step.asked_as
     return {
         item.id: replace(
-            _verdict(item, reader, answer), seat=stage.step.seat, model_version=version
+            _verdict(item, reader, answer), seat=seat, ablated=ablated, model_version=version
         )
-        for item, answer, version in zip(
-            items, stage.known(units), stage.versions(units), strict=True
-        )
+        for item, answer, version in answers
         if answer
     }
 
@@ -97,7 +97,7 @@ def judge_in_turn(
         add(stage, {c: c.verdicts for c in standing}, turn)
         for c in standing:
             c.take_label_from_ratings()
-        standing = [c for c in standing if c.ratings or not c.objection(turn)]
+        standing = [c for c in standing if c.is_rated or not c.objection(turn)]
     if guesser:
         add(guesser, {c: c.guesses for c in standing if not c.objection(len(validators))}, 1)
 

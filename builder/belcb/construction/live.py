@@ -99,9 +99,13 @@ class LiveBuild:
                 f"The sources give {found} usable passages, {needed - found} short of the "
                 f"{needed} that this build needs at the least. {remedy}."
             )
-        if (
-            likely := int(found * self.recipe.usable * self.recipe.size / len(LABELS))
-        ) < self._goal:
+        articles = {job.origin.article_id for job in chain(*self.jobs.values())}
+        if self.config.validation_per_label and len(articles) == 1:
+            raise UserError(
+                "The sources give one article, and a validation split needs others. "
+                "Make each chapter an article, or set validation_per_label = 0."
+            )
+        if (likely := int(found * self._chance)) < self._goal:
             message = "The sources' %d passages are likely to give about %d of each label, not %d."
             logging.getLogger(__name__).warning(message, found, likely, self._goal)
 
@@ -121,8 +125,7 @@ class LiveBuild:
     def _next_round(self) -> list[Job]:
         """From each source, enough for the label that it lacks most, with a margin."""
         supply, missing = self._supply(), self._missing()
-        chance = self.recipe.usable * self.recipe.size / len(LABELS)
-        jobs = []
+        jobs, chance = [], self._chance
         for source, queue in self.jobs.items():
             tried = self._tried[source]
             wanted = 0.0
@@ -147,7 +150,10 @@ class LiveBuild:
                 groups.append(group.tagged(**job.tags, writer_version=version))
             else:
                 self._passed_over += 1
-        written = [Candidate(group, self.recipe.fault(group, self._hypotheses)) for group in groups]
+        written = [
+            Candidate(g, self.recipe.fault(g, self._hypotheses), is_rated=bool(self.recipe.raters))
+            for g in groups
+        ]
         self._candidates += written
         return [candidate for candidate in written if not candidate.drop_reason]
 
@@ -164,6 +170,11 @@ class LiveBuild:
     def _count_refusal(self, stage: Stage[Any], origin: Origin, units: Iterable[Unit]) -> None:
         if reason := next(filter(None, map(stage.refusal, units)), None):
             self._refused[f"{origin.source} ({stage.step.name}: {reason})"] += 1
+
+    @property
+    def _chance(self) -> float:
+        """How many items of each label a job is expected to give."""
+        return self.recipe.usable * self.recipe.size / len(LABELS)
 
     @property
     def _goal(self) -> int:

@@ -78,8 +78,7 @@ def cut_passages(
     passages = []
     for run in _runs(_prose(article.text, drops, rules), drops):
         for text in _pack(run, source.max_characters, drops):
-            fault = "too short" if len(text) < source.min_characters else language_fault(text)
-            if fault:
+            if fault := _fault(text, source):
                 drops[fault] += 1
             else:
                 passages.append(Passage(text, article.origin))
@@ -87,16 +86,21 @@ def cut_passages(
 
 
 def found_passages(
-    article: Article, find: Finder, drops: Counter[str], rules: int
+    article: Article, source: SourceSettings, find: Finder, drops: Counter[str], rules: int
 ) -> list[Passage]:
     """The passages that `find` picks in the article's cleaned text. They may overlap."""
     text, passages = "\n".join(_paragraphs(article.text, rules)), []
     for found in (" ".join(text[start:end].split()) for start, end in find(text)):
-        if fault := language_fault(found):
+        fault = "too long" if len(found) > source.max_characters else _fault(found, source)
+        if fault:
             drops[fault] += 1
         else:
             passages.append(Passage(found, article.origin, article.credit))
     return passages
+
+
+def _fault(text: str, source: SourceSettings) -> str | None:
+    return "too short" if len(text) < source.min_characters else language_fault(text)
 
 
 def _runs(paragraphs: Iterable[list[str]], drops: Counter[str]) -> Iterator[list[str]]:

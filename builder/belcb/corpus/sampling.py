@@ -59,7 +59,7 @@ class Sample:
             self.drops["article in another source"] += 1
             return []
         if self.find:
-            usable = found_passages(article, self.find, self.drops, self.rules)
+            usable = found_passages(article, source, self.find, self.drops, self.rules)
         else:
             usable = cut_passages(article, source, self.drops, self.rules)
         if seed is not None:

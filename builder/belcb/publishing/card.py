@@ -94,6 +94,11 @@ def _card(
     questions = [_question(part) for part in default.parts or [default]]
     repo = loads_as if HUB_REPO.fullmatch(loads_as) else ""
     example = min(default.test, key=_dullness)
+    credits = (
+        (part.provenance.name.partition(":")[0], part.provenance.attribution)
+        for dataset in datasets
+        for part in dataset.parts or [dataset]
+    )
     english = (row for row in rows if tag_of(row, "language") == "en")
     return TEMPLATES.get_template("card.md.j2").render(
         title=title_of(datasets),
@@ -118,9 +123,9 @@ def _card(
         questions_differ=len({*questions, *map(_question, described)}) > 1,
         tiers=tables.draw(TIERS),
         editions=tables.draw(EDITIONS) if len(originals) > 1 else "",
-        limits=_limits(described),
+        limits=_by_owner((about.name, (*about.limits, *about.warnings)) for about in abouts),
         licence=overall_licence({row["licence"] for row in rows}),
-        attribution=_distinct(line for d in datasets for line in d.provenance.attribution),
+        attribution=_by_owner(credits),
         abouts=abouts,
         canary=CANARY if all(row["canary"] == CANARY for row in rows) else "",
         citation=citation(datasets, repo),
@@ -165,16 +170,17 @@ def _twins(configs: Mapping[str, Dataset]) -> dict[str, list[str]]:
     return twins
 
 
-def _limits(datasets: Sequence[Dataset]) -> list[str]:
-    """Each once. One that not all of the datasets have says whose it is."""
+def _by_owner(lines_of: Iterable[tuple[str, Iterable[str]]]) -> list[str]:
+    """Each line once. One that not all of the datasets have says whose it is."""
     owners: dict[str, dict[str, None]] = defaultdict(dict)
-    for about in (dataset.provenance for dataset in datasets):
-        for limit in (*about.limits, *about.warnings):
-            owners[limit][about.name] = None
-    everyone = {dataset.provenance.name for dataset in datasets}
+    everyone = set()
+    for name, lines in lines_of:
+        everyone.add(name)
+        for line in lines:
+            owners[line][name] = None
     return [
-        limit if names.keys() == everyone else f"{', '.join(names)}: {limit}"
-        for limit, names in owners.items()
+        line if names.keys() == everyone else f"{', '.join(names)}: {line}"
+        for line, names in owners.items()
     ]
 
 

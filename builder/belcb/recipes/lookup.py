@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from belcb.dataset import Row
 from belcb.items import LABELS, NOT_ENTAILMENT, digest
-from belcb.recipes.recipe import Recipe
+from belcb.recipes.recipe import Probe, Recipe
 
 FOLDS = 5
 MAX_ROWS = 6000  # whole articles, up to this many rows: enough for ±1.2 points
@@ -14,18 +14,34 @@ MAX_ROWS = 6000  # whole articles, up to this many rows: enough for ±1.2 points
 
 @dataclass(frozen=True)
 class Lookup:
-    """The commonest label among the other folds' rows with the same key, and how sure it is."""
+    """The commonest label among the other folds' rows with the same key, and how sure it is.
 
-    key: Callable[[Row], Hashable]
+    Where they have no such row, it tries the next of `keys`.
+    """
+
+    keys: Sequence[Callable[[Row], Hashable]]
+
+    @classmethod
+    def of(cls, probe: Probe) -> "Lookup":
+        return cls([probe.sees, *probe.coarser])
 
     def __call__(self, rows: Sequence[Row], folds: Sequence[int]) -> tuple[list[str], list[float]]:
-        keys, labels = list(map(self.key, rows)), labels_of(rows)
-        gold = [row["label"] for row in rows]
-        everywhere = Counter(zip(keys, gold, strict=True))
-        by_fold = Counter(zip(keys, gold, folds, strict=True))
+        keys, labels = (
+            [list(enumerate(key(row) for key in self.keys)) for row in rows],
+            labels_of(rows),
+        )
+        seen = [
+            (key, row["label"], fold)
+            for own, row, fold in zip(keys, rows, folds, strict=True)
+            for key in own
+        ]
+        everywhere, by_fold = Counter((key, label) for key, label, _ in seen), Counter(seen)
         predicted, margins = [], []
-        for key, own in zip(keys, folds, strict=True):
-            votes = [everywhere[key, label] - by_fold[key, label, own] for label in labels]
+        for own, fold in zip(keys, folds, strict=True):
+            counts = [
+                [everywhere[k, label] - by_fold[k, label, fold] for label in labels] for k in own
+            ]
+            votes = next(filter(any, counts), counts[0])
             best, second, *_ = sorted([*votes, 0], reverse=True)
             predicted.append(labels[votes.index(best)])
             margins.append((best - second) / (sum(votes) + 1))

@@ -1,12 +1,12 @@
 """CommitmentBank proper: discourses that are found in real text, and rated on a scale."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Annotated
 
 from belcb.corpus.sentences import sentence_spans, split_sentences
-from belcb.dataset import KNOWN_TAGS, STANDARD_TAGS, Tag
+from belcb.dataset import KNOWN_TAGS, STANDARD_TAGS, Row, Tag, tag_of
 from belcb.items import Group, Item, Label
 from belcb.normalise import stable_spelling
 from belcb.recipes.answers import AnswerSchema, Certainty, Guess, Note, Word, YesOrNo, one_of
@@ -17,6 +17,7 @@ from belcb.recipes.recipe import (
     PAIR,
     VALIDATE_COMMITMENT,
     WITHOUT_LAST_SENTENCE,
+    Probe,
     Recipe,
     Step,
     Targets,
@@ -89,6 +90,8 @@ _LINK = "|".join((*COMPLEMENTISERS, "нібы", "бытта", "будта", "я�
 _CLAUSE = re.compile(rf"[^.!?;]{{0,45}}?(?<!таму)(?<! так)[,:—] (?:{_LINK})\b| ці\b")
 # After these words a clause needs no complementiser: Думаеш, я не бачу?
 _BARE_CLAUSE = re.compile(r"(?:па)?дума(?:еш|еце|ў|ла|лі|й|йце)(?: [\w’]+)?(?:,| —) (?!як\b)")
+# No discourse crosses an empty line, or a heading: a short line that stands apart and has no stop.
+_GAP = re.compile(r"(?m)^(?:[^\n]{0,39}[\w’])?\n(?![а-яёіў])")
 _OPERATOR = re.compile(
     r"\b(?:не|ні|няма|нельга|немагчыма|цяжка|трудна|наўрад"
     r"|ці|хіба|няўжо|хто|адкуль|чаму"
@@ -99,7 +102,7 @@ _OPERATOR = re.compile(
 
 def embeds_a_clause(sentence: str) -> bool:
     """Whether a predicate seems to have a clause after it and an operator over it."""
-    text = " ".join(sentence.lower().split())
+    text = re.sub(" [-–] ", " — ", " ".join(sentence.lower().split()))
     for verb in _PREDICATE.finditer(text):
         before, after = text[: verb.start()], text[verb.end() :]
         has_clause = _CLAUSE.match(after) or _BARE_CLAUSE.match(text, verb.start())
@@ -110,14 +113,15 @@ def embeds_a_clause(sentence: str) -> bool:
 
 def find_discourses(text: str) -> Iterator[tuple[int, int]]:
     """Where each candidate starts and ends: such a sentence, and one or two before it."""
-    for stretch in re.finditer(r"(?:.*[.!?…:;,»”)]\n|.+[.!?…»”)]$)+", text):
-        spans = sentence_spans(stretch[0])
+    cuts = [0, *(edge for gap in _GAP.finditer(text) for edge in gap.span()), len(text)]
+    for first, last in zip(cuts[::2], cuts[1::2], strict=True):
+        spans = [(first + start, first + end) for start, end in sentence_spans(text[first:last])]
         for at, (start, end) in enumerate(spans):
-            if embeds_a_clause(stretch[0][start:end]):
+            if embeds_a_clause(text[start:end]):
                 openings = (opening for opening, _ in spans[max(at - CONTEXT_SENTENCES, 0) : at])
-                fitting = [opening for opening in openings if end - opening <= MAX_CHARACTERS]
-                if fitting:
-                    yield stretch.start() + fitting[0], stretch.start() + end
+                whole = (opening for opening in openings if not text[opening].islower())
+                if fitting := [opening for opening in whole if end - opening <= MAX_CHARACTERS]:
+                    yield fitting[0], end
 
 
 class Discourse(AnswerSchema):
@@ -136,7 +140,10 @@ def _items(unit: Unit, answer: Discourse) -> list[Item]:
     if not answer.discourse:
         return []
     tags = answer.model_dump(exclude={"discourse", "hypothesis"})
-    tags["predicate_class"] = CLASS_OF.get(answer.predicate, "")
+    if answer.predicate not in CLASS_OF:  # It may be another form of a listed one.
+        listed = (verb for verb, stem in _STEMS.items() if re.match(stem, answer.predicate))
+        tags["predicate"] = next(listed, answer.predicate)
+    tags["predicate_class"] = CLASS_OF.get(tags["predicate"], "")
     return [Item(unit["paragraph"], stable_spelling(answer.hypothesis), Label.NEUTRAL, tags)]
 
 
@@ -158,12 +165,18 @@ def _item_fault(item: Item) -> str | None:
 
 
 def _group_fault(group: Group, seen: set[str]) -> str | None:
-    sentences = split_sentences(group.items[0].premise)
-    places = {f"{group.origin.article_id}:{sentence}" for sentence in sentences}
-    if places & seen:
+    """Two premises overlap if one holds the other's last sentence."""
+    article, sentences = group.origin.article_id, split_sentences(group.items[0].premise)
+    ends = {f"{article} ends with {sentence}" for sentence in sentences}
+    if ends & seen or f"{article} holds {sentences[-1]}" in seen:
         return "premise overlaps another"
-    seen |= places
+    seen.add(f"{article} ends with {sentences[-1]}")
+    seen.update(f"{article} holds {sentence}" for sentence in sentences)
     return None
+
+
+def _tags(*names: str) -> Callable[[Row], str]:
+    return lambda row: " ".join(tag_of(row, name) for name in names)
 
 
 RECIPE = Recipe(
@@ -190,9 +203,20 @@ RECIPE = Recipe(
     review_question="review-question-natural",
     review_task="review-natural",
     card="Code found each discourse, and the writer confirmed it and wrote its clause out as the "
-    "hypothesis. Three raters said from -3 to +3 how certain the speaker is of it. A mean of +2 or "
-    "more is an entailment, one of -2 or less a contradiction, and one within 1 of zero neutral.",
+    "hypothesis. Each rating says from -3 to +3 how certain the speaker is of it, and comes from "
+    "a separate request to a validator. A mean of +2 or more is an entailment, one of -2 or less "
+    "a contradiction, and one within 1 of zero neutral.",
     targets=Targets(overlap=0.50, agreement=0.88),
-    probes=(replace(PREDICATE_LOOKUP, target=0.70),),
+    probes=(
+        replace(PREDICATE_LOOKUP, target=0.70),
+        Probe(
+            "construction_lookup",
+            "Lookup by complementiser, predicate and operator",
+            _tags("complementiser", "predicate", "operator"),
+            0.75,
+            lookup=True,
+            coarser=(_tags("complementiser", "predicate"), _tags("complementiser")),
+        ),
+    ),
     ablation=replace(WITHOUT_LAST_SENTENCE, by_construction=False, target=0.55),
 )

@@ -37,6 +37,11 @@ class Step(Generic[A]):
     hide: Hide | None = None
     seat: int | None = None
 
+    @property
+    def asked_as(self) -> tuple[int | None, bool | None]:
+        """A verdict's `seat` and `ablated`, which set apart one model's answers on one item."""
+        return self.seat, True if self.hide else None
+
     def with_note(self, name: str, note: str) -> "Step[A]":
         """The same question, after a note on how the texts have been changed."""
         text = template(self.text or self.batch_prompt or self.prompt)
@@ -86,6 +91,7 @@ class Probe:
     sees: Callable[[Row], str]
     target: float
     lookup: bool = False
+    coarser: tuple[Callable[[Row], str], ...] = ()  # A lookup's next keys, where one is unseen.
     balanced_words: bool = False  # Whether no common word of that text may belong to one label.
 
 

@@ -121,7 +121,8 @@ RECIPE = Recipe(
         Tag(
             name="dictionary_check",
             title="In printed dictionaries",
-            description="What a model found on looking the key up in three of them.",
+            description="What a model found on looking the key up in three of them. "
+            "Empty where it was not looked up.",
             review_first=("rival sense", "variant only", "not found"),
         ),
         Tag(

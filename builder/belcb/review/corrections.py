@@ -88,7 +88,7 @@ def corrected(pool: CandidatePool, corrections: Sequence[Correction]) -> Candida
         verdicts, guesses = (
             [v for v in said if v.item_id in ids] for said in (c.verdicts, c.guesses)
         )
-        new[c] = Candidate(groups[c], faults[c], verdicts, guesses, original=c)
+        new[c] = Candidate(groups[c], faults[c], verdicts, guesses, c, c.is_rated)
     return replace(pool, candidates=[new.get(c, c) for c in pool.candidates])
 
 
@@ -115,6 +115,8 @@ def judge_corrections(
         if cause := c.objection(pool.plan.readers):
             cause = "it awaits its verdicts" if waiting and cause == Status.NO_VERDICT else cause
             logger.warning("The corrected group %s does not pass: %s.", c.group.id, cause)
+        elif c.original and c.group.labels != c.original.group.labels:
+            logger.warning("The corrected group %s is now rated %s.", c.group.id, *c.group.labels)
     return pool, waiting
 
 

@@ -33,6 +33,7 @@ class SheetItem:
     group_id: str
     article_id: str
     source: str
+    rating: float | None = None  # The models' mean, if they rated it.
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,9 @@ class Reviews:
         for a in (answer for batch in self.imports for answer in batch.answers):
             self.answers.pop(a.key, None)
             self.answers[a.key] = replace(a, reviewer=self.names.get(a.reviewer, a.reviewer))
-        self.items = sheet_items(c.group for c in pool.candidates if not c.drop_reason)
+        self.items = sheet_items(
+            c.group.tagged(**c.tags) for c in pool.candidates if not c.drop_reason
+        )
         self.votes = votes_by_item(a for a in self.answers.values() if a.item_id in self.items)
 
     @property
@@ -183,8 +186,13 @@ def open_reviews(workspace: Workspace) -> Iterator[Reviews]:
 
 
 def sheet_items(groups: Iterable[Group]) -> dict[str, SheetItem]:
-    found = ((item, g.id, g.origin.article_id, g.origin.source) for g in groups for item in g.items)
-    return {i.id: SheetItem(i.id, i.premise, i.hypothesis, i.label, *place) for i, *place in found}
+    found = (
+        (item, (g.id, g.origin.article_id, g.origin.source)) for g in groups for item in g.items
+    )
+    return {
+        i.id: SheetItem(i.id, i.premise, i.hypothesis, i.label, *place, i.features.get("rating"))
+        for i, place in found
+    }
 
 
 def votes_by_item(answers: Iterable[ReviewAnswer]) -> dict[str, dict[str, Mark]]:

@@ -24,6 +24,7 @@ from belcb.review.records import (
     Import,
     Mark,
     Reviews,
+    SheetItem,
     open_reviews,
     votes_by_item,
 )
@@ -149,25 +150,9 @@ def summarise(reviews: Reviews, decided: Rulings, test: Collection[str]) -> dict
         "corrections": len(fixed),
         "corrections_unjudged": sum(reviews.items[item].group_id in unjudged for item in fixed),
         "agreement": sample_agreement(reviews, test),
-        "rating_correlation": _rating_correlation(reviews),
         "alpha": {"value": nominal_alpha(labels), "n": sum(len(unit) > 1 for unit in labels)},
     }
     return {**figures, "findings": _findings(figures)}
-
-
-def _rating_correlation(reviews: Reviews) -> dict[str, Any] | None:
-    """Of people's mean rating with the models', on randomly drawn items, rejected ones too."""
-    drawn = {e.id for sheet in reviews.sheets.values() if sheet.drawn_from for e in sheet.entries}
-    people, models, articles = [], [], []
-    for c in reviews.pool.candidates:
-        item = c.group.items[0].id
-        ratings = [m.rating for m in reviews.votes.get(item, {}).values() if m.rating is not None]
-        if ratings and c.ratings and item in drawn and not c.drop_reason:
-            people.append(fmean(ratings))
-            models.append(fmean(c.ratings))
-            articles.append(c.group.origin.article_id)
-    found = rank_correlation(people, models, articles)
-    return asdict(found) if found else None
 
 
 def sample_agreement(reviews: Reviews, test: Collection[str]) -> dict[str, Any] | None:
@@ -196,7 +181,23 @@ def sample_agreement(reviews: Reviews, test: Collection[str]) -> dict[str, Any] 
         "unnatural": fmean(unnatural),
         "drawn": len(drawn),
         "represents": len(frame.intersection(test)),
+        **_rating_correlation(votes, drawn),
     }
+
+
+def _rating_correlation(
+    votes: Mapping[str, Mapping[str, Mark]], drawn: Mapping[str, SheetItem]
+) -> dict[str, Any]:
+    """Of people's mean rating with the models'. Empty where they did not rate."""
+    people, models, articles = [], [], []
+    for item, marks in votes.items():
+        ratings = [mark.rating for mark in marks.values() if mark.rating is not None]
+        if ratings and (mean := drawn[item].rating) is not None:
+            people.append(fmean(ratings))
+            models.append(mean)
+            articles.append(drawn[item].article_id)
+    found = rank_correlation(people, models, articles)
+    return {"rating_correlation": asdict(found)} if found else {}
 
 
 def nominal_alpha(units: Iterable[Collection[str]]) -> float | None:
@@ -234,7 +235,6 @@ def _findings(summary: Mapping[str, Any]) -> list[str]:
     if summary["answers"]:
         lines += [
             *_agreement(summary["agreement"], items),
-            *_correlation(summary["rating_correlation"]),
             _alpha(summary["alpha"]),
             f"Groups rejected: {summary['groups_rejected']}. "
             f"Disputed groups confirmed: {summary['groups_restored']}.",
@@ -252,18 +252,16 @@ def _agreement(found: Mapping[str, Any] | None, items: int) -> list[str]:
         f"answered of {found['drawn']} randomly drawn items, including any removed since. "
         f"Called unnatural: {percent(found['unnatural'])}%."
     ]
+    if rated := found.get("rating_correlation"):
+        rho = with_interval(Correlation(**rated))
+        lines.append(
+            f"Rank correlation with the models' mean rating: {rho}, on {rated['n']} items."
+        )
     if newer := items - found["represents"]:
         lines.append(
             f"Test items that joined after the draw, and are outside that figure: {newer}."
         )
     return lines
-
-
-def _correlation(found: Mapping[str, Any] | None) -> list[str]:
-    if not found:
-        return []
-    rho = with_interval(Correlation(**found))
-    return [f"Rank correlation with the models' mean rating: {rho}, on {found['n']} items."]
 
 
 def _alpha(found: Mapping[str, Any]) -> str:
@@ -309,6 +307,7 @@ def _details(reviews: Reviews, decided: Rulings) -> list[dict[str, Any]]:
             "id": a.item_id,
             "hypothesis": known[a.item_id].hypothesis,
             "item_label": known[a.item_id].label.value,
+            "item_rating": known[a.item_id].rating,
             "status": decided.status.get(a.item_id, "none"),
             "set_aside": a.edited or a.item_id not in reviews.items,
             "reviewer": a.reviewer,

@@ -11,7 +11,7 @@ const fresh = () => ({ reviewer: "", revision: 0, at: -practice.length, answers:
 let state = stored(KEY) || fresh();
 let at = state.at;
 let tried = {};
-let lastKey = "";
+let sign = ""; // A minus that was typed, and waits for its digit.
 
 function stored(key) {
   try {
@@ -93,6 +93,7 @@ function go(place) {
 }
 
 function showAnswer() {
+  sign = "";
   const { label, unnatural } = current();
   labels.forEach((button, n) => button.setAttribute("aria-pressed", label === n + 1));
   $("unnatural").checked = unnatural;
@@ -198,8 +199,8 @@ addEventListener("keydown", (event) => {
   const keys = { 5: $("unnatural"), ArrowLeft: $("back"), ArrowRight: $("next") };
   if (event.target.tagName !== "BUTTON") keys.Enter = $("next");
   const button = (typed) => labels.find(({ dataset }) => dataset.keys === typed);
-  const control = keys[event.key] || button(lastKey + event.key) || button(event.key);
-  lastKey = event.key;
+  const control = keys[event.key] || button(sign + event.key) || button(event.key);
+  if (event.key === "-") sign = "-";
   if (control) {
     event.preventDefault();
     control.click();
