@@ -16,7 +16,7 @@ from belcb.pipeline import build
 from belcb.statistics import Correlation, rank_correlation
 from support import prose
 from support.publishing import belcb
-from support.scored import result_of, truth
+from support.scored import result_of
 
 
 @pytest.fixture
@@ -32,10 +32,11 @@ def dataset(tmp_path, workspace, gpt, claude):
 
 def leaning(dataset, sign):
     """A run whose lean towards entailment follows the rating, or its opposite."""
-    result = result_of(dataset, "org/model", truth(dataset))
+    labels = ["entailment" if sign * r["rating"] >= 0 else "contradiction" for r in dataset.test]
+    result = result_of(dataset, "org/model", labels)
     for row, prediction in zip(dataset.test, result.predictions, strict=True):
         lean = sign * row["rating"] / 10
-        chance = {"entailment": 1 / 3 + lean, "contradiction": 1 / 3 - lean, "neutral": 1 / 3}
+        chance = {"entailment": 1 / 3 + lean, "contradiction": 1 / 3 - lean, "neutral": 0.1}
         prediction.logprobs = [math.log(chance[label]) for label in option_labels(row["options"])]
     return result
 
