@@ -101,7 +101,7 @@ def test_a_reader_with_no_usable_reply_is_an_error(edition, claude):
 
 def test_two_commands_at_once_store_each_verdict_once(edition):
     stored = len(lines(edition.verdicts))
-    assignments = [judging(edition, READER, with_premise=True) for _ in range(2)]
+    assignments = [judging(edition, READER, with_premise=True, ablated=False) for _ in range(2)]
 
     def judge(assignment, out):
         broker = Broker(Workspace(Path(out)), None)

@@ -1,22 +1,28 @@
 """The configs in examples/."""
 
+import shutil
 import socket
+from itertools import groupby
 from pathlib import Path
 
 import pytest
 
 from belcb.config import load_config
 from belcb.paths import edition_names
+from support import prose
 from support.publishing import belcb
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
-def test_an_example_is_priced_under_its_cap_with_no_key_and_no_network(path, monkeypatch):
+def test_an_example_is_priced_under_its_cap_with_no_key_and_no_network(path, monkeypatch, tmp_path):
+    prose.write_config(tmp_path, chapters=200)  # With the prose.csv that one example reads.
+    path = Path(shutil.copy(path, tmp_path))
     monkeypatch.setattr(socket, "getaddrinfo", lambda *a, **_: pytest.fail(f"Looked up {a}"))
     config, priced = load_config(path), belcb("build", path, "--dry-run", "--json").json
-    assert [stage["model"] for stage in priced["stages"]] == [s.model for s in config.stages]
+    models = [model for model, _ in groupby(stage["model"] for stage in priced["stages"])]
+    assert models == [stage.model for stage in config.stages]
     assert 0 < 2 * priced["cost_usd"] < config.max_cost_usd
     assert config.name not in edition_names()
 

@@ -122,7 +122,7 @@ def test_the_designs_command_leads_to_a_row_in_the_readme(clone, tmp_path):
 
 
 def test_a_submission_and_a_withdrawal_keep_it_current(clone):
-    for edition in ("open", "open-en"):
+    for edition in ("open", "open-en", "natural", "natural-be-latn"):
         shutil.rmtree(f"results/{edition}")
     belcb("submit", made_up(load_dataset("core"), "newcomer").save(Path("runs")))
     written = hub_files(read_editions(DATASETS), read_results(Path("results")), "dataset")

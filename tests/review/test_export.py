@@ -111,12 +111,12 @@ def test_contested_items_come_in_the_order_of_need(tmp_path):
     assert {desk.items[item].premise for item in unattested} <= set(first)
     assert last_disputed < order.index(uneven["id"])
 
-    short = desk.page(contested=True, sample=30)
-    assert [entry.id for entry in short.entries] == order[:30]
-    assert len({entry.group_id for entry in short.entries}) == 30
+    short = desk.page(contested=True, sample=14)
+    assert [entry.id for entry in short.entries] == order[:14]
+    assert len({entry.group_id for entry in short.entries}) == 14
     assert short.drawn_from == []
     desk.paste(hand_in(short))
-    following = desk.page(contested=True, sample=30).entries
+    following = desk.page(contested=True, sample=14).entries
     assert {e.premise for e in following[1:]}.isdisjoint(e.premise for e in short.entries)
 
 

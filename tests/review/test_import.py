@@ -5,6 +5,7 @@ import openpyxl
 import pytest
 
 from belcb.errors import UserError
+from belcb.recipes import RECIPES
 from belcb.review.form import Returned
 from belcb.review.importing import import_files, withdraw
 from belcb.review.records import Mark, sheet_items
@@ -90,7 +91,7 @@ def test_an_id_and_a_label_are_a_full_answer(desk):
     ],
 )
 def test_the_words_of_an_answer(label, natural, mark):
-    assert Returned("", "", label=label, natural=natural).mark() == mark
+    assert Returned("", "", label=label, natural=natural).mark(RECIPES["triples"]) == mark
 
 
 def test_what_cannot_be_read_is_named_by_row_and_the_rest_is_kept(desk):

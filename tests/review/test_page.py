@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from belcb.errors import UserError
-from belcb.items import BELARUSIAN, LABELS, words
+from belcb.items import LABELS, words
 from belcb.paths import EDITIONS
 from belcb.recipes import RECIPES
 from belcb.review import form, importing, page
@@ -48,7 +48,8 @@ def test_a_page_replaces_only_a_page(desk):
 def test_each_recipe_has_three_practice_items_and_no_edition_gives_them_away(name):
     task = form.task(RECIPES[name])
     assert all(task.labels.values())
-    assert sorted(item["label"] for item in task.practice) == sorted(BELARUSIAN.values())
+    right = [choice for item in task.practice for choice in item["right"]]
+    assert sorted(right) == sorted(form.choices(RECIPES[name])[:-1])
     assert len({item["premise"] for item in task.practice}) == 3
     stored = "".join(path.read_text("utf-8") for path in EDITIONS.glob("*/candidates/*.jsonl"))
     for item in task.practice:
@@ -114,7 +115,7 @@ def test_each_bad_text_is_named_by_its_line_and_the_rest_are_recorded(desk):
         good.replace("7b", "7c"),
         hand_in(sheet, page="f" * 12),
         hand_in(sheet, first=1),
-        hand_in(sheet, format_version=2),
+        hand_in(sheet, format_version=3),
         encoded(b"[" * 1000),
         encoded(b"[" * 100_000),
         hand_in(sheet, 2, code="0000000b"),

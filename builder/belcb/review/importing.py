@@ -12,7 +12,7 @@ from belcb.files import MAX_FILE_BYTES
 from belcb.items import digest
 from belcb.normalise import normalise
 from belcb.paths import Workspace
-from belcb.recipes import Recipe
+from belcb.recipes import RECIPES, Recipe
 from belcb.review import label_studio, page, spreadsheet
 from belcb.review.form import Returned
 from belcb.review.records import Import, Mark, ReviewAnswer, Reviews, SheetItem, open_reviews
@@ -182,7 +182,7 @@ def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add:
         raise UserError(f"{path} holds no answers. Import the file that the reviewer filled in.")
 
     changes = []
-    for row, mark in _marks(rows, known, reviews.recipe, outcome):
+    for row, mark in _marks(rows, known, RECIPES[reviews.pool.plan.recipe], outcome):
         reviewer = f"{name}#{row.annotator}" if row.annotator else name
         edited = mark.is_vote and not row.shows(known[row.id])
         answer = ReviewAnswer(reviewer, homes.get(row.id, ""), row.id, mark, edited)

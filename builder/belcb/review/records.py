@@ -15,7 +15,6 @@ from belcb.errors import UserError
 from belcb.items import Group, Label, digest
 from belcb.journal import Journal
 from belcb.paths import Workspace
-from belcb.recipes import RECIPES
 from belcb.scale import label_of
 
 FORMAT_VERSION = 3
@@ -139,7 +138,7 @@ class Reviews:
     """
 
     def __init__(self, journal: Journal, pool: CandidatePool) -> None:
-        self._journal, self.pool, self.recipe = journal, pool, RECIPES[pool.plan.recipe]
+        self._journal, self.pool = journal, pool
         self.sheets, imports = self._load(Sheet), self._load(Import)
         self.imports, self._salt = list(imports.values()), next(iter(imports), "")
         self.corrections = list(self._load(Correction).values())
