@@ -137,6 +137,7 @@ def test_the_overviews_gap_is_that_on_core_in_every_row():
     expected = paired([1] * len(twin), right, [row["article_id"] for row in twin])
     assert (rows["whole"]["Gap to English"], expected.n) == (expected, 900)
     assert (rows["half"]["core"], rows["half"]["Gap to English"]) == (None, None)
+    assert "commitment" not in rows["whole"]
 
 
 def test_the_overview_shows_what_a_score_must_beat():

@@ -14,7 +14,7 @@ from belcb.analysis.leaderboard import Board
 from belcb.analysis.sections import CHANCE, HUMAN, MODEL, NOTES, Plot, Table, flagged
 from belcb.formatting import Cell, Phrase, listed, p_value, percent, phrases, sentences
 from belcb.loading.twins import LACINKA
-from belcb.paths import BENCHMARKS, CORE
+from belcb.paths import BENCHMARKS, CORE, edition_names
 from belcb.statistics import Difference, Estimate, holm
 
 LANGUAGES = {"en": Phrase("English"), "ru": Phrase("Russian"), LACINKA: Phrase("Łacinka")}
@@ -104,9 +104,13 @@ def editions(boards: Sequence[Board]) -> list[Edition]:
 def overview(found: Sequence[Edition], *, brief: bool = False) -> Table | None:
     """A row for each model and way of asking, and a column for each edition with a full run.
 
+    Beside core, a shipped edition that is not in `all` has only its own section.
     A `brief` one has no intervals for accuracy, and beside core only the runs that have its score.
     """
     whole = [edition for edition in found if not edition.boards[0].partial]
+    if any(edition.boards[0].is_core for edition in whole):
+        aside = set(edition_names()) - set(BENCHMARKS)
+        whole = [edition for edition in whole if edition.boards[0].dataset.name not in aside]
     columns = [edition.boards[0] for edition in whole]
     runs: dict[Hashable, dict[Board, Entry]] = defaultdict(dict)
     for edition, board in zip(whole, columns, strict=True):

@@ -33,7 +33,7 @@ NONE = "none"
 COMPLEMENTISER = Tag(
     name="complementiser",
     title="Complementiser",
-    description="The word that opens the clause, or none before an infinitive.",
+    description="The word that opens the clause, or none, as before an infinitive.",
 )
 
 _VALUES = {
