@@ -26,10 +26,9 @@ class Lookup:
         return cls([probe.sees, *probe.coarser])
 
     def __call__(self, rows: Sequence[Row], folds: Sequence[int]) -> tuple[list[str], list[float]]:
-        keys, labels = (
-            [list(enumerate(key(row) for key in self.keys)) for row in rows],
-            labels_of(rows),
-        )
+        labels = labels_of(rows)
+        # Each key has its rank, so that a coarse one never meets an equal fine one.
+        keys = [list(enumerate(key(row) for key in self.keys)) for row in rows]
         seen = [
             (key, row["label"], fold)
             for own, row, fold in zip(keys, rows, folds, strict=True)
