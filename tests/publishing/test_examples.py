@@ -2,7 +2,6 @@
 
 import shutil
 import socket
-from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -21,8 +20,10 @@ def test_an_example_is_priced_under_its_cap_with_no_key_and_no_network(path, mon
     path = Path(shutil.copy(path, tmp_path))
     monkeypatch.setattr(socket, "getaddrinfo", lambda *a, **_: pytest.fail(f"Looked up {a}"))
     config, priced = load_config(path), belcb("build", path, "--dry-run", "--json").json
-    models = [model for model, _ in groupby(stage["model"] for stage in priced["stages"])]
-    assert models == [stage.model for stage in config.stages]
+    models = [stage.model for stage in config.stages]
+    if config.recipe == "natural":
+        models[1:2] = [config.validator.model] * 3
+    assert [stage["model"] for stage in priced["stages"]] == models
     assert 0 < 2 * priced["cost_usd"] < config.max_cost_usd
     assert config.name not in edition_names()
 

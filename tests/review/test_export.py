@@ -110,6 +110,7 @@ def test_contested_items_come_in_the_order_of_need(tmp_path):
     first = [desk.items[item].premise for item in order[: order.index(uneven["id"])]]
     assert {desk.items[item].premise for item in unattested} <= set(first)
     assert last_disputed < order.index(uneven["id"])
+    assert len({desk.group_of[item] for item in order[:27]}) == 27, "each group before any twice"
 
     short = desk.page(contested=True, sample=14)
     assert [entry.id for entry in short.entries] == order[:14]

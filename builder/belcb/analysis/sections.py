@@ -23,7 +23,6 @@ MODEL, ACCURACY, NOTES = Phrase("Model"), Phrase("Accuracy"), Phrase("Notes")
 CHANCE, HUMAN = Phrase("Chance"), Phrase("Native speakers")
 METHOD, RANK, PAIRS = Phrase("Method"), Phrase("Rank"), Phrase("Minimal-pair accuracy")
 PRIOR_REMOVED, RATINGS = Phrase("Answer prior removed"), Phrase("Correlation with ratings")
-GROUPS = Phrase("Groups right")
 MEASURED: dict[str, Callable[[Entry], Cell]] = {
     ACCURACY: lambda entry: entry.accuracy,
     Phrase("F1"): lambda entry: entry.shown(entry.scores.f1),
@@ -32,7 +31,7 @@ MEASURED: dict[str, Callable[[Entry], Cell]] = {
 }
 SCORES: dict[str, Callable[[Entry], Cell]] = {
     **MEASURED,
-    GROUPS: lambda entry: entry.shown(entry.groups_right),
+    Phrase("Groups right"): lambda entry: entry.shown(entry.groups_right),
     Phrase("No answer"): lambda entry: entry.no_answer.value,
 }
 
@@ -83,9 +82,9 @@ class Plot:
 
 
 def scores_of(board: Board) -> dict[str, Callable[[Entry], Cell]]:
-    """A leaderboard's columns. Items that stand alone make no groups."""
-    has_groups = any(entry.groups_right for entry in board.runs)
-    return {title: of for title, of in SCORES.items() if has_groups or title != GROUPS}
+    """A leaderboard's columns, without those that are empty for every run."""
+    runs = board.runs
+    return {title: of for title, of in SCORES.items() if any(of(run) is not None for run in runs)}
 
 
 def leaderboard(board: Board) -> Table:

@@ -77,9 +77,7 @@ def _ablated(
     title = f"Reading with {ablation.title if ablation else 'an ablation'} ({reading.reader})"
     result = f"{share:.1%} of {len(right)}"
     if ablation and ablation.target:
-        blame = {item_id: 1.0 for item_id, hit in right.items() if hit}
-        answered = sum(reading.labels[item_id] is not None for item_id in right) or len(right)
-        return share_check("ablated_reading", title, len(blame), answered, ablation.target, blame)
+        return _guessed("ablated_reading", title, reading, right, ablation.target)
     if (
         ablation
         and (part := [hit for id_, hit in right.items() if gold[id_] in ablation.labels])
@@ -95,11 +93,18 @@ def _among(ablation: Ablation) -> str:
 
 def _without_premise(reading: Reading, right: dict[str, bool], target: float) -> Check:
     title = f"Reading without premises ({reading.reader})"
-    blame = {item_id: 1.0 for item_id, hit in right.items() if hit}
-    blank = sum(reading.labels[item_id] is None for item_id in right)
-    answered = len(right) - blank
-    check = share_check("premise_blind", title, len(blame), answered, target, blame)
+    check = _guessed("premise_blind", title, reading, right, target)
+    blank = len(right) - check.details["items"]
     return replace(check, result=f"{check.result}, {blank} unanswered") if blank else check
+
+
+def _guessed(
+    key: str, title: str, reading: Reading, right: dict[str, bool], target: float
+) -> Check:
+    """Gate the share of a blind reader's answers that are right."""
+    blame = {item_id: 1.0 for item_id, hit in right.items() if hit}
+    answered = sum(reading.labels[item_id] is not None for item_id in right)
+    return share_check(key, title, len(blame), answered or len(right), target, blame)
 
 
 def _with_premise(reading: Reading, right: dict[str, bool], targets: Targets) -> Iterator[Check]:

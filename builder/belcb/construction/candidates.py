@@ -55,6 +55,10 @@ class Candidate:
     def ratings(self) -> list[int]:
         return [verdict.rating for verdict in self.verdicts if verdict.rating is not None]
 
+    @property
+    def rating(self) -> float | None:
+        return fmean(self.ratings) if self.ratings else None
+
     def objection(self, readers: int) -> str | None:
         """Why validation fails: every item needs its label, and no complaint, from all readers."""
         if self.drop_reason:
@@ -84,8 +88,7 @@ class Candidate:
     @property
     def tags(self) -> dict[str, Any]:
         """The columns that its readers fill."""
-        ratings = self.ratings
-        rated = {"ratings": ratings, "rating": fmean(ratings)} if ratings else {}
+        rated = {"ratings": self.ratings, "rating": self.rating} if self.ratings else {}
         return {"premise_quality": self.premise_quality, **rated}
 
     @property

@@ -76,6 +76,7 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
     """Stored groups pass the same checks in code as those of a live build."""
     plan = read_toml(folder.plan, EditionPlan)
     plan.name = plan.name or folder.root.resolve().name
+    recipe = RECIPES[plan.recipe]
     articles, stored = read_articles(plan.sources), stored_groups(folder)
     latest = {record.key: record for record in stored}
     verdicts, guesses = by_item(folder.verdicts), by_item(folder.guesses)
@@ -85,7 +86,7 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
     hypotheses: set[str] = set()
     keys = sorted(latest, key=lambda key: digest(plan.seed, key)) if plan.shuffle else latest
     places = {key: place for place, key in enumerate(keys)}
-    written = [record for record in stored if record.items or not RECIPES[plan.recipe].find]
+    written = [record for record in stored if record.items or not recipe.find]
     for record in sorted(written, key=lambda record: places[record.key]):
         group = _group(record, plan, articles)
         rated = (rating.premise for item in group.items for rating in ratings[item.id])
@@ -94,10 +95,10 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
         candidates.append(
             Candidate(
                 group,
-                RECIPES[plan.recipe].fault(group, hypotheses) if current else Status.REWRITTEN,
+                recipe.fault(group, hypotheses) if current else Status.REWRITTEN,
                 [verdict for item in group.items for verdict in verdicts[item.id]],
                 [guess for item in group.items for guess in guesses[item.id]],
-                is_rated=bool(RECIPES[plan.recipe].raters),
+                is_rated=bool(recipe.raters),
             )
         )
     passed_over = len(stored) - len(written)

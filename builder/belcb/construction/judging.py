@@ -55,13 +55,12 @@ def verdicts_on(groups: Sequence[Group], stage: Stage[Any]) -> dict[str, Verdict
     """A stage's verdicts by item id, once it has been asked. An unanswered item has none."""
     items = [item for group in groups for item in group.items]
     units, reader = [_shown(stage.step, item) for item in items], stage.settings.model
-    answers = zip(items, stage.known(units), stage.versions(units), strict=True)
     seat, ablated = stage.step.asked_as
     return {
         item.id: replace(
             _verdict(item, reader, answer), seat=seat, ablated=ablated, model_version=version
         )
-        for item, answer, version in answers
+        for item, (answer, version) in zip(items, stage.versioned(units), strict=True)
         if answer
     }
 

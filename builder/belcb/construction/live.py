@@ -65,8 +65,8 @@ class LiveBuild:
             self.round, before = jobs, self._missing()
             lanes = [[job.unit for job in jobs]]
             self._check_licences(lanes)
-            written = self._add(jobs, self.generator.ask(lanes)[0])
-            self._judge(written)
+            self.generator.ask(lanes)
+            self._judge(self._add(jobs))
             if len(jobs) * self.recipe.usable >= _HOPELESS_ROUND and self._missing() == before:
                 cut = "" if self._refused else "; if replies are cut off, raise thinking_tokens"
                 raise UserError(
@@ -137,12 +137,12 @@ class LiveBuild:
             jobs += queue[tried : tried + math.ceil(wanted * self.config.oversample)]
         return jobs
 
-    def _add(self, jobs: Sequence[Job], answers: Sequence[Any]) -> list[Candidate]:
+    def _add(self, jobs: Sequence[Job]) -> list[Candidate]:
         """Record what the generator wrote, and return what passes the checks in code."""
         self._tried.update(job.origin.source for job in jobs)
         groups, writer = [], self.config.generator.model
-        versions = self.generator.versions([job.unit for job in jobs])
-        for job, answer, version in zip(jobs, answers, versions, strict=True):
+        answers = self.generator.versioned([job.unit for job in jobs])
+        for job, (answer, version) in zip(jobs, answers, strict=True):
             if not answer:
                 self._count_refusal(self.generator, job.origin, [job.unit])
             elif items := self.recipe.items(job.unit, answer):

@@ -98,17 +98,16 @@ class Stage(Generic[A]):
 
     def known(self, units: Sequence[Unit]) -> list[A | None]:
         """The answers that the journal holds, without asking for any."""
-        return list(map(self._read, self._stored(units)))
+        return [answer for answer, _ in self.versioned(units)]
 
-    def versions(self, units: Sequence[Unit]) -> list[str]:
-        """Which version of the model gave each answer, where the reply said more than its name."""
-        said = ((answer or {}).get(_VERSION, "") for answer in self._stored(units))
-        return ["" if version == self.settings.name else version for version in said]
-
-    def _stored(self, units: Sequence[Unit]) -> list[Any]:
+    def versioned(self, units: Sequence[Unit]) -> list[tuple[A | None, str]]:
+        """The same, each with its model's version where the reply said more than its name."""
         keys = [self._key(unit) for unit in units]
-        stored = self.journal.get(_JOURNAL_KIND, keys)
-        return [json.loads(stored.get(key, "null")) for key in keys]
+        stored, found = self.journal.get(_JOURNAL_KIND, keys), []
+        for answer in (json.loads(stored.get(key, "null")) for key in keys):
+            version = (answer or {}).get(_VERSION, "")
+            found.append((self._read(answer), "" if version == self.settings.name else version))
+        return found
 
     def forget(self, units: Sequence[Unit]) -> None:
         """Have the next run retry these units, whatever their own requests gave."""

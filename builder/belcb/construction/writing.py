@@ -33,8 +33,8 @@ def writing(folder: EditionFolder, writer: str) -> Assignment:
 
     def store(stage: Stage[Any]) -> int:
         lines = []
-        answers = zip(found, units, stage.known(units), stage.versions(units), strict=True)
-        for (record, _), unit, answer, version in answers:
+        answers = zip(found, units, stage.versioned(units), strict=True)
+        for (record, _), unit, (answer, version) in answers:
             if answer:
                 record.items = [
                     StoredItem(hypothesis=item.hypothesis, features=dict(item.features))

@@ -58,7 +58,7 @@ class Pointer(BaseModel):
     def text(self, articles: Mapping[str, Article], article_id: str, owner: str) -> str:
         article = articles.get(article_id)
         text = _spelt(article.text[self.start : self.end]) if article else ""
-        if hashlib.sha256(text.encode()).hexdigest() != self.sha256:
+        if _sha256(text) != self.sha256:
             raise UserError(
                 f"The premise of {owner} is not at its place in {article_id}. "
                 "Restore the edition's files."
@@ -82,8 +82,11 @@ class Pointer(BaseModel):
 
     @classmethod
     def to(cls, article: Article, start: int, end: int) -> Self:
-        text = stable_spelling(article.text[start:end])
-        return cls(start=start, end=end, sha256=hashlib.sha256(text.encode()).hexdigest())
+        return cls(start=start, end=end, sha256=_sha256(_spelt(article.text[start:end])))
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def read_articles(sources: Sequence[PinnedSource]) -> dict[str, Article]:

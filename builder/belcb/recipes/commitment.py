@@ -79,6 +79,9 @@ _FORMS = {
 CLASS_OF = {verb: name for name, verbs in PREDICATE_STEMS.items() for verb in verbs}
 OPERATORS = ("negation", "question", "modal", "conditional")
 PERSONS = ("first", "second", "third")
+EMBEDDING_TAGS = tuple(
+    STANDARD_TAGS[name] for name in ("predicate", "predicate_class", "operator", "person")
+)
 
 _SIGNS = {
     "negation": re.compile(r"\b(не|нельга|немагчыма)\b", re.IGNORECASE),
@@ -162,7 +165,7 @@ RECIPE = Recipe(
     commitment_fault,
     question="question-commitment",
     plan=lambda seed: [Job.invented(unit, "discourse") for unit in plans(seed)],
-    tags=tuple(STANDARD_TAGS[n] for n in ("predicate", "predicate_class", "operator", "person")),
+    tags=EMBEDDING_TAGS,
     review_question="review-question-commitment",
     review_task="review-commitment",
     # Only the premise varies within a group, so whatever sees it has a looser target.

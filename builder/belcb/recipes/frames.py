@@ -6,11 +6,11 @@ from typing import Annotated
 
 from belcb.corpus.language import language_fault
 from belcb.corpus.sentences import split_sentences
-from belcb.dataset import STANDARD_TAGS, Row, Tag
+from belcb.dataset import Row, Tag
 from belcb.items import LABELS, Group, Item, words
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import holds_clause, spaced, statement_fault, without_last_sentence
-from belcb.recipes.commitment import CLASS_OF, OPERATORS, PERSONS, with_topics
+from belcb.recipes.commitment import CLASS_OF, EMBEDDING_TAGS, OPERATORS, PERSONS, with_topics
 from belcb.recipes.recipe import (
     VALIDATE_COMMITMENT,
     WITHOUT_LAST_SENTENCE,
@@ -120,7 +120,7 @@ RECIPE = Recipe(
     group_fault=_group_fault,
     plan=lambda seed: [Job.invented(unit, "invented") for unit in _plans(seed)],
     tags=(
-        *(STANDARD_TAGS[name] for name in ("predicate", "predicate_class", "operator", "person")),
+        *EMBEDDING_TAGS,
         COMPLEMENTISER,
         Tag(
             name="outright",

@@ -6,12 +6,18 @@ from dataclasses import replace
 from typing import Annotated
 
 from belcb.corpus.sentences import sentence_spans, split_sentences
-from belcb.dataset import KNOWN_TAGS, STANDARD_TAGS, Row, Tag, tag_of
+from belcb.dataset import KNOWN_TAGS, Row, Tag, tag_of
 from belcb.items import Group, Item, Label
 from belcb.normalise import stable_spelling
 from belcb.recipes.answers import AnswerSchema, Certainty, Guess, Note, Word, YesOrNo, one_of
 from belcb.recipes.checks import spaced, statement_fault, stems
-from belcb.recipes.commitment import OPERATORS, PERSONS, PREDICATE_LOOKUP, PREDICATE_STEMS
+from belcb.recipes.commitment import (
+    EMBEDDING_TAGS,
+    OPERATORS,
+    PERSONS,
+    PREDICATE_LOOKUP,
+    PREDICATE_STEMS,
+)
 from belcb.recipes.frames import COMPLEMENTISER, COMPLEMENTISERS, NONE
 from belcb.recipes.recipe import (
     PAIR,
@@ -193,7 +199,7 @@ RECIPE = Recipe(
     question="question-commitment",
     group_fault=_group_fault,
     tags=(
-        *(STANDARD_TAGS[name] for name in ("predicate", "predicate_class", "operator", "person")),
+        *EMBEDDING_TAGS,
         COMPLEMENTISER,
         Tag(name="author", title="Author", description="Who wrote the premise."),
         Tag(name="work", title="Work", description="Where it stands.", sliced=False),

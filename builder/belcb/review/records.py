@@ -1,6 +1,6 @@
 """What the journal keeps of a review: the sheets that went out, the answers and corrections."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -147,9 +147,9 @@ class Reviews:
         for a in (answer for batch in self.imports for answer in batch.answers):
             self.answers.pop(a.key, None)
             self.answers[a.key] = replace(a, reviewer=self.names.get(a.reviewer, a.reviewer))
-        self.items = sheet_items(
-            c.group.tagged(**c.tags) for c in pool.candidates if not c.drop_reason
-        )
+        usable = [c for c in pool.candidates if not c.drop_reason]
+        ratings = {c.group.id: c.rating for c in usable}
+        self.items = sheet_items((c.group for c in usable), ratings)
         self.votes = votes_by_item(a for a in self.answers.values() if a.item_id in self.items)
 
     @property
@@ -184,14 +184,19 @@ def open_reviews(workspace: Workspace) -> Iterator[Reviews]:
         yield Reviews(journal, pool)
 
 
-def sheet_items(groups: Iterable[Group]) -> dict[str, SheetItem]:
-    found = (
-        (item, (g.id, g.origin.article_id, g.origin.source)) for g in groups for item in g.items
-    )
-    return {
-        i.id: SheetItem(i.id, i.premise, i.hypothesis, i.label, *place, i.features.get("rating"))
-        for i, place in found
-    }
+def sheet_items(
+    groups: Iterable[Group], ratings: Mapping[str, float | None] | None = None
+) -> dict[str, SheetItem]:
+    """`ratings` are by group id."""
+    found = {}
+    for group in groups:
+        place = group.id, group.origin.article_id, group.origin.source
+        rating = (ratings or {}).get(group.id)
+        for item in group.items:
+            found[item.id] = SheetItem(
+                item.id, item.premise, item.hypothesis, item.label, *place, rating
+            )
+    return found
 
 
 def votes_by_item(answers: Iterable[ReviewAnswer]) -> dict[str, dict[str, Mark]]:
