@@ -1,7 +1,6 @@
 """The shortest command spends within a bound, publishes nothing unmeant, and loses no work."""
 
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,8 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from belcb.loading import load_dataset
-from belcb.paths import EDITIONS, Workspace
-from belcb.providers.broker import Broker
+from belcb.paths import EDITIONS
 from belcb.providers.settings import ModelSettings, profile_of
 from support import tiny_models, writers
 from support.publishing import belcb, made_up, refusal
@@ -38,9 +36,10 @@ def test_a_model_that_thinks_at_length_stops_at_twenty_dollars(claude, model):
 
 def test_the_roster_has_the_same_cap(claude):
     claude.answer = lambda prompt: Said("A", thinking=30_000)
-    belcb("roster", "--run", "--tier", 1, "--dataset", "words")
-    with closing(Broker(Workspace(Path("out")), None)) as broker:
-        assert 15 < broker.budget.spent <= 20
+    done = belcb("roster", "--run", "--tier", 1, "--dataset", "words", code=1)
+    assert f"{OPUS} needs about" in done.out
+    assert "could not finish under max_cost_usd = 20" in done.out
+    assert len({prompt.question for prompt in claude.prompts}) == 8
 
 
 def test_a_build_has_the_same_cap_and_the_option_lifts_it(gpt, claude):

@@ -1,7 +1,7 @@
 """The two ways a command stops short without a traceback."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from typing import TypeVar
 
@@ -29,6 +29,13 @@ class Pending(Exception):  # noqa: N818 - waiting is not an error
         message = str(last).replace(f"{last.requests:,} requests", f"{total:,} requests", 1)
         files = dict.fromkeys(file for pending in waiting for file in pending.files)
         return cls(message, requests=total, files=tuple(files))
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error, then the one that led to it, and so on."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def retry_after(header: str) -> float | None:

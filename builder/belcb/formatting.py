@@ -1,7 +1,7 @@
 """Numbers and names as they are written in a table, and text made safe for Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Self
 
 from belcb.statistics import Correlation, Difference, Estimate
@@ -102,6 +102,18 @@ def size(parameters: int | None) -> str:
         return ""
     unit, scale = ("B", 1e9) if parameters >= 999.5e6 else ("M", 1e6)
     return f"{float(f'{parameters / scale:.3g}'):g}{unit}"
+
+
+def gigabytes(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e8 else f"{count / 1e6:.1f} MB"
+
+
+def aligned(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> str:
+    """A table for the terminal. The columns at the places `numbers` are set to the right."""
+    rows = [list(map(one_line, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    forms = [f"{'>' if place in numbers else '<'}{width}" for place, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, forms)).rstrip() for row in rows)
 
 
 def escape(text: str) -> str:

@@ -37,7 +37,9 @@ def journal_of_format_1(journal: "Journal") -> None:
         journal.put("passage-rules", {"passage-rules": 1})
 
 
-def owns_older_replies(journal: "Journal", model: str, older_scope: str, owner: str) -> bool:
+def owns_older_replies(
+    journal: "Journal", model: str, older_scope: str, owner: str, dry_run: bool = False
+) -> bool:
     """Whether a run finds its replies under the scope that 0.1 gave them.
 
     That scope held neither a server's port nor a run's name, so it belongs to the first run that
@@ -48,6 +50,8 @@ def owns_older_replies(journal: "Journal", model: str, older_scope: str, owner: 
             return False
         if owners := journal.get(_OWNERS, [older_scope]):
             return bool(owners[older_scope] == owner)
+        if dry_run:
+            return True
         journal.put(_OWNERS, {older_scope: owner})
     replies = journal.all("reply").values()
     if any(reply["asked"] == model and "finish" not in reply for reply in replies):

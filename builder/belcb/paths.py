@@ -40,6 +40,7 @@ class Workspace:
         self.dataset = root / "dataset"
         self.results = root / "results"
         self.report = root / "report"
+        self.unfinished = root / "unfinished"
 
     @staticmethod
     def find(folder: Path) -> "Workspace | None":

@@ -6,14 +6,27 @@ The model costs next to nothing, so this shows what everything around it costs.
 """
 
 import argparse
+import multiprocessing
+import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from scoring import hardware, in_fresh_process, peak_gigabytes
+from machine import hardware
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_gigabytes():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def make_model(folder):

@@ -87,6 +87,34 @@ def test_an_adapter_brings_its_added_tokens(llama, tmp_path, dataset, scored):
     assert gap(scored(tmp_path / "tuned", limit=3), plain) < 0.002
 
 
+@pytest.mark.parametrize("added", [[], ["Варыянты адказу"]], ids=["same tokens", "added token"])
+@pytest.mark.parametrize(
+    "more",
+    [{"trainable_token_indices": [5, 479]}, {"modules_to_save": ["embed_tokens", "lm_head"]}],
+    ids=["some tokens", "whole tables"],
+)
+def test_an_adapter_that_trains_tied_embeddings(more, added, tmp_path, dataset, scored):
+    base, folder = tiny_models.causal(tmp_path / "base", tie_word_embeddings=True), tmp_path / "a"
+    model = transformers.AutoModelForCausalLM.from_pretrained(base)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(base)
+    tokenizer.add_tokens(added)
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    model = peft.get_peft_model(model, peft.LoraConfig(task_type="CAUSAL_LM", **LORA, **more))
+    for weights in (weights for weights in model.parameters() if weights.requires_grad):
+        weights.data += torch.randn_like(weights) / 10
+    model.save_pretrained(folder, save_embedding_layers=True)
+    tokenizer.save_pretrained(folder)
+    plain = plain_passes.causal((model, tokenizer), dataset.test[:3])
+    assert gap(scored(folder, limit=3), plain) < 0.002
+
+
+@pytest.mark.parametrize("auto", ["CausalLM", "MultimodalLM"])
+def test_an_adapter_of_a_text_part_or_of_the_whole(auto, tmp_path, dataset, scored):
+    base = tiny_models.multimodal(tmp_path / "base", "qwen3_5", layer_types=["full_attention"] * 2)
+    plain = plain_passes.causal(adapt(base, tmp_path / "a", auto=auto), dataset.test[:3])
+    assert gap(scored(tmp_path / "a", limit=3), plain) < 0.002
+
+
 def test_an_adapter_of_a_multimodal_model(tmp_path, dataset, scored):
     base = tiny_models.multimodal(tmp_path / "base", "mistral3")
     plain = plain_passes.causal(adapt(base, tmp_path / "a", auto="MultimodalLM"), dataset.test[:3])

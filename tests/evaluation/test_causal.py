@@ -3,8 +3,6 @@ import random
 import re
 from array import array
 from dataclasses import replace
-from functools import partial
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -19,7 +17,7 @@ from belcb.errors import UserError
 from belcb.evaluation import prompt
 from belcb.evaluation.backends import prefix_cache
 from belcb.evaluation.backends.likelihood import ChoiceEncoder
-from belcb.evaluation.backends.local import CPU_BATCH_TOKENS, LocalScorer
+from belcb.evaluation.backends.local import CPU_BATCH_TOKENS, Limits
 from belcb.evaluation.backends.prefix_cache import Encoded, PrefixRunner
 from belcb.evaluation.prompt import render
 from belcb.evaluation.task import rows_to_ask
@@ -46,12 +44,6 @@ ARCHITECTURES = {
     "gpt2": ({}, True),
     "mamba": ({"state_size": 4}, False),
 }
-
-
-def batcher(tokens, rows):
-    options = Options(batch_tokens=tokens, batch_size=rows)
-    scorer = SimpleNamespace(options=options, model=torch.zeros(1))
-    return partial(LocalScorer.batches, scorer)
 
 
 @pytest.fixture
@@ -85,7 +77,7 @@ def test_label_words_match_a_plain_pass(kind, prompt_name, tmp_path, dataset, sc
     rows = rows_to_ask(dataset, Options(**options))
     assert gap(scored(model, **options), plain_passes.causal(model, rows)) < 0.002
     assert len(byte_tokenizer().encode("Contradiction")) > 10
-    assert sum(count for count, _ in passes) <= 5 * len(rows) + 8
+    assert sum(count for count, _ in passes) <= 5 * len(rows) + 16  # Some are short trials.
 
 
 @pytest.mark.parametrize("kind", ["mistral3", "qwen2_vl", "qwen3_vl", "llava", "gemma3"])
@@ -126,9 +118,11 @@ def test_batches_and_examples_keep_the_plain_scores(options, llama, dataset, sco
     assert gap(scored(llama, **options), plain_passes.causal(llama, rows)) < 0.002
 
 
-def test_any_tree_of_sequences_scores_as_they_do_alone(llama, monkeypatch):
+@pytest.mark.parametrize("attention", ["sdpa", "eager"], ids=["in packs", "by branches"])
+def test_any_tree_of_sequences_scores_as_they_do_alone(attention, llama, monkeypatch):
     monkeypatch.setattr(prefix_cache, "WORTH_A_PASS", 8)
-    model, rng = AutoModelForCausalLM.from_pretrained(llama), random.Random(0)
+    model = AutoModelForCausalLM.from_pretrained(llama, attn_implementation=attention)
+    rng = random.Random(0)
     for _ in range(15):
         sequences = [rng.choices(range(4, 7), k=12)]
         for _ in range(rng.randrange(12)):
@@ -140,11 +134,12 @@ def test_any_tree_of_sequences_scores_as_they_do_alone(llama, monkeypatch):
             choices = [tuple(rng.choices(range(4, 7), k=rng.choice([1, 1, 2, 5]))) for _ in "ABC"]
             items.append(Encoded(array("i", tokens), tuple(choices)))
         with torch.inference_mode():
-            found = PrefixRunner(model, batcher(60, None), done.append).run(items)
-            for (context, choices), scores in zip(items, found, strict=True):
+            limits = Limits(rng.choice([12, 30, 60]), rng.choice([None, 3]))
+            PrefixRunner(model, limits).run(dict(enumerate(items)), done.append)
+            found = sorted(pair for batch in done for pair in batch.items())
+            for (context, choices), (_, scores) in zip(items, found, strict=True):
                 alone = [plain_passes.continuation(model, context, c) for c in choices]
                 assert scores == pytest.approx(alone, abs=1e-4)
-        assert sum(done) == pytest.approx(len(items))
 
 
 def test_a_second_run_sees_the_edited_premise_and_prompt(llama, dataset, scored, monkeypatch):
@@ -307,9 +302,17 @@ def test_the_default_batch_is_small_and_nothing_probes(llama, scored, passes):
     assert sum(count for count, _ in passes) < 2 * 120
 
 
-def test_batch_size_counts_items(llama, scored, passes):
-    scored(llama, batch_size=2)
-    assert max(count for count, _ in passes) == 2
+@pytest.mark.parametrize("kind", ["llama", "mistral"], ids=["in packs", "by branches"])
+def test_batch_size_counts_items(kind, tmp_path, scored, monkeypatch):
+    sizes, record = [], PrefixRunner._record
+
+    def counted(runner, queries, logprobs):
+        sizes.append(len(queries))
+        record(runner, queries, logprobs)
+
+    monkeypatch.setattr(PrefixRunner, "_record", counted)
+    scored(tiny_models.causal(tmp_path / "model", kind, **ARCHITECTURES[kind][0]), batch_size=2)
+    assert (max(sizes), sum(sizes)) == (2, 12)
 
 
 def test_batches_hold_each_item_once_within_the_budget():
@@ -317,7 +320,7 @@ def test_batches_hold_each_item_once_within_the_budget():
     for _ in range(200):
         lengths = rng.choices(range(1, 90), k=rng.randrange(30))
         rows = rng.choice([None, 1, 3])
-        made = list(batcher(64, rows)(lengths, int))
+        made = list(Limits(64, rows).batches(lengths, int))
         assert sorted(n for batch in made for n in batch) == sorted(lengths)
         assert all(len(batch) == 1 or len(batch) * max(batch) <= 64 for batch in made)
         assert all(len(batch) <= (rows or 64) for batch in made)

@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, LlamaForCausalLM
 from transformers.utils import is_mistral_common_available
 
 from belcb.errors import UserError
-from belcb.evaluation.backends import weights
+from belcb.evaluation.backends import placement
 from belcb.evaluation.prompt import render
 from support import plain_passes, tiny_models
 from support.plain_passes import gap
@@ -63,7 +63,7 @@ def test_nan_is_an_error(copy, scored, workspace):
 
 def test_the_dtype_follows_the_room(llama, scored, monkeypatch):
     parameters = scored(llama, limit=1).run["parameters"]
-    monkeypatch.setattr(weights, "free_memory", lambda *_: 3 * parameters)
+    monkeypatch.setattr(placement, "free_memory", lambda *_: 3 * parameters)
     assert scored(llama, limit=1).run["dtype"] == "bfloat16"
     with pytest.raises(UserError, match="too large"):
         scored(llama, dtype="float32")
@@ -72,15 +72,18 @@ def test_the_dtype_follows_the_room(llama, scored, monkeypatch):
 @pytest.mark.parametrize(
     ("room", "options", "advice"),
     [
-        (3, {"dtype": "float32"}, "It fits with --dtype bfloat16."),
-        (1, {"device_map": "auto"}, "It fits with --load-in-4bit."),
-        (1, {}, "It fits with --load-in-4bit."),
+        (3, {"dtype": "float32"}, "It fits with --dtype auto."),
+        (1.5, {"device_map": "auto"}, "It fits with --load-in-4bit."),
+        (1.5, {}, "It fits with --load-in-4bit."),
         (0.1, {"load_in_4bit": True}, "score it as openai:NAME."),
     ],
 )
-def test_a_model_too_large_gets_advice_that_fits(room, options, advice, llama, scored, monkeypatch):
+def test_a_model_too_large_gets_advice_that_fits(
+    room, options, advice, tmp_path, scored, monkeypatch
+):
+    llama = tiny_models.causal(tmp_path / "model", intermediate_size=2048)
     parameters = AutoModelForCausalLM.from_pretrained(llama).num_parameters()
-    monkeypatch.setattr(weights, "free_memory", lambda *_: room * parameters)
+    monkeypatch.setattr(placement, "free_memory", lambda *_: room * parameters)
     with pytest.raises(UserError, match=f"too large.*{advice}$"):
         scored(llama, **options)
 
@@ -98,7 +101,7 @@ def test_running_out_of_memory_gets_one_line(error, llama, scored, monkeypatch):
         raise error
 
     monkeypatch.setattr(LlamaForCausalLM, "forward", fail)
-    with pytest.raises(UserError, match=r"ran out of memory\. Lower --batch-size"):
+    with pytest.raises(UserError, match=r"ran out of memory\. Use --dtype"):
         scored(llama)
 
 
@@ -219,7 +222,7 @@ def test_a_device_map_takes_one_process(llama, scored, monkeypatch):
 
 
 def test_4_bit_loading_names_its_package(llama, scored, monkeypatch):
-    monkeypatch.setattr(weights, "find_spec", lambda name: None)
+    monkeypatch.setattr(placement, "find_spec", lambda name: None)
     with pytest.raises(UserError, match="pip install bitsandbytes"):
         scored(llama, load_in_4bit=True)
 

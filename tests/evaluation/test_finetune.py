@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from belcb.cli import app
 from belcb.dataset import Dataset, Provenance
 from belcb.errors import UserError
+from belcb.evaluation import trainer
 from belcb.evaluation.finetune import Training, TrainingSet, finetune, read_training_set
 from belcb.files import json_lines
 from belcb.items import LABELS, Group, Item, Label, Origin
@@ -161,3 +162,33 @@ def test_the_benchmark_on_the_hub_gives_its_validation_split(hub, dataset):
     files = {f"{split}.jsonl": json_lines(rows).encode() for split, rows in dataset.splits.items()}
     hub.add("org/cb", files)
     assert read_training_set("org/cb").items == items_of(dataset.splits["validation"])
+
+
+@pytest.mark.parametrize("last_step", [2, 5, 7], ids=["first epoch", "its end", "second epoch"])
+def test_interrupted_training_ends_with_the_same_weights(
+    last_step, raw_encoder, tmp_path, monkeypatch
+):
+    sets = [TrainingSet("cues", [item for seed in range(10) for item in cued(seed)])]
+    training = Training(batch_size=6, learning_rate=0.005)
+    record, metrics = finetune(raw_encoder, sets, tmp_path / "whole", training)
+    steps, step = [], trainer.ResumingTrainer.training_step
+
+    def counted(self, *arguments):
+        steps.append(self.state.global_step)
+        if len(steps) == last_step + 1:
+            raise KeyboardInterrupt
+        return step(self, *arguments)
+
+    monkeypatch.setattr(trainer, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(trainer.ResumingTrainer, "training_step", counted)
+    with pytest.raises(KeyboardInterrupt):
+        finetune(raw_encoder, sets, tmp_path / "cut", training)
+    [saves] = (tmp_path / "cut/unfinished").iterdir()
+    (saves / "checkpoint-9").mkdir()  # A save that was cut short
+    (saves / "checkpoint-9/trainer_state.json").write_text('{"global_st')
+    again, later_metrics = finetune(raw_encoder, sets, tmp_path / "cut", training)
+    assert steps == [*range(last_step + 1), *range(last_step, 10)]
+    assert (again, later_metrics["loss"]) == (record, pytest.approx(metrics["loss"], abs=1e-4))
+    whole, cut = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "cut"))
+    assert all(whole[name].allclose(cut[name], atol=1e-6) for name in whole)
+    assert not (tmp_path / "cut/unfinished").exists()

@@ -14,7 +14,7 @@ SCRIPT = """
 import os, sys
 from pathlib import Path
 from belcb import cli
-from belcb.evaluation.backends import likelihood, local
+from belcb.evaluation.backends import likelihood, placement
 
 if os.environ["RANK"] == "1":
 {fault}
@@ -23,15 +23,15 @@ try:
 except SystemExit as stop:
     Path(f"exit-{{os.environ['RANK']}}").write_text(str(stop.code))
 """
-OUT_OF_MEMORY_ONCE = """
+FAILS_ONCE = """
     score = likelihood.CausalScorer.logprobs
     def fail(*_):
         likelihood.CausalScorer.logprobs = score
-        raise MemoryError("out of memory")
+        raise RuntimeError("an uncorrectable memory error")
     likelihood.CausalScorer.logprobs = fail
 """
 LESS_MEMORY = """
-    local.choose_dtype = lambda *_: ("bfloat16", None)
+    placement._dtypes = lambda *_: ["bfloat16"]
 """
 
 
@@ -46,8 +46,8 @@ def evaluate_on_two(folder, fault, *models):
 def test_a_fault_on_one_process_fails_that_run_on_all_and_no_other(llama, tmp_path, scored):
     write_synthetic(tmp_path / "data", 4)
     shutil.copytree(llama, tmp_path / "first")
-    second = tiny_models.causal(tmp_path / "second", num_hidden_layers=1)
-    printed, codes = evaluate_on_two(tmp_path, OUT_OF_MEMORY_ONCE, "first", "second")
+    second = tiny_models.causal(tmp_path / "second", num_hidden_layers=3)
+    printed, codes = evaluate_on_two(tmp_path, FAILS_ONCE, "first", "second")
     [stored] = read_results(tmp_path / "out/results")
     assert ([result["model"] for result in printed], stored.model) == (["second"], "second")
     assert codes == ["1", "1"]

@@ -11,21 +11,22 @@ from typer.testing import CliRunner
 from belcb.cli import app
 from belcb.evaluation import roster
 from belcb.evaluation.backends import checkpoints
-from belcb.evaluation.roster import Availability, RosterModel, load_roster, run_roster
-from belcb.evaluation.task import Task
-from belcb.options import Options
-from belcb.paths import Workspace
+from belcb.evaluation.roster import Availability, RosterModel, load_roster
 from support import tiny_models
-from support.data import synthetic_dataset, write_synthetic
+from support.data import write_synthetic
 from support.publishing import belcb, refusal
 from support.services import OpenAIServer
 
-DATASET = synthetic_dataset(2)
 
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    def run(entries, *options, groups=2, code=0):
+        monkeypatch.setattr(roster, "load_roster", lambda: entries)
+        data = write_synthetic(tmp_path / f"data-{groups}", groups)
+        paths = "--dataset", data, "--out", tmp_path / "out"
+        return belcb("roster", "--run", "--json", *paths, *options, code=code).json
 
-def run(entries, tmp_path, dataset=DATASET, **options):
-    tasks = [Task(dataset, Options(**options))]
-    return [outcome for _, outcome in run_roster(entries, tasks, Workspace(tmp_path / "out"))]
+    return run
 
 
 def test_the_roster_holds_the_23_models():
@@ -41,7 +42,7 @@ def test_a_successor_takes_over_on_the_shutdown_day():
     assert load_roster(date(2027, 1, 14))[0].runs_as == "openai:gpt-6-luna"
 
 
-def test_a_run_goes_on_past_what_cannot_run_and_skips_what_is_done(tmp_path, monkeypatch):
+def test_a_run_goes_on_past_what_cannot_run_and_skips_what_is_done(run, tmp_path, monkeypatch):
     small, large = tmp_path / "small", tmp_path / "large"
     tiny_models.causal(small)
     tiny_models.causal(large)
@@ -65,30 +66,44 @@ def test_a_run_goes_on_past_what_cannot_run_and_skips_what_is_done(tmp_path, mon
     ]
     with OpenAIServer() as server:
         server.use(monkeypatch)
-        first, second = run(entries, tmp_path), run(entries, tmp_path)
-    assert [outcome.state for outcome in first] == ["skipped"] * 5 + ["scored"] * 2
+        first, second = run(entries, code=1), run(entries, code=1)
+    assert [row["state"] for row in first] == ["skipped"] * 5 + ["scored"] * 2
     causes = ["ANTHROPIC_API_KEY", "is gated", "too large", "belcb finetune", "never existed"]
-    for cause, outcome in zip(causes, first, strict=False):
-        assert cause in outcome.reason
-    assert first[5].model == "openai:gpt-6-luna"
-    assert first[5].result.metrics["accuracy"] == pytest.approx(1 / 3)
-    assert [(o.state, o.result) for o in second[5:]] == [("done", o.result) for o in first[5:]]
+    for cause, row in zip(causes, first, strict=False):
+        assert cause in row["reason"]
+    assert first[5]["model"] == "openai:gpt-6-luna"
+    assert first[5]["accuracy"] == pytest.approx(1 / 3)
+    assert second[5:] == [row | {"state": "done"} for row in first[5:]]
 
 
-def test_only_the_same_run_counts_as_done(tmp_path, monkeypatch):
-    entries = [RosterModel("Served", 1, "available", "openai:gpt-4o")]
-    runs = [{"limit": 3}, {}, {"shots": 1}, {"dataset": synthetic_dataset(3)}, {"limit": 99}]
-    with OpenAIServer() as server:
-        server.use(monkeypatch)
-        states = [run(entries, tmp_path, **options)[0].state for options in runs]
-    assert states == ["scored"] * 4 + ["done"]
+def test_an_entry_with_nothing_to_run_is_no_failure(run, llama):
+    entries = [RosterModel("Imagined", 3, "never-existed"), RosterModel("S", 4, "available", llama)]
+    assert [row["state"] for row in run(entries)] == ["skipped", "scored"]
+
+
+def test_without_keys_nothing_is_scored_and_the_command_fails(tmp_path):
+    assert "5 of 5 runs have no score" in refusal("roster", "--run", "--tier", 1, "--out", tmp_path)
+
+
+def test_only_the_same_run_counts_as_done(run, gpt, tmp_path):
+    entries, gpt.answer = [RosterModel("Served", 1, "available", "openai:gpt-4o")], lambda _: "A"
+    runs = [run(entries, *options) for options in (["--limit", 3], [], ["--shots", 1])]
+    runs += [run(entries, groups=3), run(entries, "--limit", 99)]
+    assert [row["state"] for [row] in runs] == ["scored"] * 4 + ["done"]
     assert "99 shots" in refusal("roster", "--run", "--shots", 99, "--out", tmp_path)
 
 
-def test_a_result_at_another_precision_is_not_done(llama, tmp_path):
+def test_a_result_at_another_precision_is_not_done(run, llama):
     entries = [RosterModel("Small", 4, "available", llama)]
-    runs = [{"dtype": "bfloat16"}, {"dtype": "float32"}, {}]
-    assert [run(entries, tmp_path, **o)[0].state for o in runs] == ["scored", "scored", "done"]
+    runs = [run(entries, *o) for o in (["--dtype", "bfloat16"], ["--dtype", "float32"], [])]
+    assert [row["state"] for [row] in runs] == ["scored", "scored", "done"]
+
+
+def test_an_api_option_leaves_the_local_models_alone(run, llama, gpt):
+    gpt.answer = lambda _: "A"
+    entries = [RosterModel(m, 1, "available", m) for m in ("openai:gpt-4o", llama)]
+    assert [row["state"] for row in run(entries, "--set", "seed=7")] == ["scored", "scored"]
+    assert {body["seed"] for body in gpt.bodies} == {7}
 
 
 def test_the_command_lists_a_tier():

@@ -178,3 +178,19 @@ def test_a_run_needs_no_network_or_git_and_survives_litellm(llama, tmp_path):
     assert len(json.loads(done.stdout)["predictions"]) == 3
     assert len(list((tmp_path / "out" / "results").iterdir())) == 1
     assert sorted(Path(llama).rglob("*")) == before
+
+
+def test_11_the_task_file_leaves_other_metrics_libraries_until_they_are_used():
+    assert "\nimport sklearn" in (LIGHTEVAL / "metrics/metrics_corpus.py").read_text("utf-8")
+    program = """
+import sys
+import belarusian_evals
+assert not {"inspect_ai", "nltk", "sacrebleu", "sklearn"} & set(sys.modules)
+from lighteval.metrics.metrics import Metrics
+from lighteval.metrics.metrics_corpus import MatthewsCorrCoef
+from lighteval.tasks import lighteval_task
+from types import SimpleNamespace as Item
+assert isinstance(Metrics.exact_match, lighteval_task.Metrics)
+assert MatthewsCorrCoef().compute_corpus([Item(golds=n, preds=n) for n in (0, 1)]) == 1
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

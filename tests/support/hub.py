@@ -12,6 +12,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import yaml
@@ -39,6 +40,9 @@ _ROUTES = {
     rf"POST /datasets/{_NAME}\.git/info/lfs/objects/batch": "_lfs_batch",
     r"PUT /lfs/(\w+)": "_lfs_put",
     f"(?:GET|HEAD) /datasets/{_NAME}/resolve/([^/]+)/(.+)": "_resolve",
+    f"GET /api/models/{_NAME}(?:/revision/([^/]+))?": "_info",
+    f"GET /api/models/{_NAME}/tree/([^/]+)(?:/(.+))?": "_tree",
+    f"(?:GET|HEAD) /{_NAME}/resolve/([^/]+)/(.+)": "_resolve",
 }
 
 
@@ -63,6 +67,7 @@ class Repo:
     """`commits` maps a hash to its files, and `log` lists the messages on the main branch."""
 
     private: bool = False
+    gated: bool = False
     commits: dict = field(default_factory=dict)
     refs: dict = field(default_factory=dict)
     tags: dict = field(default_factory=dict)
@@ -139,6 +144,7 @@ class Hub(Served):
         }.items():
             for name, value in values.items():
                 monkeypatch.setattr(owner, name, value)
+        monkeypatch.setattr("transformers.utils.hub._hf_api", None)  # It remembers its endpoint.
         HfFileSystem.clear_instance_cache()
         return self
 
@@ -148,6 +154,19 @@ class Hub(Served):
             {".gitattributes": b"*.parquet filter=lfs\n", **(files or {})}, "initial commit"
         )
         return repo
+
+    def add_model(self, name, folder, *, gated=False):
+        """Only OWNER has accepted a gated model's terms."""
+        repo = self.add(name, {path.name: path.read_bytes() for path in Path(folder).iterdir()})
+        repo.gated = gated
+        return name
+
+    def weights_sent(self):
+        """The repository of each download of weights, in order."""
+        found = (
+            re.match(rf"GET /{_NAME}/resolve/.*\.safetensors$", line) for line in self.requests
+        )
+        return [match[1] for match in found if match]
 
     def handle(self, line, request):
         self.requests.append(line)
@@ -223,6 +242,9 @@ class Hub(Served):
 
     def _resolve(self, request, name, revision, path):
         repo = self._repo(request, name)
+        if repo.gated and request.token != OWNER:
+            status = 403 if request.token else 401
+            raise Refusal(status, f"Access to model {name} is restricted.", "GatedRepo")
         commit = {"X-Repo-Commit": repo.resolve(revision)}
         if (content := repo.files(revision).get(path)) is None:
             raise Refusal(404, "Entry not found", "EntryNotFound", **commit)

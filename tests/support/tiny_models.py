@@ -77,10 +77,11 @@ def causal(folder, kind="llama", tokenizer=None, **settings):
     return save(folder, transformers.AutoModelForCausalLM, kind, tokenizer, **settings)
 
 
-def multimodal(folder, kind, tokenizer=None):
+def multimodal(folder, kind, tokenizer=None, **settings):
     """A text model with a vision tower, which needs no image processor until it gets an image."""
     tokenizer = tokenizer or byte_tokenizer(chat=CHAT)
     text = {**SIZES, "num_key_value_heads": 2, "head_dim": 8, "vocab_size": len(tokenizer)}
+    text |= settings
     vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
     vision |= {"num_attention_heads": 2, "image_size": 28, "patch_size": 14}
     if kind.startswith("qwen"):
@@ -106,10 +107,12 @@ def raw_encoder(folder):
     return save(folder, auto_class, "xlm-roberta", byte_tokenizer("<s> $A </s>"), **SIZES)
 
 
-def classifier(folder, classes=("NEUTRAL", "contradiction", "Entailment"), **settings):
+def classifier(
+    folder, classes=("NEUTRAL", "contradiction", "Entailment"), kind="xlm-roberta", **settings
+):
     auto_class = transformers.AutoModelForSequenceClassification
     settings = {**SIZES, "id2label": dict(enumerate(classes)), **settings}
-    return save(folder, auto_class, "xlm-roberta", byte_tokenizer("<s> $A </s>"), **settings)
+    return save(folder, auto_class, kind, byte_tokenizer("<s> $A </s>"), **settings)
 
 
 def seq2seq(folder, tokenizer=None):

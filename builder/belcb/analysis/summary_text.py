@@ -1,6 +1,7 @@
 """A result, a board or a comparison in a few lines, for the terminal."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from belcb.analysis import sections
 from belcb.analysis.compare import Comparison
@@ -8,7 +9,7 @@ from belcb.analysis.diagnostics import OrderEffect
 from belcb.analysis.entries import Entry, flags_on, from_result, tags_of
 from belcb.analysis.leaderboard import TRIAL, Board
 from belcb.analysis.overview import Edition
-from belcb.formatting import Cell, figure, interval, one_line
+from belcb.formatting import Cell, aligned, figure, interval, one_line, with_interval
 from belcb.loading.combined import is_core
 from belcb.results import PREDICTIONS, UNREAD_LIMIT, Result
 
@@ -81,6 +82,20 @@ def plain_table(board: Board, yours: Sequence[Result] = ()) -> str:
     references = [(score, name, ()) for name, _, score in sections.references(board)]
     trial = [TRIAL] if board.dataset.provenance.trial else []
     return "\n".join([one_line(board.caption), *_lines("Accuracy", [*rows, *references]), *trial])
+
+
+def plain_tiers(board: Board) -> str:
+    """The table by tier. Partial runs have none, and get the plain one."""
+    if not (table := sections.by_tier(board)):
+        return plain_table(board)
+    rows = [["", *table.header[2:]]]
+    for tier, members in groupby(table.rows, key=lambda row: row[0]):
+        rows.append([str(tier), *[""] * (len(table.header) - 2)])
+        rows += [
+            [f"- {name}", with_interval(score), *map(figure, more)]
+            for _, name, score, *more in members
+        ]
+    return f"{one_line(board.caption)}\n{aligned(rows, numbers=range(1, len(rows[0])))}"
 
 
 def plain_edition(edition: Edition) -> str:

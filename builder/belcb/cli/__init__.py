@@ -15,7 +15,7 @@ from typing import Annotated
 import typer
 
 from belcb import __version__
-from belcb.cli import build, edition, evaluate, publish, report, review
+from belcb.cli import build, edition, evaluate, publish, report, review, roster
 from belcb.cli.common import emit, note
 from belcb.errors import Pending, UserError
 
@@ -30,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (evaluate, report, build, publish):
+for _module in (evaluate, roster, report, build, publish):
     app.add_typer(_module.app)
 app.add_typer(review.app, name="review")
 app.add_typer(edition.app, name="edition")

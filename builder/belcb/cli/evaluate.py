@@ -1,22 +1,21 @@
-"""From a model to a result: `belcb run`, `eval`, `roster` and `finetune`."""
+"""From a model to a result: `belcb run`, `eval` and `finetune`."""
 
 import shlex
 import traceback
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 import belcb
 from belcb.cli.common import Out, command, emit, note
+from belcb.cli.plan import DryRun, emit_plan, plan_text
 from belcb.errors import Pending, UserError
 from belcb.options import Options, Training, label_order
 from belcb.paths import CORE, DEFAULT_OUT, Workspace, default_dataset, expand_all
 
 if TYPE_CHECKING:
-    from belcb.evaluation.roster import RosterModel
     from belcb.evaluation.runner import RunOutcome
     from belcb.evaluation.task import Task
     from belcb.results import Result
@@ -84,22 +83,25 @@ def evaluate(
     options: Options,
     datasets: Datasets = None,
     out: Out = DEFAULT_OUT,
+    dry_run: DryRun = False,
 ) -> None:
     """Score models on datasets. Runs that --out already holds are skipped."""
     from belcb.evaluation.runner import run_all
 
     models = list(dict.fromkeys(models))
-    tasks = _tasks(datasets, options, len(models))
-    outcomes = run_all(models, tasks, Workspace(out))
+    tasks, workspace = tasks_of(datasets, options, len(models)), Workspace(out)
+    if dry_run:
+        emit_plan(models, tasks, workspace)
+        return
     if len(models) == len(tasks) == 1:
-        [outcome] = outcomes
+        [outcome] = run_all(models, tasks, workspace)
         report_results([outcome.unwrap()], out)
         if outcome.state == "done":
             note("This run was done earlier. --rerun repeats it.")
         return
     results, waiting, errors = [], [], []
-    for outcome in outcomes:
-        _announce(outcome.model, outcome)
+    outcomes = run_models(models, tasks, workspace)
+    for outcome in (outcome for model in models for outcome in outcomes[model]):
         if outcome.result:
             results.append(outcome.result)
         elif isinstance(outcome.error, Pending):
@@ -113,7 +115,7 @@ def evaluate(
         raise UserError(f"Not everything was scored. {' '.join(errors)}")
 
 
-def _tasks(datasets: list[str] | None, options: Options, models: int) -> "list[Task]":
+def tasks_of(datasets: list[str] | None, options: Options, models: int) -> "list[Task]":
     from belcb.evaluation.task import Task
 
     if options.name and models > 1:
@@ -122,10 +124,29 @@ def _tasks(datasets: list[str] | None, options: Options, models: int) -> "list[T
     return [Task(spec, options) for spec in specs]
 
 
-def _announce(name: str, outcome: "RunOutcome") -> None:
+def run_models(
+    models: list[str], tasks: "list[Task]", workspace: Workspace
+) -> "dict[str, list[RunOutcome]]":
+    """Several models are planned first, so that what would stop one shows at the start."""
+    from belcb.evaluation.plan import make_plan
+    from belcb.evaluation.processes import Processes
+    from belcb.evaluation.runner import run_all
+    from belcb.evaluation.schedule import run_plan
+
+    if len(models) == 1:
+        return {models[0]: list(map(_announced, run_all(models, tasks, workspace)))}
+    processes = Processes()
+    plan = processes.on_main(lambda: make_plan(models, tasks, workspace))
+    if processes.is_main:
+        note(plan_text(plan) + "\n")
+    return run_plan(plan, tasks, workspace, _announced)
+
+
+def _announced(outcome: "RunOutcome") -> "RunOutcome":
     if outcome.state == "failed":
         traceback.print_exception(outcome.error)
-    note(f"{name} on {outcome.dataset}: {outcome.state}. {outcome.reason}".strip())
+    note(f"{outcome.model} on {outcome.dataset}: {outcome.state}. {outcome.reason}".strip())
+    return outcome
 
 
 def report_results(results: "list[Result]", out: Path, *, as_list: bool = False) -> None:
@@ -141,50 +162,6 @@ def report_results(results: "list[Result]", out: Path, *, as_list: bool = False)
     emit(values if as_list or len(values) > 1 else values[0], text)
     if results:
         note(f"Next: belcb report {out}")
-
-
-@command(app)
-def roster(
-    options: Options,
-    run: Annotated[
-        bool, Option("--run", help="Score the models that have no result in --out yet.")
-    ] = False,
-    tier: Annotated[
-        list[int] | None, Option(help="Only this tier. Repeatable.", min=1, max=4, metavar="N")
-    ] = None,
-    datasets: Datasets = None,
-    out: Out = DEFAULT_OUT,
-) -> None:
-    """List the benchmark's 23 models, or score them."""
-    from belcb.evaluation.roster import load_roster, run_roster
-
-    entries = [entry for entry in load_roster() if not tier or entry.tier in tier]
-    if not run:
-        listed = [{**asdict(entry), "runs_as": entry.runs_as} for entry in entries]
-        emit(listed, _listing(entries))
-        note("Next: belcb roster --run --tier N")
-        return
-
-    tasks, rows = _tasks(datasets, options, len(entries)), []
-    for task in tasks:
-        _ = task.questions  # A mistake in the options is no reason to skip every model.
-    for entry, outcome in run_roster(entries, tasks, Workspace(out)):
-        _announce(entry.name, outcome)
-        rows.append(
-            {
-                "name": entry.name,
-                "model": outcome.model or None,
-                "dataset": outcome.dataset,
-                "state": outcome.state,
-                "accuracy": outcome.result and outcome.result.metrics["accuracy"],
-                "reason": outcome.reason,
-            }
-        )
-    emit(rows, "\n".join(map(_line, rows)))
-    if any(row["accuracy"] is not None for row in rows):
-        note(f"Next: belcb report {out}")
-    if any(row["state"] == "failed" for row in rows):
-        raise typer.Exit(1)
 
 
 @command(app)
@@ -210,28 +187,9 @@ def finetune(
     sets = [tuning.read_training_set(spec, order) for spec in train or [tuning.DEFAULT_TRAIN]]
     folder = out or DEFAULT_OUT / f"{Path(model.partition('@')[0]).name}-nli"
     record, metrics = tuning.finetune(model, sets, folder, training)
-    loss, seconds = metrics["train_loss"], metrics["train_runtime"]
+    loss, seconds = metrics["loss"], metrics["seconds"]
     emit(
         {"model": str(folder), "training": record.model_dump(), "loss": loss, "seconds": seconds},
         f"Trained on {record.data}: {record.steps} steps in {seconds:.0f} s, mean loss "
         f"{loss:.3f} (guessing gives 1.099).\nWrote {folder}. Next: belcb eval {folder}",
     )
-
-
-def _listing(entries: "list[RosterModel]") -> str:
-    from belcb.evaluation.roster import tier_names
-
-    lines = []
-    for tier, title in tier_names().items():
-        if members := [entry for entry in entries if entry.tier == tier]:
-            lines.append(f"Tier {tier}: {title}")
-        for entry in members:
-            target = entry.runs_as or entry.id or ""
-            stand_in = " (successor)" if target != (entry.id or "") else ""
-            lines.append(f"  {entry.name:<26}{entry.status:<15}{target}{stand_in}".rstrip())
-    return "\n".join(lines)
-
-
-def _line(row: dict[str, Any]) -> str:
-    detail = row["reason"] or f"accuracy {row['accuracy']:.3f} by {row['model']}"
-    return f"{row['name']:<26}{row['dataset']:<11} {row['state']:<9}{detail}"

@@ -1,24 +1,26 @@
 """Giving a raw encoder or seq2seq model an inference head, with transformers' Trainer."""
 
+import os
 import random
+import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from transformers import AutoModelForSequenceClassification, Trainer, TrainingArguments, set_seed
+from transformers import AutoModelForSequenceClassification, set_seed
 
 from belcb.dataset import CANARY
 from belcb.errors import UserError
 from belcb.evaluation.backends import checkpoints
 from belcb.evaluation.backends.checkpoints import Checkpoint, TrainingRecord, pair_key
 from belcb.evaluation.backends.head import named_classes, pair_limit
+from belcb.evaluation.trainer import ResumingTrainer
 from belcb.files import write_text
-from belcb.items import LABELS, NOT_ENTAILMENT, Item, Label, parse_label
+from belcb.items import LABELS, NOT_ENTAILMENT, Item, Label, digest, parse_label
 from belcb.loading import load_dataset
 from belcb.loading.table import COLUMNS, TableSpec, labelled, read_pairs
 from belcb.options import Training
@@ -28,6 +30,7 @@ from belcb.tables import SUFFIXES, TableRow
 # XNLI's Russian part: the nearest language to Belarusian among its fifteen.
 DEFAULT_TRAIN = "facebook/xnli:ru"
 MAX_TOKENS = 512
+UNFINISHED = "unfinished"  # In the new model's folder, until all its files are written.
 
 _HOW = "Name each label, or give their order, as in --labels entailment,neutral,contradiction."
 
@@ -115,8 +118,9 @@ def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
 def finetune(
     model: str, sets: Sequence[TrainingSet], folder: Path, training: Training
 ) -> tuple[TrainingRecord, dict[str, float]]:
-    """Save in `folder` a model that `belcb eval` can score. Returns its record and metrics."""
-    if (folder / "config.json").exists():
+    """Save in `folder` a model that `belcb eval` can score. Returns its record, loss and time."""
+    unfinished = folder / UNFINISHED
+    if (folder / "config.json").exists() and not unfinished.exists():
         raise UserError(f"{folder} already holds a model. Remove it, or choose another --out.")
     checkpoint = Checkpoint.open(model, trust_remote_code=training.trust_remote_code)
     if checkpoint.adapter:
@@ -136,11 +140,15 @@ def finetune(
         {**tokenizer(item.premise, item.hypothesis, **settings), "label": classes.index(item.label)}
         for item in items
     ]
-    with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-        arguments = _arguments(training, scratch)
-        trainer = Trainer(network, arguments, train_dataset=examples, processing_class=tokenizer)
-        outcome = trainer.train()
+    # Other weights, pairs or settings take over nothing.
+    run = digest(
+        checkpoint.signature(), examples, training.model_dump(), os.environ.get("WORLD_SIZE")
+    )
+    with redirect_stdout(sys.stderr):
+        trainer = ResumingTrainer(network, tokenizer, examples, training, unfinished / run[:16])
+        metrics = trainer.finish()
     if not all(weights.isfinite().all() for weights in trainer.model.parameters()):
+        shutil.rmtree(unfinished, ignore_errors=True)
         raise UserError("Training diverged, and nothing was saved. Lower --learning-rate.")
 
     record = _record(model, checkpoint, drawn, training, trainer)
@@ -150,7 +158,8 @@ def finetune(
         write_text(folder / checkpoints.PAIRS_FILE, "".join(f"{key}\n" for key in sorted(keys)))
         trainer.model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-    return record, outcome.metrics
+        shutil.rmtree(unfinished)
+    return record, metrics
 
 
 def _draw(found: TrainingSet, training: Training) -> TrainingSet:
@@ -175,26 +184,6 @@ def _with_head(checkpoint: Checkpoint, tokenizer: Any, classes: Sequence[Label])
     # Training in another language would move its words away from the Belarusian ones.
     model.get_input_embeddings().requires_grad_(False)
     return model
-
-
-def _arguments(training: Training, scratch: str) -> Any:
-    gpu = torch.cuda.is_available()
-    return TrainingArguments(
-        output_dir=scratch,
-        num_train_epochs=training.epochs,
-        max_steps=training.max_steps or -1,
-        per_device_train_batch_size=training.batch_size,
-        learning_rate=training.learning_rate,
-        train_sampling_strategy="group_by_length",  # Otherwise half of a batch is padding.
-        warmup_steps=0.1,
-        weight_decay=0.01,
-        seed=training.seed,
-        bf16=gpu and torch.cuda.is_bf16_supported(),
-        dataloader_pin_memory=gpu,
-        logging_steps=0.05,
-        save_strategy="no",
-        report_to="none",
-    )
 
 
 def _record(

@@ -16,7 +16,7 @@ from belcb.results import WRITTEN_ANSWER, Prediction, Result
 
 PARTS = "parts"
 _ADDED_UP = (
-    *("seconds", "ties", "unanswered", "cost_usd", "input_tokens", "output_tokens"),
+    *("seconds", "ties", "resumed", "unanswered", "cost_usd", "input_tokens", "output_tokens"),
     *("replies", "from_journal", "follow_ups", "read_from_text"),
 )
 _OF_ONE_PART = ("inputs", "examples", "letter_probability", "unknown_tokens")

@@ -1,7 +1,7 @@
-"""The models that the benchmark was designed to compare, and scoring them one after another."""
+"""The models that the benchmark was designed to compare."""
 
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from belcb.errors import UserError
 from belcb.evaluation.parts import joined
-from belcb.evaluation.runner import RunOutcome, run_all
+from belcb.evaluation.runner import RunOutcome
 from belcb.evaluation.task import Task
 from belcb.paths import Workspace
 from belcb.results import results_by_key
@@ -52,26 +52,21 @@ def load_roster(today: date | None = None) -> list[RosterModel]:
     return entries
 
 
-def run_roster(
-    entries: Sequence[RosterModel], tasks: Sequence[Task], workspace: Workspace
-) -> Iterator[tuple[RosterModel, RunOutcome]]:
-    outcomes = run_all([entry.runs_as for entry in entries if entry.runs_as], tasks, workspace)
-    for entry in entries:
-        for task in tasks:
-            yield entry, next(outcomes) if entry.runs_as else _tuned(entry, task, workspace)
+def models_of(entries: Sequence[RosterModel]) -> list[str]:
+    return list(dict.fromkeys(entry.runs_as for entry in entries if entry.runs_as))
 
 
-def _tuned(entry: RosterModel, task: Task, workspace: Workspace) -> RunOutcome:
+def outcome_without_run(entry: RosterModel, task: Task, workspace: Workspace) -> RunOutcome:
     """An entry with nothing to run is done once a model that was tuned from it has been scored."""
     stored = list(results_by_key(workspace.results).values())
     for result in (*stored, *(joined(stored, task.dataset) if task.dataset.parts else ())):
         same_rows = result.dataset.fingerprint == task.dataset.fingerprint and not result.partial
         if same_rows and entry.id and result.base_model == entry.id and not result.spec.tags:
             return RunOutcome(result.model, task.name, "done", result)
-    return RunOutcome("", task.name, "skipped", error=UserError(_why_not(entry)))
+    return RunOutcome("", task.name, "skipped", error=UserError(why_not(entry)))
 
 
-def _why_not(entry: RosterModel) -> str:
+def why_not(entry: RosterModel) -> str:
     if entry.status == "needs-tuning":
         return f"It has no inference head. Run `belcb finetune {entry.id}`, then `belcb eval`."
     cause = "It is retired" if entry.status == "retired" else "It never existed"

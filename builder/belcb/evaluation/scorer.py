@@ -5,7 +5,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from belcb.errors import UserError
 from belcb.evaluation.methods import METHODS
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.prompt import render
+from belcb.evaluation.unfinished import Unfinished
 from belcb.items import LETTERS, NOT_ENTAILMENT, Label
 from belcb.options import Options
 from belcb.results import ModelSpec
@@ -65,6 +66,26 @@ class Answer:
         return len(listed) > 1 and listed.count(max(listed)) > 1
 
 
+@dataclass
+class Needs:
+    """What it would take for a model to answer. Each of `problems` stops it, and has a remedy.
+
+    `cost_usd` is for bare answers, and `high_cost_usd` for a model that thinks or explains. Once
+    a model has replied, both follow its replies. `cap_needed_usd` has a margin for their error.
+    """
+
+    access: str = ""
+    parameters: int = 0
+    download_bytes: int = 0
+    memory_bytes: int = 0
+    precision: str = ""
+    devices: str = ""
+    cost_usd: float = 0.0
+    high_cost_usd: float = 0.0
+    cap_needed_usd: float = 0.0
+    problems: list[str] = field(default_factory=list)
+
+
 class Scorer(ABC):
     """A way to reach a model. A subclass sets `method` and defines `score`.
 
@@ -77,6 +98,8 @@ class Scorer(ABC):
     parallel = False
     inputs: str | None = None  # Its part of a run's `inputs`.
     dataset: Dataset  # The one whose rows it is being asked.
+    unfinished = Unfinished(None)
+    run_key = ""  # The run whose answers `unfinished` keeps.
 
     def __init__(self, model: str, options: Options, processes: Processes) -> None:
         self.name, self.options, self.processes = model, options, processes
@@ -90,8 +113,15 @@ class Scorer(ABC):
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         """One answer for each question, in order. A failure raises and is never an answer."""
 
-    def identify(self, questions: Sequence[Question]) -> None:
+    def identify(self, questions: Sequence[Question], *, dry_run: bool = False) -> None:
         """Complete the identity of a model that must be asked to be known."""
+
+    def needs(self, questions: Sequence[Question]) -> Needs:
+        """Sends no prompt, and downloads no weights."""
+        return Needs()
+
+    def refuse_unaffordable(self, questions: Sequence[Question]) -> None:
+        """Raise if the workspace's cap would stop it before the last of these answers."""
 
     def prepare(self, questions: Sequence[Question]) -> None:
         """Load the model, and look at all the questions before any is scored."""

@@ -13,8 +13,6 @@ class StoredResults:
 
     def __init__(self, workspace: Workspace | None) -> None:
         self.workspace = workspace
-        if workspace:
-            workspace.results.mkdir(parents=True, exist_ok=True)  # Fail before the scoring.
         self.files = results_by_key(workspace.results) if workspace else {}
 
     def find(self, spec: RunSpec) -> Result | None:

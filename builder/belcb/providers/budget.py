@@ -1,5 +1,6 @@
 """What a workspace has spent, and what it may still spend under `max_cost_usd`."""
 
+import math
 from contextlib import suppress
 from uuid import uuid4
 
@@ -81,6 +82,13 @@ class Budget:
             + "".join(f"{dollars(usd)} {words}, " for words, usd in parts.items() if usd)
             + f"and the next of {requests:,} open requests may cost {dollars(next_cost)}. "
             "Raise it with --max-cost-usd and run again; the replies so far are kept."
+        )
+
+    def too_dear(self, model: str, cost: float, room_needed: float) -> str:
+        enough = math.ceil(self.cap - self.room + room_needed)
+        return (
+            f"{model} needs about {dollars(cost)} more, and could not finish under max_cost_usd = "
+            f"{self.cap:g}. Pass --max-cost-usd {enough}."
         )
 
     @property

@@ -95,11 +95,11 @@ class Dispatch:
                 # Daemons, so that a second Ctrl-C ends the process at once.
                 threading.Thread(target=self._work, args=[queue, done], daemon=True).start()
                 working.append(done)
-            _wait_for(working)
+            wait_for(working)
         except KeyboardInterrupt as interrupt:
             self._stop(interrupt)
             self.note("Saving the replies in flight. Ctrl-C again drops them.")
-            _wait_for(working)
+            wait_for(working)
         if self._fault:
             raise self._fault
 
@@ -151,7 +151,7 @@ class Dispatch:
         raise InterruptedError
 
 
-def _wait_for(workers: Iterable[threading.Event]) -> None:
+def wait_for(workers: Iterable[threading.Event]) -> None:
     for done in workers:
         while not done.wait(0.2):  # Without a timeout, Windows would not see Ctrl-C.
             pass

@@ -18,6 +18,8 @@ from typing import Any
 
 import torch
 
+from belcb.evaluation.adapter.deferring import deferring
+
 # 1. The loggers import GitPython, which refuses to load without a `git` program.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
 
@@ -31,16 +33,28 @@ imports.is_package_available = lambda package: package != "litellm" and _is_inst
 _had_gradients = torch.is_grad_enabled()
 
 import xxhash
-from lighteval.logging import info_loggers
-from lighteval.logging.evaluation_tracker import EvaluationTracker
-from lighteval.metrics.metrics_sample import SampleLevelComputation
-from lighteval.metrics.utils.metric_utils import CorpusLevelMetric
-from lighteval.models.abstract_model import LightevalModel, ModelConfig
-from lighteval.models.model_output import ModelResponse
-from lighteval.pipeline import ParallelismManager, Pipeline, PipelineParameters
-from lighteval.tasks.lighteval_task import LightevalTask, LightevalTaskConfig
-from lighteval.tasks.registry import Registry
-from lighteval.tasks.requests import Doc, SamplingMethod
+
+# 11. Its modules import the libraries of every built-in metric, which takes most of its start-up.
+_FOR_OTHER_METRICS = (
+    "inspect_ai",
+    "lighteval.metrics.metrics",
+    "nltk",
+    "sacrebleu",
+    "scipy",
+    "sklearn",
+)
+
+with deferring("lighteval", _FOR_OTHER_METRICS):
+    from lighteval.logging import info_loggers
+    from lighteval.logging.evaluation_tracker import EvaluationTracker
+    from lighteval.metrics.metrics_sample import SampleLevelComputation
+    from lighteval.metrics.utils.metric_utils import CorpusLevelMetric
+    from lighteval.models.abstract_model import LightevalModel, ModelConfig
+    from lighteval.models.model_output import ModelResponse
+    from lighteval.pipeline import ParallelismManager, Pipeline, PipelineParameters
+    from lighteval.tasks.lighteval_task import LightevalTask, LightevalTaskConfig
+    from lighteval.tasks.registry import Registry
+    from lighteval.tasks.requests import Doc, SamplingMethod
 
 from belcb.dataset import option_labels
 from belcb.errors import UserError

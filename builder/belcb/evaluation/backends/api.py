@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 from belcb import migrate
 from belcb.errors import UserError
 from belcb.evaluation.backends import served
+from belcb.evaluation.backends.forecast import FIRST_REPLIES, forecast
 from belcb.evaluation.backends.turn import Turn
 from belcb.evaluation.parse_answer import EITHER, meaning_of_ve
 from belcb.evaluation.processes import Processes
-from belcb.evaluation.scorer import Answer, Question, Scorer
+from belcb.evaluation.scorer import Answer, Needs, Question, Scorer
 from belcb.items import digest
 from belcb.journal import Journal
 from belcb.options import DEFAULT_METHOD, Options
@@ -29,7 +30,6 @@ _LETTER_TOKENS = 16
 _WRITING_TOKENS = 512
 # A reply that is cut off is asked for again with the next of these. The last is for thinking only.
 _MORE_TOKENS = (_WRITING_TOKENS, 2048, 8192, 32768)
-_FIRST_REPLIES = 8
 _KEPT_CHARACTERS = 300
 _READING_RULE = "ends in the choice"  # Stored replies are read again when this changes.
 
@@ -70,7 +70,7 @@ class ApiScorer(Scorer):
         if options.name:  # That name may be given to another model next.
             self.run["signature"] = digest(settings.model)[:16]
 
-    def identify(self, questions: Sequence[Question]) -> None:
+    def identify(self, questions: Sequence[Question], *, dry_run: bool = False) -> None:
         """Find the scope of this model's replies in the journal, and a served model's signature."""
         if self._by_files:
             self._scope = "evaluation"
@@ -78,11 +78,13 @@ class ApiScorer(Scorer):
         profile, sent = self.profile, self.run["request"]
         scope = digest(self.spec.name, self.spec.settings, sent)
         older = digest(urlsplit(profile.base_url).hostname, sent)
-        with self._asking() as journal:
+        with self._asking(dry_run=dry_run) as journal:
             is_plain = not self.settings.extra_body
-            if is_plain and migrate.owns_older_replies(journal, self.name, older, scope):
+            if is_plain and migrate.owns_older_replies(journal, self.name, older, scope, dry_run):
                 scope = older
             if profile.may_be_swapped and self.settings.mode != "batch":
+                if dry_run:
+                    self._served = served.last_seen(journal, scope)
                 self._served = self._served or served.recognise(
                     journal, scope, questions, self._replies, is_paid=bool(profile.output_price)
                 )
@@ -90,10 +92,33 @@ class ApiScorer(Scorer):
         self._scope = scope
 
     @contextmanager
-    def _asking(self) -> Iterator[Journal]:
-        with closing(Broker(self.workspace, self.options.max_cost_usd)) as self._broker:
+    def _asking(self, *, dry_run: bool = False) -> Iterator[Journal]:
+        cap = self.options.max_cost_usd
+        with closing(Broker(self.workspace, cap, dry_run=dry_run)) as self._broker:
             self._used: dict[Request, Reply] = {}
             yield self._broker.journal
+
+    def needs(self, questions: Sequence[Question]) -> Needs:
+        with self._asking(dry_run=True):
+            turns = self._replies(questions, self._scope, send=False)
+            return forecast(self._broker, self.settings, turns, self._used)
+
+    def refuse_unaffordable(self, questions: Sequence[Question]) -> None:
+        """Only its replies show how long a model thinks, so the first few are asked for."""
+        if not (self.profile.input_price or self.profile.output_price):
+            return
+        self._refuse_over_cap(questions)
+        if self.settings.mode != "batch":
+            with self._asking():
+                self._replies(questions[:FIRST_REPLIES], self._scope, send=True)
+            self._refuse_over_cap(questions)
+
+    def _refuse_over_cap(self, questions: Sequence[Question]) -> None:
+        needs = self.needs(questions)
+        with self._asking(dry_run=True):
+            budget = self._broker.budget
+            if needs.cap_needed_usd > max(budget.room, 0) and not needs.problems:
+                raise UserError(budget.too_dear(self.name, needs.cost_usd, needs.cap_needed_usd))
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         with self._asking():
@@ -113,7 +138,7 @@ class ApiScorer(Scorer):
         """Each question's turn, and by place the follow-ups to those that could not be read."""
         turns = self._turns(questions, self._scope)
         # Two rounds of batches would take two days, and a reader would get two sets of files.
-        tried = 0 if self._by_files or self.settings.mode == "batch" else _FIRST_REPLIES
+        tried = 0 if self._by_files or self.settings.mode == "batch" else FIRST_REPLIES
         self._ask(turns[:tried], self._sizes)
         self._refuse_cut_prompts(turns[:tried])
         sizes, start = self._room_needed(turns[:tried])

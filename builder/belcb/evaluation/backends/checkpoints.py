@@ -1,6 +1,7 @@
 """A transformers checkpoint's files: its config, tokenizer, adapter and account of its training."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -14,7 +15,7 @@ from pydantic import BaseModel
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import cached_file, resolve_revision
 
-from belcb.errors import UserError
+from belcb.errors import UserError, causes
 from belcb.evaluation.backends.signature import folder_signature, memory_signature
 from belcb.items import LABELS, digest
 from belcb.tables import SUFFIXES
@@ -168,6 +169,10 @@ class Checkpoint(Location):
         return self.trust_remote_code and _needs_own_code(self.read("config.json"))
 
     @property
+    def is_quantized(self) -> bool:
+        return bool(getattr(self.config, "quantization_config", None))
+
+    @property
     def commit(self) -> str | None:
         return None if self.loaded else self.commit_of("config.json")
 
@@ -211,6 +216,8 @@ class Checkpoint(Location):
         return set(Path(path).read_text(encoding="ascii").split())
 
     def load(self, auto_class: Any, **settings: Any) -> Any:
+        # Otherwise a repository of .bin files is downloaded twice, once as a converted copy.
+        os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
         with loading(self.source):
             return auto_class.from_pretrained(
                 self.source,
@@ -344,10 +351,20 @@ def explained(failure: str, remedy: str) -> Iterator[None]:
     except Exception as error:
         text = str(error).strip() or type(error).__name__
         cause = text.splitlines()[0][:300].rstrip(". :")
-        if isinstance(error.__cause__, GatedRepoError):
+        if is_gated(error):
             cause, remedy = "it is gated", "Accept its licence on the Hub, then set HF_TOKEN."
         elif "trust_remote_code" in text:
             cause, remedy = _OWN_CODE.format("it").split(". ")
-        elif isinstance(error, MemoryError) or "out of memory" in text or "t allocate" in text:
-            cause, remedy = "it ran out of memory", "Lower --batch-size, or use --dtype bfloat16."
+        elif is_out_of_memory(error):
+            cause, remedy = "it ran out of memory", "Use --dtype bfloat16 or --load-in-4bit."
         raise UserError(f"{failure}: {cause}. {remedy}") from error
+
+
+def is_gated(error: BaseException) -> bool:
+    return any(isinstance(cause, GatedRepoError) for cause in causes(error))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an error of its own for it."""
+    text = str(error)
+    return isinstance(error, MemoryError) or "out of memory" in text or "t allocate" in text

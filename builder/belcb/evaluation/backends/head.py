@@ -1,12 +1,14 @@
 """Models with a three-way inference head. They read premise and hypothesis, not the prompt."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from transformers import AutoModelForSequenceClassification
 
 from belcb.errors import UserError
-from belcb.evaluation.backends.local import LocalScorer, alike
+from belcb.evaluation.backends.layers import LastBlock, float32_logits, nearby_positions
+from belcb.evaluation.backends.local import Answered, LocalScorer, alike
 from belcb.evaluation.scorer import Question
 from belcb.items import LABELS, Label, parse_label
 from belcb.options import label_order
@@ -34,17 +36,31 @@ class HeadScorer(LocalScorer):
         self.encoded[pair] = self.tokenizer(*pair, split_special_tokens=True, verbose=False).data
         return self.encoded[pair]["input_ids"]
 
-    def logprobs(
-        self, questions: Sequence[Question], progress: Callable[[float], Any]
-    ) -> list[list[float]]:
-        pairs = list(dict.fromkeys((q.premise, q.hypothesis) for q in questions))
-        scores: dict[Pair, dict[Label, float]] = {}
-        together = self._pads_safely(min(pairs, key=self._length))
-        for batch in self.batches(pairs, self._length) if together else ([p] for p in pairs):
-            for pair, row in zip(batch, self._classify(batch).tolist(), strict=True):
-                scores[pair] = dict(zip(self.classes, row, strict=True))
-            progress(len(batch) * len(questions) / len(pairs))
-        return [[scores[q.premise, q.hypothesis][label] for label in q.labels] for q in questions]
+    def logprobs(self, questions: Sequence[Question], answered: Answered) -> None:
+        asking = defaultdict(list)
+        for question in questions:
+            asking[question.premise, question.hypothesis].append(question)
+        pairs, self._last_block = list(asking), LastBlock(self.model)
+        shortest = min(pairs, key=self._length)
+        self._last_block.try_layers(lambda: self._classify([shortest]))
+        together = self._pads_safely(shortest)
+        with float32_logits(self._output_layer(), range(len(self.classes))):
+            for batch in (
+                self.limits.batches(pairs, self._length) if together else ([p] for p in pairs)
+            ):
+                rows = zip(batch, self._classify(batch).tolist(), strict=True)
+                answered(
+                    {
+                        question: [row[self.classes.index(label)] for label in question.labels]
+                        for pair, row in rows
+                        for question in asking[pair]
+                    }
+                )
+
+    def _output_layer(self) -> Any:
+        """The last, since an adapter keeps the base's head before its own."""
+        layers = (m for m in self.model.modules() if getattr(m, "out_features", 0) == len(LABELS))
+        return [None, *layers][-1]
 
     def _length(self, pair: Pair) -> int:
         return len(self.encoded[pair]["input_ids"])
@@ -57,7 +73,10 @@ class HeadScorer(LocalScorer):
             padding_side="right",
             return_tensors="pt",
         )
-        return self.model(**inputs.to(self.model.device)).logits.float().log_softmax(-1)
+        first_tokens = range(len(pairs)), [0] * len(pairs)
+        reading = self._last_block.reading(inputs["input_ids"].shape, first_tokens)
+        with reading, nearby_positions(self.model):
+            return self.model(**inputs.to(self.model.device)).logits.float().log_softmax(-1)
 
     def _pads_safely(self, pair: Pair) -> bool:
         """A decoder's head finds the end by a padding token, which may be unset or another."""

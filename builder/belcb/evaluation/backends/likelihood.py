@@ -1,10 +1,11 @@
 """Causal and encoder-decoder language models, scored by the likelihood of each choice."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from functools import cached_property
-from itertools import permutations
+from itertools import chain, permutations
 from typing import Any
 
 import torch
@@ -14,8 +15,10 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from belcb.errors import UserError
 from belcb.evaluation.backends.checkpoints import explained
-from belcb.evaluation.backends.local import LocalScorer, padded
-from belcb.evaluation.backends.prefix_cache import Encoded, PrefixRunner, common_length
+from belcb.evaluation.backends.layers import float32_logits
+from belcb.evaluation.backends.local import Answered, LocalScorer, padded
+from belcb.evaluation.backends.packing import common_length
+from belcb.evaluation.backends.prefix_cache import Encoded, PrefixRunner
 from belcb.evaluation.methods import METHODS
 from belcb.evaluation.scorer import Answer, Question
 from belcb.items import LETTERS
@@ -32,6 +35,8 @@ _STOPPED_CLOCK = (
     + " }}{% endmacro %}{{ '' }}"
 )
 _PROBE = "Ці так?"
+# Texts that end alike for so long take their choices' tokens alike.
+_ENDING_CHARACTERS, _ENDING_TOKENS = 64, 16
 
 
 class ChoiceEncoder:
@@ -41,6 +46,7 @@ class ChoiceEncoder:
         self.tokenizer, self.chat = tokenizer, chat
         self._control = [t.content for t in tokenizer.added_tokens_decoder.values() if t.special]
         self._parts, self._space = False, " "
+        self._endings: dict[object, tuple[int, tuple[tuple[int, ...], ...]]] = {}
         if chat:
             template = tokenizer.get_chat_template()
             self._template = _STOPPED_CLOCK + template if "strftime_now" in template else template
@@ -62,9 +68,13 @@ class ChoiceEncoder:
         text = self._render(prompt) if self.chat else prompt
         space = "" if text[-1:].isspace() else self._space
         tokens = self._tokens(text, prompt)
-        wholes = [self._tokens(text + space + choice, prompt) for choice in choices]
-        kept = min(common_length(tokens, whole) for whole in wholes)
-        return Encoded(array("i", tokens[:kept]), tuple(tuple(whole[kept:]) for whole in wholes))
+        ending = text[-_ENDING_CHARACTERS:], tuple(tokens[-_ENDING_TOKENS:]), choices
+        if ending not in self._endings:
+            wholes = [self._tokens(text + space + choice, prompt) for choice in choices]
+            kept = min(common_length(tokens, whole) for whole in wholes)
+            self._endings[ending] = len(tokens) - kept, tuple(tuple(w[kept:]) for w in wholes)
+        merged, own_tokens = self._endings[ending]
+        return Encoded(array("i", tokens[: len(tokens) - merged]), own_tokens)
 
     def _shows(self, prompt: str) -> bool:
         try:
@@ -122,6 +132,10 @@ class LikelihoodScorer(LocalScorer):
             raise UserError(f"The tokenizer of {self.name} cannot tell {choices} apart.")
         self.encoded[question] = encoded
 
+    def exact_choices(self, questions: Sequence[Question]) -> AbstractContextManager[None]:
+        choices = {choice for question in questions for choice in self.encoded[question].choices}
+        return float32_logits(self.model.get_output_embeddings(), set(chain(*choices)))
+
     def inspect(self, answers: Sequence[Answer]) -> None:
         self.check_letters(answers, self.remedy)
 
@@ -143,11 +157,10 @@ class CausalScorer(LikelihoodScorer):
         self.keep(question, encoded := self.encoder.encode(question.prompt, question.choices))
         return encoded.context + array("i", max(encoded.choices, key=len)[:-1])
 
-    def logprobs(
-        self, questions: Sequence[Question], progress: Callable[[float], Any]
-    ) -> list[list[float]]:
-        runner = PrefixRunner(self.model, self.batches, progress)
-        return runner.run([self.encoded[question] for question in questions])
+    def logprobs(self, questions: Sequence[Question], answered: Answered) -> None:
+        with self.exact_choices(questions):
+            runner = PrefixRunner(self.model, self.limits)
+            runner.run({question: self.encoded[question] for question in questions}, answered)
 
 
 class Seq2SeqScorer(LikelihoodScorer):
@@ -176,14 +189,13 @@ class Seq2SeqScorer(LikelihoodScorer):
         self.keep(question, Encoded(tokens := self.encoder.prompt(question.prompt), choices))
         return tokens
 
-    def logprobs(
-        self, questions: Sequence[Question], progress: Callable[[float], Any]
-    ) -> list[list[float]]:
-        scores: dict[Question, list[float]] = {}
-        for batch in self.batches(questions, lambda question: len(self.tokens[question])):
-            scores |= zip(batch, self._score([self.encoded[q] for q in batch]), strict=True)
-            progress(len(batch))
-        return [scores[question] for question in questions]
+    def logprobs(self, questions: Sequence[Question], answered: Answered) -> None:
+        with self.exact_choices(questions):
+            for batch in self.limits.batches(
+                questions, lambda question: len(self.tokens[question])
+            ):
+                scores = self._score([self.encoded[question] for question in batch])
+                answered(dict(zip(batch, scores, strict=True)))
 
     def _score(self, items: list[Encoded]) -> list[list[float]]:
         """One encoder pass, and a decoder pass for each choice, less its last token."""

@@ -48,7 +48,7 @@ class PredictionsScorer(Scorer):
             self.run["signature"] = self.inputs
         self.run["note"] = "We did not run this model: its answers come from a file."
 
-    def identify(self, questions: Sequence[Question]) -> None:
+    def identify(self, questions: Sequence[Question], *, dry_run: bool = False) -> None:
         self._check_ids(questions)
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
@@ -116,7 +116,7 @@ class FunctionScorer(Scorer):
         self.function = function
         self._seconds: dict[tuple[str, str], float] = {}
 
-    def identify(self, questions: Sequence[Question]) -> None:
+    def identify(self, questions: Sequence[Question], *, dry_run: bool = False) -> None:
         labels: dict[tuple[str, str], str] = {}
         for question in questions:
             if (pair := (question.premise, question.hypothesis)) not in labels:

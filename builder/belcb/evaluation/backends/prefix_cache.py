@@ -3,23 +3,32 @@
 Sorted sequences form a tree: the instruction, under it each premise, under that each hypothesis.
 A branch is run once and its KV cache is handed down. Leaves are batched by length and padded on
 the right, where a causal model cannot see the padding, so no mask or position needs adjusting.
+On a CPU, where the model allows it, the branches under the instruction are run in packs instead.
 """
 
 import copy
 import inspect
+import math
 import os
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any, NamedTuple
+from itertools import chain, groupby
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from transformers import PreTrainedModel
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from belcb.evaluation.backends.local import alike, padded
+from belcb.evaluation.backends.checkpoints import is_out_of_memory
+from belcb.evaluation.backends.kernels import is_float32_on_cpu
+from belcb.evaluation.backends.layers import LastBlock
+from belcb.evaluation.backends.local import Limits, alike, padded
+from belcb.evaluation.backends.packing import Pack, common_length, pack_spans
+
+K = TypeVar("K")
 
 # A pass has a fixed cost of about this many tokens, so a smaller saving is not worth one.
 WORTH_A_PASS = 64
@@ -43,21 +52,23 @@ class Query:
     logprobs: dict[tuple[int, ...], float] = field(default_factory=dict)
 
 
-Batcher = Callable[[Sequence[Query], Callable[[Query], int]], Iterator[list[Query]]]
-
-
 class PrefixRunner:
-    """Scores choices with a causal model. `progress` takes the number of items done."""
+    """Scores choices with a causal model."""
 
-    def __init__(self, model: Any, batches: Batcher, progress: Callable[[float], Any]) -> None:
-        self.model, self.batches, self.progress = model, batches, progress
+    def __init__(self, model: Any, limits: Limits) -> None:
+        self.model, self.limits, self._last_block = model, limits, LastBlock(model)
         inner = next((m for m in model.modules() if isinstance(m, PreTrainedModel)), model)
         self._accepted = inspect.signature(inner.forward).parameters
         self._head = inner.get_output_embeddings()
         self._cache_argument = "cache" if "cache" in self._accepted else "past_key_values"
 
-    def run(self, items: Sequence[Encoded]) -> list[list[float]]:
-        """Each choice's log-probability, from one row that runs through all its tokens."""
+    def run(
+        self, items: Mapping[K, Encoded], answered: Callable[[dict[K, list[float]]], Any]
+    ) -> None:
+        """Each choice's log-probability, from one row that runs through all its tokens.
+
+        After each batch, `answered` gets the items whose last choice that batch scored.
+        """
         queries: dict[object, Query] = {}
 
         def ask(context: Any, choice: tuple[int, ...], others: Sequence[tuple[int, ...]]) -> Query:
@@ -68,18 +79,29 @@ class PrefixRunner:
             query.logprobs[choice] = torch.nan
             return query
 
-        asked = [[(ask(context, c, choices), c) for c in choices] for context, choices in items]
-        self._items_per_query = len(items) / len(queries)
+        asked = {key: [(ask(text, c, own), c) for c in own] for key, (text, own) in items.items()}
+        served, unscored = defaultdict(list), set(queries.values())
+        for key, choices in asked.items():
+            for query, _ in choices:
+                served[query].append(key)
+
+        def finish(batch: list[Query]) -> None:
+            unscored.difference_update(batch)
+            touched = (key for query in batch for key in served[query])
+            whole = (key for key in touched if unscored.isdisjoint(q for q, _ in asked[key]))
+            answered({key: [query.logprobs[c] for query, c in asked[key]] for key in whole})
+
+        self._finish = finish
         with ExitStack() as restore:
             if self.model.device.type == "cpu" and _SHARED_KEYS not in os.environ:
                 os.environ[_SHARED_KEYS] = "1"
                 restore.callback(os.environ.pop, _SHARED_KEYS, None)
             self._run(list(queries.values()))
-        return [[query.logprobs[choice] for query, choice in item] for item in asked]
 
     def _run(self, queries: Sequence[Query]) -> None:
         longest = max((query.tokens for query in queries), key=len)
         whole = self._probe(longest[:8])
+        self._last_block.try_layers(lambda: self._logprobs([Query(longest[:4], 3)], 0, None)[0])
         if _needs_whole_texts(self.model, len(longest)):
             # Padding would change the scores, and so would a longer sequence run earlier.
             for query in sorted(queries, key=lambda query: len(query.tokens)):
@@ -87,8 +109,45 @@ class PrefixRunner:
             return
         ordered = sorted(queries, key=lambda query: query.tokens)
         if self._can_share(longest, whole):
+            if self._run_packed(ordered):
+                return
             ordered = self._run_branches(ordered, 0, None)
         self._run_leaves(ordered, 0, None)
+
+    def _run_packed(self, queries: list[Query]) -> bool:
+        """Finish them all in packs, or else leave the unfinished ones in the list."""
+        is_sdpa = self.model.config.get_text_config()._attn_implementation == "sdpa"
+        fits_window = max(len(query.tokens) for query in queries) < self._window
+        if not (is_float32_on_cpu(self.model) and is_sdpa and fits_window and queries[1:]):
+            return False
+        common = common_length(queries[0].tokens, queries[-1].tokens)
+        cached = min(common, *(query.start for query in queries))
+        cache = self._extended(queries[0].tokens[:cached], 0, None) if cached else None
+        tails, is_trusted = [query.tokens[cached:] for query in queries], False
+        for span in pack_spans(tails, self.limits):
+            batch, pack = queries[span], Pack(tails[span], cached)
+            if not batch[1:]:
+                self._record(batch, self._logprobs(batch, cached, cache))
+            elif is_trusted:
+                self._record(batch, self._packed_logprobs(batch, pack, cache))
+            elif logprobs := self._checked_logprobs(batch, pack, cache):
+                self._record(batch, logprobs)
+                is_trusted = True
+            else:
+                del queries[: span.start]
+                return False
+        return True
+
+    def _checked_logprobs(self, queries: list[Query], pack: Pack, cache: Any) -> Any:
+        """None for a model that takes no mask or positions from us, or ignores them."""
+        try:
+            packed = self._packed_logprobs(queries, pack, cache)
+        except (RuntimeError, TypeError, ValueError, IndexError) as error:
+            if is_out_of_memory(error):
+                raise
+            return None
+        [alone] = self._logprobs(queries[-1:], pack.cached, cache)
+        return packed if alike(packed[-1], alone, self.model) else None
 
     def _run_branches(self, queries: list[Query], cached: int, cache: Any) -> list[Query]:
         """Finish the queries that gain from a longer cache than this one, and return the rest."""
@@ -111,11 +170,14 @@ class PrefixRunner:
         return []
 
     def _run_leaves(self, queries: list[Query], cached: int, cache: Any) -> None:
-        for batch in self.batches(queries, lambda query: len(query.tokens)):
-            for query, rows in zip(batch, self._logprobs(batch, cached, cache), strict=True):
-                for choice in query.logprobs:
-                    query.logprobs[choice] = rows[range(len(choice)), list(choice)].sum().item()
-            self.progress(len(batch) * self._items_per_query)
+        for batch in self.limits.batches(queries, lambda query: len(query.tokens)):
+            self._record(batch, self._logprobs(batch, cached, cache))
+
+    def _record(self, queries: list[Query], logprobs: Any) -> None:
+        for query, rows in zip(queries, logprobs, strict=True):
+            for choice in query.logprobs:
+                query.logprobs[choice] = rows[range(len(choice)), list(choice)].sum().item()
+        self._finish(queries)
 
     def _extended(self, tokens: Any, cached: int, cache: Any) -> Any:
         if cache is not None:  # A layer replaces its tensors, so only the layers are copied.
@@ -131,13 +193,23 @@ class PrefixRunner:
         _, logits = self._forward(tails, cached, lent, spans, use_cache=cached > 0)
         return logits.float().log_softmax(-1).split(list(map(len, spans)))
 
+    def _packed_logprobs(self, queries: list[Query], pack: Pack, cache: Any) -> Any:
+        cached, lent = pack.cached, _LentCache(cache) if pack.cached else None
+        spans = [path[q.start - cached :] for q, path in zip(queries, pack.paths, strict=True)]
+        arguments = pack.arguments() | {"use_cache": cached > 0}
+        with pack.attending():
+            _, logits = self._forward(
+                [pack.tokens], cached, lent, [list(chain(*spans))], **arguments
+            )
+        return logits.float().log_softmax(-1).split(list(map(len, spans)))
+
     def _forward(
-        self, tails: list[Any], cached: int, cache: Any, spans: list[range], *, use_cache: bool
+        self, tails: list[Any], cached: int, cache: Any, spans: Sequence[Sequence[int]], **more: Any
     ) -> tuple[Any, Any]:
         """The model's output, and the logits at each row's span. No others are computed."""
         tokens = padded(tails, tails[0][-1], self.model.device)
         mask = tokens.new_ones(len(tails), cached + tokens.shape[1])
-        arguments = {"input_ids": tokens, "attention_mask": mask, "use_cache": use_cache}
+        arguments = {"input_ids": tokens, "attention_mask": mask, **more}
         if cache is not None:
             arguments[self._cache_argument] = cache
         # Counted from the end, since prompt tuning puts tokens of its own in front.
@@ -150,6 +222,7 @@ class PrefixRunner:
             return inputs[0][rows, columns][None]
 
         with ExitStack() as hooks:
+            hooks.enter_context(self._last_block.reading(tokens.shape, (rows, columns)))
             if self._head is not None and "logits_to_keep" in self._accepted:
                 hooks.enter_context(self._head.register_forward_pre_hook(narrow))
             output = self.model(**arguments)
@@ -174,6 +247,7 @@ class PrefixRunner:
             plain = (DynamicLayer, DynamicSlidingWindowLayer)
             if type(cache) is not DynamicCache or any(type(x) not in plain for x in cache.layers):
                 return False
+            self._window = min(getattr(layer, "sliding_window", math.inf) for layer in cache.layers)
             shared = torch.cat(self._logprobs(probes, 4, cache))
         except (RuntimeError, AttributeError):  # The model reaches into its cache.
             return False
@@ -193,11 +267,6 @@ class _LentCache(DynamicCache):
         layer.keys = layer.keys.expand(len(key_states), -1, -1, -1)
         layer.values = layer.values.expand(len(key_states), -1, -1, -1)
         return layer.update(key_states, value_states, *args, **kwargs)
-
-
-def common_length(one: Sequence[int], other: Sequence[int]) -> int:
-    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
 
 
 def _needs_whole_texts(model: Any, longest: int) -> bool:

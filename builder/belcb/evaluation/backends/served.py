@@ -56,6 +56,12 @@ def recognise(
     return model["signature"], model["scope"]
 
 
+def last_seen(journal: Journal, address: str) -> tuple[str, str]:
+    """The same without asking, for a dry run: that of the newest model at the address."""
+    seen = journal.get(_KIND, [address]).get(address)
+    return (seen[-1]["signature"], seen[-1]["scope"]) if seen else ("unseen", address)
+
+
 def _answers_alike(stored: Sequence[Turn], fresh_scope: str, ask: Ask, is_paid: bool) -> bool:
     """Whether the server gives these replies again, as nearly as it ever repeats itself.
 

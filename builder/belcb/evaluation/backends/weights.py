@@ -1,61 +1,40 @@
-"""Loading a checkpoint's weights and adapter, on the right device and at a precision that fits."""
+"""Loading a checkpoint's weights and its adapter."""
 
-import os
-from importlib.util import find_spec
+from contextlib import AbstractContextManager
 from typing import Any
 
-import psutil
 import torch
-from transformers import BitsAndBytesConfig
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoModelForCausalLM,
+    AutoModelForMultimodalLM,
+    BitsAndBytesConfig,
+)
 
 from belcb.errors import UserError
-from belcb.evaluation.backends.checkpoints import Checkpoint, Location, explained, loading
-from belcb.options import Options
-
-# The share of memory that weights may take. The rest is for activations and the KV cache.
-WEIGHTS_SHARE = 0.85
-_SPREADS = ("auto", "balanced", "balanced_low_0", "sequential")
-# For a model that is too large, from the least loss of precision or speed to the most.
-_REMEDIES: dict[str, dict[str, Any]] = {
-    "--dtype bfloat16": {"dtype": "bfloat16"},
-    "--device-map auto": {"device_map": "auto"},
-    "--load-in-4bit": {"load_in_4bit": True},
-    "--device-map auto --dtype bfloat16": {"device_map": "auto", "dtype": "bfloat16"},
-}
+from belcb.evaluation.backends.checkpoints import Checkpoint, Location, explained
+from belcb.evaluation.backends.placement import Placement
 
 
-def choose_device(options: Options, default: Any) -> Any:
-    if options.device_map and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
-        raise UserError(
-            "device_map spreads one model over a machine's GPUs. Start one process on each machine."
-        )
-    if not options.device_map or options.device_map in _SPREADS:
-        return default
-    remedy = f"Leave it out, or give a device that torch has, or one of: {', '.join(_SPREADS)}."
-    with explained(f"Cannot use the device_map {options.device_map}", remedy):
-        return torch.empty(0, device=options.device_map).device
-
-
-def load_weights(
-    checkpoint: Checkpoint, auto_class: Any, options: Options, device: Any, dtype_name: str
-) -> Any:
+def load_weights(checkpoint: Checkpoint, auto_class: Any, placement: Placement) -> Any:
     """The model, ready to score."""
-    dtype, spread = getattr(torch, dtype_name), options.device_map in _SPREADS
-    settings = {"dtype": dtype, "device_map": options.device_map if spread else {"": device}}
-    if options.load_in_4bit:
-        if not find_spec("bitsandbytes"):
-            raise UserError("4-bit loading needs bitsandbytes. Run `pip install bitsandbytes`.")
+    dtype = getattr(torch, placement.dtype)
+    settings = {"dtype": dtype, "device_map": placement.spread or {"": placement.device}}
+    if placement.quantized and not checkpoint.is_quantized:
         settings["quantization_config"] = BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
         )
-    if checkpoint.adapter:
+    if not checkpoint.adapter:
+        model, report = checkpoint.load(auto_class, output_loading_info=True, **settings)
+        missing = sorted(report["missing_keys"])
+    else:
+        adapter = Adapter(checkpoint.adapter)
+        if adapter.is_for_text_part(checkpoint.config, auto_class):
+            auto_class = AutoModelForCausalLM
         # transformers would attach an adapter that lies beside the weights, and check neither.
         settings.update(adapter_kwargs={"subfolder": "no-adapter"}, config=checkpoint.config)
-    model, report = checkpoint.load(auto_class, output_loading_info=True, **settings)
-    missing = sorted(report["missing_keys"])
-    if checkpoint.adapter:
-        model, supplied = _adapted(model, checkpoint.adapter)
-        missing = [key for key in missing if not any(name.endswith(key) for name in supplied)]
+        base, report = checkpoint.load(auto_class, output_loading_info=True, **settings)
+        model, missing = adapter.apply(base), sorted(filter(adapter.lacks, report["missing_keys"]))
     if missing:
         raise UserError(
             f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}, which would "
@@ -64,67 +43,54 @@ def load_weights(
     return model.eval()
 
 
-def _adapted(model: Any, adapter: Location) -> tuple[Any, list[str]]:
-    """The model under the adapter, and the names of the adapter's weights."""
-    from peft import PeftModel, load_peft_weights
+class Adapter:
+    """A PEFT adapter's files."""
 
-    remedy = "Check its base model, or merge the two with peft's merge_and_unload and save that."
-    with explained(f"Cannot apply the adapter {adapter.source}", remedy):
-        weights = load_peft_weights(adapter.source, "cpu", revision=adapter.revision)
-        table = model.get_input_embeddings()
-        own = next(name for name, module in model.named_modules() if module is table)
-        for name in (f"{own}.weight", f"{own}.base_layer.weight"):
-            if (saved := weights.get(f"base_model.model.{name}")) is not None:
-                model.resize_token_embeddings(len(saved), mean_resizing=False)  # Added tokens.
-        # By default peft only warns of weights that fit nowhere, and the base's scores come out.
-        settings = {"revision": adapter.revision, "strict_adapter_check": "error"}
-        return PeftModel.from_pretrained(model, adapter.source, **settings), list(weights)
+    def __init__(self, location: Location) -> None:
+        from peft import load_peft_weights
 
+        self.source, self.revision = location.source, location.revision
+        with self._applying():
+            self.weights = load_peft_weights(self.source, "cpu", revision=self.revision)
 
-def choose_dtype(
-    checkpoint: Checkpoint, auto_class: Any, options: Options, device: Any
-) -> tuple[str, str | None]:
-    """The precision to load at, and why the model cannot fit if it cannot. Nothing is fetched."""
-    if getattr(checkpoint.config, "quantization_config", None):
-        own = str(checkpoint.config.dtype or "float32").removeprefix("torch.")
-        return own if options.dtype == "auto" else options.dtype, None
-    with torch.device("meta"), loading(checkpoint.source):
-        own_code = checkpoint.runs_own_code
-        count = auto_class.from_config(
-            checkpoint.config, trust_remote_code=own_code
-        ).num_parameters()
-    dtype, size, room = _plan(count, options, device)
-    if size <= room:
-        return dtype, None
-    remedy = "Serve it from a larger machine or quantised, and score it as openai:NAME."
-    for flags, change in reversed(_REMEDIES.items()):
-        _, needed, free = _plan(count, options.model_copy(update=change), device)
-        remedy = f"It fits with {flags}." if needed <= free else remedy
-    return dtype, (
-        f"{checkpoint.source} is too large: its weights need {size / 1e9:.1f} GB and there is room "
-        f"for {room / 1e9:.1f} GB. {remedy}"
-    )
+    def is_for_text_part(self, config: Any, auto_class: Any) -> bool:
+        """Whether it was trained on a multimodal model's text part, loaded as a model by itself."""
+        has_own_class = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING
+        is_for_whole = any("language_model" in name for name in self.weights)
+        return auto_class is AutoModelForMultimodalLM and has_own_class and not is_for_whole
 
+    def lacks(self, key: str) -> bool:
+        return not any(name.endswith(key) for name in self.weights)
 
-def _plan(parameters: int, options: Options, device: Any) -> tuple[str, float, float]:
-    """A dtype, its weights' bytes, and the bytes open to them.
+    def apply(self, base: Any) -> Any:
+        """peft would only warn of weights that fit nowhere, and give the base's scores."""
+        from peft import PeftModel
 
-    It is float32 where that fits, since bfloat16 moves log-probabilities enough to change answers.
-    """
-    name, room = options.dtype, free_memory(device, options) * WEIGHTS_SHARE
-    if name == "auto":
-        full = device.type == "cpu" if options.load_in_4bit else parameters * 4 <= room
-        name = "float32" if full else "bfloat16"
-    return name, parameters * (0.6 if options.load_in_4bit else getattr(torch, name).itemsize), room
+        settings = {"revision": self.revision, "strict_adapter_check": "ignore"}
+        with self._applying():
+            self._add_tokens(base)
+            model = PeftModel.from_pretrained(base, self.source, **settings)
+            report = model.load_adapter(self.source, "default", **settings)  # Only this reports.
+            unused = [name for name in report.unexpected_keys if not self._is_copy(name, model)]
+            if faults := [*report.missing_keys, *unused]:
+                raise ValueError(f"{len(faults)} weights do not fit, such as {faults[0]}")
+        return model
 
+    def _add_tokens(self, base: Any) -> None:
+        table = base.get_input_embeddings()
+        own = next(name for name, module in base.named_modules() if module is table)
+        for name, saved in self.weights.items():
+            if name.startswith(f"base_model.model.{own}.") and name.endswith(".weight"):
+                base.resize_token_embeddings(len(saved), mean_resizing=False)
 
-def free_memory(device: Any, options: Options) -> float:
-    """Bytes open to this process. A device map may use every GPU, and then main memory."""
-    main = psutil.virtual_memory().available
-    if device.type != "cuda":
-        return main / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    if options.device_map not in _SPREADS:
-        return float(torch.cuda.mem_get_info(device)[0])
-    gpus = sum(torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count()))
-    # Counting main memory under `auto` would choose float32 there over bfloat16 on the GPUs.
-    return float(gpus if options.dtype == "auto" else gpus + main)
+    def _is_copy(self, name: str, model: Any) -> bool:
+        """peft saves some embeddings under two names, and restores them from one."""
+        saved = self.weights.get(name.replace(".default", ""))
+        alike = (
+            own for own in model.parameters() if saved is not None and own.shape == saved.shape
+        )
+        return any(not own.is_meta and own.equal(saved.to(own)) for own in alike)
+
+    def _applying(self) -> AbstractContextManager[None]:
+        remedy = "Check its base model, or save the two merged by peft's merge_and_unload."
+        return explained(f"Cannot apply the adapter {self.source}", remedy)
