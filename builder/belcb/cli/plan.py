@@ -20,6 +20,7 @@ DryRun = Annotated[
 ]
 _HEADER = ("Model", "Items", "Access", "Download", "Memory", "Precision", "Devices", "Cost", "Runs")
 _TOTALS = ("download_bytes", "cost_usd", "high_cost_usd")
+_WIDE = 1.25  # Costs that differ by less are one figure.
 
 
 def emit_plan(
@@ -33,10 +34,11 @@ def emit_plan(
         | asdict(one.needs)
         for one in plan.models
     ]
-    totals = {"models": len(plan.running), **{need: plan.total(need) for need in _TOTALS}}
     value = {
         "models": listed,
-        "totals": totals | {"free_disk_bytes": plan.free_disk_bytes},
+        "totals": {"models": len(plan.running), **_sums(plan.running)},
+        "totals_once_fixed": _sums(plan.models),
+        "free_disk_bytes": plan.free_disk_bytes,
         "notes": list(notes),
         "to_fix": _to_fix(plan),
     }
@@ -74,24 +76,35 @@ def _row(plan: "ModelPlan") -> list[str]:
 def _cost(low: float, high: float) -> str:
     from belcb.providers.budget import dollars
 
-    return f"{dollars(low)} to {dollars(high)}" if high > 1.25 * low else dollars(low)
+    return f"{dollars(low)} to {dollars(high)}" if high > _WIDE * low else dollars(low)
 
 
 def _totals(plan: "Plan") -> Iterator[str]:
     from belcb.formatting import gigabytes
     from belcb.providers.budget import dollars
 
-    download, low, high = map(plan.total, _TOTALS)
+    download, low, high = _sums(plan.running).values()
+    all_download, all_low, all_high = _sums(plan.models).values()
     yield f"Models to run: {len(plan.running)} of {len(plan.models)}."
-    if download and plan.free_disk_bytes is not None:
-        yield f"Download: {gigabytes(download)}. Free disk: {gigabytes(plan.free_disk_bytes)}."
+    if all_download and plan.free_disk_bytes is not None:
+        more = f", or {gigabytes(all_download)} once all is fixed" * (all_download > download)
+        free = gigabytes(plan.free_disk_bytes)
+        yield f"Download: {gigabytes(download)}{more}. The disk has {free} free."
         if download > plan.free_disk_bytes:
             yield "To make room, the run will remove weights that it has downloaded and scored."
-    if low:
-        left = "" if math.isinf(plan.room_usd) else f", and the cap leaves {dollars(plan.room_usd)}"
-        yield f"Cost: about {_cost(low, high)}{left}."
-        if high > 1.25 * low:
-            yield "The first figure is for bare answers, the second for thinking or explaining."
+    if all_low:
+        more = f", or {_cost(all_low, all_high)} once all is fixed" * (all_low > low)
+        left = f" The cap leaves {dollars(plan.room_usd)}." * math.isfinite(plan.room_usd)
+        yield f"Cost: {_cost(low, high)}{more}.{left}"
+    if all_high > _WIDE * all_low:
+        yield "A range runs from bare answers to a model that thinks or explains first."
+    if all_high > plan.room_usd >= all_low:
+        enough = math.ceil(plan.cap_usd - plan.room_usd + _WIDE * all_high)
+        yield f"At its upper end the cap would stop a model. --max-cost-usd {enough} covers it."
+
+
+def _sums(plans: "Sequence[ModelPlan]") -> dict[str, float]:
+    return {need: sum(getattr(plan.needs, need) for plan in plans) for need in _TOTALS}
 
 
 def _to_fix(plan: "Plan") -> list[str]:

@@ -43,9 +43,6 @@ class Plan:
     def running(self) -> list[ModelPlan]:
         return [model for model in self.models if model.will_run]
 
-    def total(self, need: str) -> float:
-        return sum(getattr(model.needs, need) for model in self.running)
-
 
 def make_plan(models: Sequence[str], tasks: Sequence[Task], workspace: Workspace) -> Plan:
     stored, plans = StoredResults(workspace), []

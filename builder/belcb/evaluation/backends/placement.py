@@ -63,6 +63,9 @@ class Weights:
         # bitsandbytes converts only these layers. Mixtral's experts, 97% of it, are none of them.
         layers = [layer for layer in empty.modules() if type(layer) in (torch.nn.Linear, Conv1D)]
         head = empty.get_output_embeddings()
+        is_tied = head is not None and head.weight is empty.get_input_embeddings().weight
+        if is_tied and checkpoint.read("config.json").get("tie_word_embeddings") is False:
+            self.count += head.weight.numel()  # T5's are tied until loading finds them different.
         self._convertible = sum(layer.weight.numel() for layer in layers if layer is not head)
 
     def size(self, dtype: str, *, quantized: bool) -> float:
