@@ -101,7 +101,7 @@ def test_running_out_of_memory_gets_one_line(error, llama, scored, monkeypatch):
         raise error
 
     monkeypatch.setattr(LlamaForCausalLM, "forward", fail)
-    with pytest.raises(UserError, match=r"ran out of memory\. Use --dtype"):
+    with pytest.raises(UserError, match=r"ran out of memory\. Free some"):
         scored(llama)
 
 

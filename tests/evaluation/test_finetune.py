@@ -183,7 +183,7 @@ def test_interrupted_training_ends_with_the_same_weights(
     monkeypatch.setattr(trainer.ResumingTrainer, "training_step", counted)
     with pytest.raises(KeyboardInterrupt):
         finetune(raw_encoder, sets, tmp_path / "cut", training)
-    [saves] = (tmp_path / "cut/unfinished").iterdir()
+    [saves] = (tmp_path / "cut/unfinished-training").iterdir()
     (saves / "checkpoint-9").mkdir()  # A save that was cut short
     (saves / "checkpoint-9/trainer_state.json").write_text('{"global_st')
     again, later_metrics = finetune(raw_encoder, sets, tmp_path / "cut", training)
@@ -191,4 +191,4 @@ def test_interrupted_training_ends_with_the_same_weights(
     assert (again, later_metrics["loss"]) == (record, pytest.approx(metrics["loss"], abs=1e-4))
     whole, cut = (load_file(tmp_path / name / "model.safetensors") for name in ("whole", "cut"))
     assert all(whole[name].allclose(cut[name], atol=1e-6) for name in whole)
-    assert not (tmp_path / "cut/unfinished").exists()
+    assert not (tmp_path / "cut/unfinished-training").exists()

@@ -141,6 +141,25 @@ def test_four_bits_take_what_was_planned_and_a_quantised_copy_is_scored(
         assert gap(result, plain) < 0.1
 
 
+@pytest.mark.parametrize("four_bits", [False, True])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_layers_that_stay_whole_are_counted_whole(dtype, four_bits, tmp_path):
+    checkpoint = Checkpoint.open(tiny_models.seq2seq(tmp_path / "model"))
+    auto_class, cpu = transformers.AutoModelForSeq2SeqLM, torch.device("cpu")
+    found = place(
+        Weights(checkpoint, auto_class), Options(dtype=dtype, load_in_4bit=four_bits), cpu
+    )
+    footprint = local.load_weights(checkpoint, auto_class, found).get_memory_footprint()
+    assert found.bytes_needed == pytest.approx(footprint, rel=0.05)
+
+
+def test_a_quantised_repository_names_the_package_that_it_lacks(llama):
+    checkpoint = Checkpoint.open(llama)
+    checkpoint.config.quantization_config = {"quant_method": "hqq", "quant_config": {}}
+    weights = Weights(checkpoint, transformers.AutoModelForCausalLM)
+    assert "HQQ" in place(weights, Options(), torch.device("cpu")).problem
+
+
 @pytest.mark.parametrize(
     ("make", "auto", "head"),
     [

@@ -14,6 +14,7 @@ from belcb.evaluation.unfinished import Unfinished
 from belcb.providers.settings import ModelSettings, profile_of
 from support import tiny_models
 from support.data import write_synthetic
+from support.hub import VISITOR
 from support.publishing import belcb, refusal
 from support.services import Said
 
@@ -66,8 +67,23 @@ def test_an_interrupted_run_still_knows_its_downloads(four_models, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(likelihood.CausalScorer, "inspect", interrupt)
         belcb("eval", *four_models, code=130)
+    part = Path(constants.HF_HUB_CACHE, "models--org--c/blobs/0a1b.2c3d.incomplete")
+    part.write_bytes(b"the start of a shard")
     assert len(belcb("eval", *four_models, "--json").json) == 4
-    assert set(cached_weights()) == {"org/a", "org/c", "org/d"}
+    assert (set(cached_weights()), part.exists()) == ({"org/a", "org/c", "org/d"}, False)
+
+
+def test_a_model_that_is_mended_later_finds_room_too(four_models, hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", VISITOR)
+    hub.repos["org/d"].gated = True
+    assert "gated" in refusal("eval", *four_models)
+    hub.repos["org/d"].gated = False
+    assert len(belcb("eval", *four_models, "--json").json) == 4
+
+
+def test_the_plan_of_one_model_heeds_the_cap():
+    [fix] = belcb("eval", GPT, "--max-cost-usd", 0.01, "--dry-run", "--json").json["to_fix"]
+    assert fix.endswith("Pass --max-cost-usd 1.")
 
 
 def test_a_download_counts_the_shards_that_are_missing(hub, llama, tmp_path):

@@ -50,7 +50,7 @@ def test_a_fault_on_one_process_fails_that_run_on_all_and_no_other(llama, tmp_pa
     printed, codes = evaluate_on_two(tmp_path, FAILS_ONCE, "first", "second")
     [stored] = read_results(tmp_path / "out/results")
     assert ([result["model"] for result in printed], stored.model) == (["second"], "second")
-    assert codes == ["1", "1"]
+    assert codes == ["1", "0"]
     alone = scored(second, name="alone")
     assert gap(stored, [prediction.logprobs for prediction in alone.predictions]) < 1e-4
 

@@ -154,3 +154,17 @@ def test_the_last_block_computes_keys_and_values_for_all_and_the_rest_for_few(ll
 def test_an_encoder_skips_only_what_it_does_not_use(kind, settings, tmp_path, dataset, scored):
     model = tiny_models.classifier(tmp_path / "model", kind=kind, pooler_hidden_size=32, **settings)
     assert gap(scored(model), plain_passes.encoder(model, dataset.test)) < 1e-4
+
+
+def test_a_text_as_long_as_the_table_of_distances(tmp_path, dataset, scored):
+    """One layer projects both, and here they have one shape."""
+    tokenizer = tiny_models.byte_tokenizer("<s> $A </s>")
+    lengths = {len(tokenizer.encode(row["premise"], row["hypothesis"])) for row in dataset.test}
+    half = min(length for length in lengths if length % 2 == 0) // 2
+    settings = RELATIVE | {
+        "position_buckets": half,
+        "share_att_key": True,
+        "pooler_hidden_size": 32,
+    }
+    model = tiny_models.classifier(tmp_path / "model", kind="deberta-v2", **settings)
+    assert gap(scored(model, batch_size=1), plain_passes.encoder(model, dataset.test)) < 1e-5

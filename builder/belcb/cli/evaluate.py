@@ -86,6 +86,7 @@ def evaluate(
     dry_run: DryRun = False,
 ) -> None:
     """Score models on datasets. Runs that --out already holds are skipped."""
+    from belcb.evaluation.processes import Processes
     from belcb.evaluation.runner import run_all
 
     models = list(dict.fromkeys(models))
@@ -101,6 +102,8 @@ def evaluate(
         return
     results, waiting, errors = [], [], []
     outcomes = run_models(models, tasks, workspace)
+    if not Processes().is_main:  # Failing here would end the main one, which may still be asking.
+        return
     for outcome in (outcome for model in models for outcome in outcomes[model]):
         if outcome.result:
             results.append(outcome.result)

@@ -30,7 +30,7 @@ from belcb.tables import SUFFIXES, TableRow
 # XNLI's Russian part: the nearest language to Belarusian among its fifteen.
 DEFAULT_TRAIN = "facebook/xnli:ru"
 MAX_TOKENS = 512
-UNFINISHED = "unfinished"  # In the new model's folder, until all its files are written.
+UNFINISHED = "unfinished-training"  # In the new model's folder, until all its files are written.
 
 _HOW = "Name each label, or give their order, as in --labels entailment,neutral,contradiction."
 

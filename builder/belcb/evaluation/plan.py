@@ -53,8 +53,7 @@ def make_plan(models: Sequence[str], tasks: Sequence[Task], workspace: Workspace
     plans.sort(key=lambda plan: (plan.needs.cost_usd, plan.needs.parameters))
     with closing(Broker(workspace, tasks[0].options.max_cost_usd, dry_run=True)) as broker:
         cap, room = broker.budget.cap, broker.budget.room
-    if len(models) > 1:
-        _hold_to_cap(plans, cap, room)
+    _hold_to_cap(plans, cap, room)
     free = None
     if any(plan.needs.download_bytes for plan in plans):
         from belcb.evaluation.backends.downloads import free_disk
@@ -107,5 +106,5 @@ def _hold_to_cap(plans: Sequence[ModelPlan], cap: float, room: float) -> None:
         else:
             plan.needs.problems.append(
                 f"{plan.model} could not finish under max_cost_usd = {cap:g}. "
-                f"Pass --max-cost-usd {math.ceil(cap - room + enough)} for all the models."
+                f"Pass --max-cost-usd {math.ceil(cap - room + enough)}."
             )

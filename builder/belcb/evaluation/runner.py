@@ -65,12 +65,16 @@ def run_all(
     if workspace:
         workspace.results.mkdir(parents=True, exist_ok=True)  # Fail before the scoring.
     stored, unfinished = StoredResults(workspace), Unfinished(workspace, models)
+    is_finished = True
     for model in models:
         with closing(ModelRuns(model, stored, unfinished, alone=alone)) as runs:
             if whole_models:
                 runs.check_cap(tasks)
-            yield from map(runs.attempt, tasks)
-    unfinished.drop_downloads()
+            for outcome in map(runs.attempt, tasks):
+                is_finished &= outcome.result is not None
+                yield outcome
+    if is_finished:
+        unfinished.drop_downloads()
 
 
 class ModelRuns:

@@ -123,6 +123,9 @@ class Scorer(ABC):
     def refuse_unaffordable(self, questions: Sequence[Question]) -> None:
         """Raise if the workspace's cap would stop it before the last of these answers."""
 
+    def check_room(self) -> None:
+        """Find memory and disk for the model, or refuse it, before any process loads it."""
+
     def prepare(self, questions: Sequence[Question]) -> None:
         """Load the model, and look at all the questions before any is scored."""
 
@@ -139,6 +142,7 @@ class Scorer(ABC):
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         """Score the questions, on every process, and check the answers."""
+        self.processes.on_each(self.check_room)
         self.processes.on_each(lambda: self.prepare(questions))
         started = time.perf_counter()
         size = math.ceil(len(questions) / (self.processes.count if self.parallel else 1))

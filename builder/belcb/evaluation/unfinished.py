@@ -32,13 +32,14 @@ class Unfinished:
 
     def downloads(self) -> list[str]:
         """The paths of the weights that were not in the Hub's cache before this command."""
-        return list(dict.fromkeys(path for paths in self._read(self._downloads) for path in paths))
+        latest = {path: own for paths in self._read(self._downloads) for path, own in paths.items()}
+        return [path for path, is_own in latest.items() if is_own]
 
-    def add_downloads(self, paths: Sequence[str]) -> None:
-        self._add(self._downloads, paths)
+    def mark_downloads(self, paths: Sequence[str], *, own: bool) -> None:
+        self._add(self._downloads, dict.fromkeys(paths, own))
 
     def drop_downloads(self) -> None:
-        """Once the command has ended, what it downloaded is the user's."""
+        """Once all is scored, what the command downloaded is the user's."""
         self._drop(self._downloads)
 
     def _read(self, name: str) -> Iterator[Any]:

@@ -356,7 +356,8 @@ def explained(failure: str, remedy: str) -> Iterator[None]:
         elif "trust_remote_code" in text:
             cause, remedy = _OWN_CODE.format("it").split(". ")
         elif is_out_of_memory(error):
-            cause, remedy = "it ran out of memory", "Use --dtype bfloat16 or --load-in-4bit."
+            cause = "it ran out of memory"
+            remedy = "Free some, or change its --dtype, --device-map or --load-in-4bit."
         raise UserError(f"{failure}: {cause}. {remedy}") from error
 
 

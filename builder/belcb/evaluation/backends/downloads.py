@@ -76,7 +76,8 @@ def make_room(name: str, files: Sequence[WeightFile], unfinished: Unfinished) ->
             break
         logging.getLogger(__name__).warning("Removing %s, to make room for %s.", path, name)
         _remove(Path(path))
-    unfinished.add_downloads(new)
+        unfinished.mark_downloads([path], own=False)
+    unfinished.mark_downloads(new, own=True)
 
 
 def _room_for(files: Sequence[WeightFile]) -> float:
@@ -84,12 +85,18 @@ def _room_for(files: Sequence[WeightFile]) -> float:
 
 
 def _removable(needed: Sequence[WeightFile], unfinished: Unfinished) -> list[str]:
-    kept = {file.path for file in needed}
-    return [path for path in unfinished.downloads() if path not in kept and Path(path).exists()]
+    """First the parts that a kill left of its downloads, which the Hub's client never resumes."""
+    kept, own = {file.path for file in needed}, unfinished.downloads()
+    repositories = {Path(path).parents[2] for path in own}
+    parts = (str(part) for folder in repositories for part in folder.glob("blobs/*.incomplete"))
+    return [*parts, *(path for path in own if path not in kept and Path(path).exists())]
 
 
 def _remove(path: Path) -> None:
     """Through the Hub's client, which keeps the content if another revision has it too."""
+    if path.suffix == ".incomplete":
+        path.unlink()
+        return
     cache, entry = scan_cache_dir(constants.HF_HUB_CACHE), path.parent.resolve() / path.name
     files = (file for repo in cache.repos for version in repo.revisions for file in version.files)
     cache.delete_files(*(file for file in files if file.file_path == entry)).execute()

@@ -34,8 +34,11 @@ class LastBlock:
         """`scores` makes a short pass under `reading`."""
         unread, self._filler = [], torch.nan
         for layer in self._untried:
-            self.layers = [layer]
-            if not scores().isnan().any():
+            self.layers, calls = [layer], list[None]()
+            with layer.register_forward_hook(lambda *_, calls=calls: calls.append(None)):
+                is_unread = not scores().isnan().any()
+            # One that is called twice also serves something else, which may have the tokens' shape.
+            if is_unread and len(calls) == 1:
                 unread.append(layer)
         self.layers, self._untried, self._filler = unread, [], 0.0
 

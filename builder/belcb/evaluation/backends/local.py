@@ -2,6 +2,7 @@
 
 import gc
 import math
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -124,11 +125,13 @@ class LocalScorer(Scorer):
             problems=list(filter(None, problems)),
         )
 
-    def _load(self) -> Any:
-        if self.placement.problem:
+    def check_room(self) -> None:
+        if self.model is None and self.placement.problem:
             raise UserError(self.placement.problem)
-        if self.processes.is_main:
+        if self.model is None and os.environ.get("LOCAL_RANK", "0") == "0":  # One for each disk
             make_room(self.name, weight_files(self.checkpoint), self.unfinished)
+
+    def _load(self) -> Any:
         agreed = replace(self.placement, dtype=self.run["dtype"], quantized=self.run["quantized"])
         self._was_loaded = True  # Even in part.
         return load_weights(self.checkpoint, self.auto_class, agreed)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import product
@@ -10,11 +12,12 @@ from typing import Any
 import psutil
 import torch
 from transformers.pytorch_utils import Conv1D
+from transformers.quantizers import AutoHfQuantizer
 
 from belcb.errors import UserError
 from belcb.evaluation.backends.checkpoints import Checkpoint, explained, loading
 from belcb.evaluation.backends.downloads import weight_files
-from belcb.formatting import gigabytes
+from belcb.formatting import gigabytes, one_line
 from belcb.options import Options
 
 SPREADS = ("auto", "balanced", "balanced_low_0", "sequential")
@@ -60,20 +63,26 @@ class Weights:
             own_code = checkpoint.runs_own_code
             empty = auto_class.from_config(checkpoint.config, trust_remote_code=own_code)
         self.count = empty.num_parameters()
-        # bitsandbytes converts only these layers. Mixtral's experts, 97% of it, are none of them.
-        layers = [layer for layer in empty.modules() if type(layer) in (torch.nn.Linear, Conv1D)]
         head = empty.get_output_embeddings()
         is_tied = head is not None and head.weight is empty.get_input_embeddings().weight
         if is_tied and checkpoint.read("config.json").get("tie_word_embeddings") is False:
             self.count += head.weight.numel()  # T5's are tied until loading finds them different.
-        self._convertible = sum(layer.weight.numel() for layer in layers if layer is not head)
+        # Some layers overflow in float16, as T5's `wo` does, so they stay whole and in float32.
+        delicate, self._delicate, self._convertible = set(empty._keep_in_fp32_modules or ()), 0, 0
+        for name, layer in empty.named_modules():
+            if delicate.intersection(name.split(".")):
+                self._delicate += sum(own.numel() for own in layer.parameters(recurse=False))
+            # bitsandbytes converts only these. Mixtral's experts, 97% of it, are none of them.
+            elif type(layer) in (torch.nn.Linear, Conv1D) and layer is not head:
+                self._convertible += layer.weight.numel()
 
     def size(self, dtype: str, *, quantized: bool) -> float:
         if self.checkpoint.is_quantized:
             return sum(file.size for file in weight_files(self.checkpoint))
-        converted = self._convertible if quantized else 0
-        whole = (self.count - converted) * getattr(torch, dtype).itemsize
-        return float(whole + converted * _FOUR_BIT_BYTES)
+        in_four_bits = self._convertible if quantized else 0
+        in_float32 = self._delicate if dtype == "float16" else 0
+        others = (self.count - in_four_bits - in_float32) * getattr(torch, dtype).itemsize
+        return float(others + in_four_bits * _FOUR_BIT_BYTES + in_float32 * 4)
 
 
 def choose_device(options: Options, default: Any) -> Any:
@@ -99,10 +108,21 @@ def place(weights: Weights, options: Options, device: Any) -> Placement:
             + _remedy(weights, options, device)
         )
         return replace(chosen, problem=problem)
-    if chosen.quantized and not weights.checkpoint.is_quantized and not find_spec("bitsandbytes"):
-        problem = f"Loading {name} in 4 bits needs bitsandbytes. Run `pip install bitsandbytes`."
-        return replace(chosen, problem=problem)
-    return chosen
+    return replace(chosen, problem=_missing_package(weights.checkpoint) if chosen.quantized else "")
+
+
+def _missing_package(checkpoint: Checkpoint) -> str:
+    name = checkpoint.source
+    if not checkpoint.is_quantized:
+        remedy = f"Loading {name} in 4 bits needs bitsandbytes. Run `pip install bitsandbytes`."
+        return "" if find_spec("bitsandbytes") else remedy
+    with suppress(Exception):  # Loading reports any other fault, and knows more.
+        try:
+            settings = deepcopy(checkpoint.config.quantization_config)
+            AutoHfQuantizer.from_config(settings, pre_quantized=True).validate_environment()
+        except ImportError as error:
+            return f"{name} is quantised. {one_line(str(error))}"
+    return ""
 
 
 def _first_fit(weights: Weights, options: Options, device: Any) -> tuple[Placement, float]:
