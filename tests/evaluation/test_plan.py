@@ -154,7 +154,10 @@ def test_api_models_are_asked_while_a_local_one_works(llama, gpt, monkeypatch):
     assert len(belcb("eval", llama, GPT, "--set", "concurrency=1", "--json").json) == 2
 
 
-def test_ctrl_c_saves_the_replies_in_flight(gpt):
+def test_ctrl_c_saves_the_replies_in_flight(gpt, request):
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+
     def answer(_):
         if len(gpt.prompts) == 20:
             os.kill(os.getpid(), signal.SIGINT)
