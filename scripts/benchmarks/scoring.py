@@ -45,7 +45,8 @@ def by_harness(scorer, questions, batch_size):
             turns = [{"role": "user", "content": text}]
             text = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
         requests += [Instance("loglikelihood", {}, (text, c), 0) for c in question.choices]
-    harness = HFLM(scorer.model, tokenizer=tokenizer, batch_size=batch_size)
+    # By default it cuts a T5 model's prompts to 512 tokens.
+    harness = HFLM(scorer.model, tokenizer=tokenizer, batch_size=batch_size, max_length=4096)
     values = [value for value, _ in harness.loglikelihood(requests, disable_tqdm=True)]
     return [values[start : start + 3] for start in range(0, len(values), 3)]
 

@@ -216,3 +216,14 @@ def test_model_arguments_are_read_from_text_or_yaml(tmp_path):
 def test_a_servers_key_is_named_among_the_model_arguments():
     _, settings = read_model_args("model_name=openai:mine,key_variable=MY_KEY")
     assert settings == {"api_settings": ["key_variable=MY_KEY"]}
+
+
+@pytest.mark.parametrize(("asked", "threads"), [({}, "None"), ({"OMP_NUM_THREADS": 1}, "1")])
+def test_a_lone_process_gets_every_core_unless_its_user_says_otherwise(
+    asked, threads, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    (tmp_path / "show.py").write_text(
+        "import os\nfrom belcb import cli\ncli.main(lambda **_: print(os.getenv('OMP_NUM_THREADS')))"
+    )
+    assert launch("show.py", cwd=tmp_path, **asked).split() == [threads]
