@@ -224,6 +224,7 @@ def test_a_lone_process_gets_every_core_unless_its_user_says_otherwise(
 ):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     (tmp_path / "show.py").write_text(
-        "import os\nfrom belcb import cli\ncli.main(lambda **_: print(os.getenv('OMP_NUM_THREADS')))"
+        "import os\nfrom belcb import cli\n"
+        "cli.main(lambda **_: print(os.getenv('OMP_NUM_THREADS')))"
     )
     assert launch("show.py", cwd=tmp_path, **asked).split() == [threads]
