@@ -18,7 +18,8 @@ class Unfinished:
 
     def __init__(self, workspace: Workspace | None, models: Sequence[object] = ()) -> None:
         self._folder = workspace.unfinished if workspace else None
-        self._downloads = f"downloads-{digest(sorted(map(str, models)))[:16]}"
+        names = sorted(model for model in models if isinstance(model, str))  # Only these download.
+        self._downloads = f"downloads-{digest(names)[:16]}"
 
     def answers(self, run: str) -> dict[str, list[float]]:
         """A run's log-probabilities so far, by question."""

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,21 +28,21 @@ class WeightFile(NamedTuple):
 def weight_files(checkpoint: Checkpoint) -> list[WeightFile]:
     """The files that loading will read. The Hub is asked for their sizes, and sends no weights."""
     with loading(checkpoint.source):
+        find = partial(_find, checkpoint.source, checkpoint.commit)
         for name in _NAMES:
-            if whole := _find(checkpoint, name):
+            if whole := find(name):
                 return [whole]
             if shards := checkpoint.read(f"{name}.index.json").get("weight_map"):
-                found = (_find(checkpoint, shard) for shard in sorted(set(shards.values())))
-                return list(filter(None, found))
+                return list(filter(None, map(find, sorted(set(shards.values())))))
     return []
 
 
-def _find(checkpoint: Checkpoint, name: str) -> WeightFile | None:
-    if not (commit := checkpoint.commit):
-        path = Path(checkpoint.source, name)
+def _find(source: str, commit: str | None, name: str) -> WeightFile | None:
+    if not commit:
+        path = Path(source, name)
         return WeightFile(str(path), path.stat().st_size, False) if path.is_file() else None
     try:
-        file = hf_hub_download(checkpoint.source, name, revision=commit, dry_run=True)
+        file = hf_hub_download(source, name, revision=commit, dry_run=True)
     except (DryRunError, EntryNotFoundError) as error:
         if is_gated(error):
             raise
