@@ -26,6 +26,30 @@ def browser():
 
 
 @pytest.fixture
+def firefox(tmp_path):
+    """Playwright drives only its own build of Firefox, so Mozilla's client drives the system's."""
+    from marionette_driver.marionette import Marionette
+
+    client = Marionette(
+        bin=shutil.which("firefox-esr") or shutil.which("firefox"),
+        app="fxdesktop",
+        headless=True,
+        port=0,
+        gecko_log=str(tmp_path / "firefox.log"),
+        prefs={
+            "browser.download.folderList": 2,
+            "browser.download.dir": str(tmp_path / "downloads"),
+            "browser.download.alwaysOpenPanel": False,
+        },
+    )
+    client.start_session()
+    client.timeout.implicit = 10
+    yield client
+    client.quit()
+    client.cleanup()
+
+
+@pytest.fixture
 def hub(monkeypatch, tmp_path):
     """The test runs in its own folder, and whatever looks like a Hub id goes to this Hub."""
     monkeypatch.chdir(tmp_path)

@@ -11,55 +11,11 @@ from belcb.review import page as review_page
 from support import prose
 from support.publishing import belcb
 from support.reviewing import group_ids
+from support.volunteers import answer, button, finish, heading, practise, tap, texts
 
 pytestmark = pytest.mark.browser
 
 HOSTILE = "</script><img src=x onerror=alert(1)> <!-- {{ data }} \"'“ў” \\ BELCB END 😀"
-PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
-
-
-@pytest.fixture
-def phone(browser, desk):
-    """Opens the desk's page offline. A script error, a dialog or any request fails the test."""
-    faults, contexts, url = [], [], (desk.folder / "page.html").as_uri()
-
-    def open_page(context=None, before=""):
-        contexts.append(context or browser.new_context(offline=True, **PHONE))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: request.url == url or faults.append(request.url))
-        page.add_init_script(before or ";")
-        page.goto(url)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def tap(page, name):
-    page.get_by_role("button", name=name).first.tap()
-
-
-def practise(page):
-    tap(page, "Пачаць")
-    for _ in range(3):
-        page.keyboard.press("2")
-        page.keyboard.press("Enter")
-
-
-def answer(page, desk, entries, wrong=()):
-    for entry in entries:
-        assert page.text_content("#hypothesis") == entry.hypothesis
-        tap(page, desk.word(entry.id, right=entry not in wrong))
-        tap(page, "Далей")
-
-
-def texts(page):
-    return [box.input_value() for box in page.locator(".part textarea").all()]
 
 
 def test_three_reviewers_go_through_the_page_into_the_next_build(desk, phone):
@@ -69,6 +25,7 @@ def test_three_reviewers_go_through_the_page_into_the_next_build(desk, phone):
     practise(first)
     answer(first, desk, items[:3], wrong=items[:1])
     first.reload()
+    tap(first, "Працягнуць")
     expect(first.get_by_role("heading", name="Заданне 4 з 6")).to_be_visible()
     answer(first, desk, items[3:])
     with first.expect_download() as download:
@@ -82,7 +39,7 @@ def test_three_reviewers_go_through_the_page_into_the_next_build(desk, phone):
     [partial] = texts(second)
     second.close()
     second = phone(second.context)
-    tap(second, "Назад")
+    tap(second, "Працягнуць", "Назад")
     answer(second, desk, items[1:])
     [whole] = texts(second)
 
@@ -125,7 +82,7 @@ def test_practice_explains_and_the_keyboard_does_everything(desk, phone):
     page = phone()
     for key in ("Tab", "Enter", "1"):
         page.keyboard.press(key)
-    expect(page.get_by_role("status")).to_contain_text("1924 годзе")
+    expect(page.locator("#feedback")).to_contain_text("1924 годзе")
     expect(page.get_by_text("Тут правільны адказ — «Супярэчнасць»")).to_be_visible()
     page.keyboard.press("2")
     expect(page.get_by_text("Правільна!")).to_be_visible()
@@ -160,6 +117,7 @@ def test_hostile_text_stays_text_and_fits_the_screen(desk, phone):
     tap(page, "Пачаць")
     page.get_by_label("Каментар").fill(HOSTILE)
     page.reload()
+    tap(page, "Працягнуць")
     shown = [page.text_content(f"#{name}") for name in ("premise", "hypothesis", "question")]
     assert (shown, page.input_value("#comment")) == ([text, text, HOSTILE], HOSTILE)
     assert (page.locator("img").count(), page.evaluate("innerWidth")) == (0, 360)
@@ -197,20 +155,120 @@ def test_without_storage_the_page_says_so_and_still_hands_in(desk, phone):
     assert desk.paste(texts(page)[0]).new == 2
 
 
-def test_two_tabs_lose_no_answer_and_erasing_leaves_nothing(desk, phone):
-    items = desk.page(sample=3).entries
-    one = phone()
-    other = phone(one.context)
-    practise(one)
-    practise(other)
-    answer(one, desk, items[:2])
-    answer(other, desk, items[:1])
-    tap(other, "Скончыць")
-    assert desk.paste(texts(other)[0]).new == 2
-    other.get_by_text("Сцерці адказы").tap()
-    tap(other, "Сцерці")
-    assert other.evaluate("localStorage.length") == 0
-    expect(other.get_by_role("button", name="Пачаць")).to_be_visible()
+def test_the_page_and_the_import_count_an_unnatural_item_without_a_label_alike(desk, phone):
+    items, page = desk.page(sample=6).entries, phone()
+    practise(page)
+    answer(page, desk, items[:3])
+    page.get_by_label("Так па-беларуску не кажуць").check()
+    done = desk.paste(finish(page))
+    assert (page.text_content("#done"), done.answers, desk.status()["answers"]) == ("4", 4, 4)
+
+
+def test_the_browsers_back_goes_to_the_last_item_and_forward_returns(desk, phone):
+    items, page = desk.page(sample=3).entries, phone()
+    practise(page)
+    answer(page, desk, items)
+    for number in (3, 2):
+        page.go_back()
+        expect(heading(page)).to_have_accessible_name(f"Заданне {number} з 3")
+    expect(page.get_by_role("button", pressed=True)).to_contain_text(desk.word(items[1].id))
+    page.go_forward()
+    expect(heading(page)).to_have_accessible_name("Заданне 3 з 3")
+
+
+def test_enter_after_a_typed_label_goes_on_whichever_label_had_the_focus(desk, phone):
+    desk.page(sample=3)
+    page = phone()
+    practise(page)
+    for key in ("Tab", "Tab", "Tab"):
+        page.keyboard.press(key)
+    expect(button(page, "Энтэймент")).to_be_focused()
+    page.keyboard.press("2")
+    page.keyboard.press("Enter")
+    expect(heading(page)).to_have_accessible_name("Заданне 2 з 3")
+    [(_, found)] = review_page.read_hand_ins(finish(page).encode(), "")
+    assert found.marks == "2"
+
+
+def test_saving_is_confirmed_with_the_files_name(desk, phone):
+    items, page = desk.page(sample=1).entries, phone()
+    practise(page)
+    answer(page, desk, items)
+    with page.expect_download() as download:
+        tap(page, "Захаваць файл")
+    expect(page.get_by_text(download.value.suggested_filename)).to_be_in_viewport(ratio=1)
+
+
+def test_a_second_page_has_no_practice_for_the_same_person_and_has_it_for_another(desk, phone):
+    items, first = desk.page(sample=1).entries, phone()
+    practise(first)
+    answer(first, desk, items)
+    desk.page("second.html", sample=2)
+    second = phone(first.context, name="second.html")
+    tap(second, "Працягнуць")
+    expect(heading(second)).to_have_accessible_name("Заданне 1 з 2")
+    second.reload()
+    tap(second, "Я іншы чалавек", "Пачаць")
+    expect(heading(second)).to_have_accessible_name("Прыклад 1 з 3")
+
+
+def test_a_comment_that_reaches_its_limit_says_so(desk, phone):
+    desk.page(sample=1)
+    page = phone()
+    practise(page)
+    notice = page.get_by_text("не больш за 500 знакаў")
+    page.get_by_label("Каментар").fill("а" * 499)
+    expect(notice).to_be_hidden()
+    page.keyboard.insert_text("бв")
+    expect(notice).to_be_in_viewport(ratio=1)
+
+
+# The words that a line break cuts in two, where it is not at a hyphen.
+BROKEN_WORDS = """() => {
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+  for (let node; (node = walker.nextNode()); ) {
+    for (const word of node.data.matchAll(/\\p{Script=Cyrillic}+/gu)) {
+      const range = new Range();
+      range.setStart(node, word.index);
+      range.setEnd(node, word.index + word[0].length);
+      if (range.getClientRects().length > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
+
+
+def test_at_320_px_with_large_text_every_screen_has_whole_words(desk, phone):
+    items, page = desk.page(sample=2).entries, phone()
+    page.set_viewport_size({"width": 320, "height": 568})
+    page.evaluate("document.documentElement.style.fontSize = '150%'")
+    steps = [
+        lambda: None,
+        lambda: practise(page),
+        lambda: answer(page, desk, items),
+        lambda: tap(page, "Сцерці адказы"),
+        lambda: tap(page, "Не сціраць", "Перадаць", "На гэтай прыладзе"),
+    ]
+    for step in steps:
+        step()
+        assert page.evaluate(BROKEN_WORDS) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+@pytest.mark.parametrize("repeats", [1, 10])
+def test_on_a_short_screen_the_bar_does_not_hide_the_comment_box(desk, phone, repeats):
+    """A short item leaves room for the box. Under a long one, it comes into view when needed."""
+    sheet = desk.page(sample=1)
+    premise = "Ювелір паглядзеў на брошку праз лупу і сказаў, што рэч гэта вельмі танная. "
+    sheet.entries[0] = replace(sheet.entries[0], premise=premise * repeats)
+    (desk.folder / "page.html").write_bytes(review_page.to_html(sheet, RECIPES["words"]))
+    page = phone()
+    page.set_viewport_size({"width": 375, "height": 553})
+    practise(page)
+    if repeats > 1:
+        page.keyboard.press("5")
+    box, bar = (page.locator(part).bounding_box() for part in ("#comment", "#item nav"))
+    assert 0 < box["y"] < box["y"] + box["height"] <= bar["y"]
 
 
 def test_a_rated_item_is_answered_on_the_scale_by_tap_or_by_typing_it(desk, phone, gpt, claude):

@@ -15,6 +15,7 @@ from belcb.paths import EDITIONS
 from belcb.recipes import RECIPES
 from belcb.review import form, importing, page
 from belcb.review.importing import import_files, withdraw
+from belcb.review.records import Sheet, SheetItem
 from support.publishing import belcb
 from support.reviewing import Desk, encoded, hand_in, page_data, write_csv
 
@@ -86,7 +87,9 @@ def test_a_text_survives_what_messengers_do_to_it(seed):
         rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1251"]), "ignore"
     )
     [(_, found)] = page.read_hand_ins(data, "chat")
-    assert [(m.label, m.natural, m.comment) for _, m in found.by_place()] == [
+    sheet = Sheet(entries=[SheetItem(name, "", "", LABELS[0], "", "", "") for name in "abcd"])
+    marks = [answer.mark for _, answer in found.answers(sheet)]
+    assert [(mark.label, mark.natural, mark.comment) for mark in marks] == [
         ("entailment", None, ""),
         ("contradiction", False, comment),
         ("unclear", False, ""),
@@ -145,11 +148,49 @@ def test_a_persons_latest_answers_count_once_in_whatever_order_they_arrive(desk,
         assert sum(desk.paste(texts[n]).new for n in order) == 9
     found = desk.status()
     assert (found["reviewers"], found["answers"], found["agreement"]["value"]) == (1, 9, 8 / 9)
-    assert counts(desk.paste(texts[1])) == (0, 0, 6, [])
+    again = desk.paste(texts[1])
+    assert (counts(again), len(again.replaced)) == ((0, 0, 5, []), 1)
     assert desk.status() == found
 
 
-def test_one_browser_is_one_reviewer_on_every_page(desk):
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("step", [1, -1])
+def test_of_two_pages_the_later_answer_counts_and_is_the_only_one_listed(desk, step, together):
+    long, short = desk.page(), desk.page(sample=1)
+    [item] = short.entries
+    earlier = hand_in(long, wrong=[long.entries.index(item)], times=range(100, 136))
+    texts = [earlier, hand_in(short, times=[200])][::step]
+    done = [desk.paste(text) for text in (["\n".join(texts)] if together else texts)]
+    assert sum(len(one.replaced) + one.changed for one in done) == 1
+    assert sum(one.unchanged for one in done) == 0
+    listed = [a["label"] for a in desk.status(with_answers=True)["details"] if a["id"] == item.id]
+    assert listed == [item.label]
+
+
+def test_a_rival_answer_under_one_code_is_set_aside_and_never_as_before(desk):
+    """Release 0.2's page counted its changes from 1 again after an erasure, under the old code."""
+    sheet = desk.page(sample=3)
+    desk.paste(hand_in(sheet))
+    done = desk.paste(hand_in(sheet, wrong=[0, 1]))
+    assert (counts(done), len(done.set_aside)) == ((0, 0, 1, []), 2)
+    assert "Two people may have shared the page" in done.set_aside[0]
+    done = desk.paste(hand_in(sheet, 2, wrong=[0, 1]))
+    assert (counts(done), len(done.replaced)) == ((0, 0, 0, []), 2)
+
+
+def test_two_answers_of_unknown_order_are_pointed_out(desk):
+    long, short = desk.page(), desk.page(sample=1)
+    desk.paste(hand_in(long))
+    done = desk.paste(hand_in(short, wrong=[0]))
+    assert (done.changed, "at unknown times: 1" in done.warnings[0]) == (1, True)
+
+
+def test_a_text_with_too_few_times_is_not_read(desk):
+    done = desk.paste(hand_in(desk.page(sample=3), times=[1, 2]))
+    assert (done.answers, len(done.unreadable)) == (0, 1)
+
+
+def test_one_code_is_one_reviewer_on_every_page(desk):
     desk.paste(hand_in(desk.page(sample=9)) + hand_in(desk.page()))
     assert (desk.status()["reviewers"], desk.status()["answers"]) == (1, 36)
 

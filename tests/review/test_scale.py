@@ -83,7 +83,7 @@ def test_every_kind_of_sheet_offers_the_scale(desk):
 
 def test_a_pages_text_holds_every_rating_with_and_without_a_complaint(desk):
     sheet = desk.page()
-    desk.paste(hand_in(sheet, format_version=2, marks="12345678abcdefgh"))
+    desk.paste(hand_in(sheet, times=range(1, 17), rated=True, marks="12345678abcdefgh"))
     answers = {answer["id"]: answer for answer in desk.status(with_answers=True)["details"]}
     found = [(answers[e.id]["rating"], answers[e.id]["natural"]) for e in sheet.entries[:16]]
     ratings = [3, 2, 1, 0, -1, -2, -3, None]

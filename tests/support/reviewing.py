@@ -152,13 +152,19 @@ def page_data(path):
     return json.loads(html.partition('type="application/json">')[2].partition("</script>")[0])
 
 
-def hand_in(sheet, count=None, *, code="0000000a", wrong=(), **fields):
-    """The text of a page on which the first `count` items got our labels, but for some places."""
+def hand_in(sheet, count=None, *, code="0000000a", wrong=(), times=None, **fields):
+    """The text of a page on which the first `count` items got our labels, but for some places.
+
+    Without the `times` of its answers, it is in format 1, which release 0.2's page wrote.
+    """
     labels = [LABELS.index(entry.label) for entry in sheet.entries[:count]]
     marks = "".join(str((label + (n in wrong)) % 3 + 1) for n, label in enumerate(labels))
     record = {"format_version": 1, "page": sheet.page, "reviewer": code, "revision": len(marks)}
-    record |= {"part": 1, "parts": 1, "first": 0, "marks": marks, "comments": {}} | fields
-    return encoded(json.dumps(record).encode())
+    record |= {"part": 1, "parts": 1, "first": 0, "marks": marks, "comments": {}}
+    if times:
+        ages = [max(times) - time for time in times]
+        record |= {"format_version": 2, "revision": max(times), "ages": ages}
+    return encoded(json.dumps(record | fields).encode())
 
 
 def encoded(data):

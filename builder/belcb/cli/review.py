@@ -81,6 +81,7 @@ def import_(
     others = {
         "rows left blank": done.blank,
         "annotations skipped or empty": done.skipped,
+        "answers replaced by later ones": len(done.replaced),
         "answers set aside": len(done.set_aside),
         "unreadable": len(done.unreadable),
     }
@@ -89,7 +90,7 @@ def import_(
         f"{done.unchanged} as before).",
         *([f"From the page: {', '.join(done.codes)}."] if done.codes else []),
         *(f"{words.capitalize()}: {count}." for words, count in others.items() if count),
-        *(f"  {row}" for row in done.set_aside + done.unreadable),
+        *(f"  {row}" for row in done.replaced + done.set_aside + done.unreadable),
         *done.warnings,
     ]
     if dry_run:
@@ -203,6 +204,7 @@ def _remarks(details: list[dict[str, Any]]) -> list[str]:
         lines.append(item)
         for a in answers:
             flags = ["unnatural"] * (a["natural"] is False) + ["set aside"] * a["set_aside"]
+            flags += ["since replaced"] * a["replaced"]
             said = [_rated(a["label"], a["rating"]), *flags, a["comment"] and repr(a["comment"])]
             lines.append(f"  {a['reviewer']}: {', '.join(filter(None, said))}")
     return lines

@@ -4,7 +4,7 @@ import hashlib
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from belcb.errors import UserError
@@ -15,31 +15,11 @@ from belcb.paths import Workspace
 from belcb.recipes import RECIPES, Recipe
 from belcb.review import label_studio, page, spreadsheet
 from belcb.review.form import Returned
+from belcb.review.outcome import Imported, Offer
 from belcb.review.records import Import, Mark, ReviewAnswer, Reviews, SheetItem, open_reviews
 from belcb.tables import SUFFIXES
 
 STANDARD_INPUT = Path("-")
-
-
-@dataclass
-class Imported:
-    """What an import came to. `answers` count, and are `new`, `changed` and `unchanged` together.
-
-    `blank` rows and `skipped` annotations hold no vote. `codes` are those of the pages' reviewers.
-    The other lists name rows and texts, each with its cause.
-    """
-
-    answers: int = 0
-    new: int = 0
-    changed: int = 0
-    unchanged: int = 0
-    withdrawn: int = 0
-    blank: int = 0
-    skipped: int = 0
-    codes: list[str] = field(default_factory=list)
-    set_aside: list[str] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 def read_returned(path: Path) -> tuple[list[Returned], int]:
@@ -66,10 +46,11 @@ def import_files(
     if sheets[1:]:
         raise UserError("One name is one person. Import each sheet alone, with its --reviewer.")
     with open_reviews(workspace) as reviews:
-        batches = [_from_sheet(path, name, reviews, outcome, add=add) for path in sheets]
+        offers = [_from_sheet(path, name, reviews, outcome, add=add) for path in sheets]
         if texts := [path for path in paths if path not in sheets]:
-            batches += _from_pages(texts, "" if sheets else name, reviews, outcome)
-        for batch in batches:
+            offers += _from_pages(texts, "" if sheets else name, reviews, outcome)
+        outcome.tally(offers, reviews)
+        for batch in (offer.batch for offer in offers):
             if (batch.answers or batch.code) and not dry_run:
                 reviews.add(batch)
     return outcome
@@ -94,8 +75,8 @@ def withdraw(workspace: Workspace, name: str) -> int:
 
 def _from_pages(
     paths: Sequence[Path], name: str, reviews: Reviews, outcome: Imported
-) -> list[Import]:
-    """Of all that one browser handed in, here or before, its latest word on an item counts."""
+) -> list[Offer]:
+    """Of all that one person handed in for a page, here or before, the last hand-in is kept."""
     pages = {sheet.page: sheet for sheet in reviews.sheets.values()}
     found: dict[str, list[tuple[str, page.HandIn]]] = {}
     for where, text in (text for path in paths for text in _texts(path)):
@@ -109,7 +90,7 @@ def _from_pages(
         outcome.warnings.append("These answers are from several people, who keep their codes.")
         name = ""
 
-    batches = []
+    offers = []
     for code, texts in found.items():
         if code in reviews.withdrawn and not name:
             outcome.warnings.append(
@@ -117,27 +98,29 @@ def _from_pages(
                 f"with --reviewer {code}."
             )
             continue
-        latest = {}
-        for where, text in sorted(texts, key=lambda entry: entry[1].revision):
-            sheet = pages[text.page]
-            for place, mark in text.by_place():
-                answer = ReviewAnswer(code, sheet.key, sheet.entries[place].id, mark)
-                latest[answer.key] = (
-                    f"{where}, item {place + 1}",
-                    replace(answer, revision=text.revision),
-                )
-        changes = []
-        for key, (where, answer) in latest.items():
-            before = reviews.answers.get(key, _blank(answer))
+        offered = [
+            (f"{where}, item {place + 1}", answer)
+            for where, text in texts
+            for place, answer in text.answers(pages[text.page])
+        ]
+        changes: dict[tuple[str, str, str], ReviewAnswer] = {}
+        for _, answer in offered:
+            before = changes.get(answer.key) or reviews.answers.get(answer.key) or _blank(answer)
             if answer.revision > before.revision:
-                changes.append(answer)
-            _count(outcome, where, max(before, answer, key=lambda a: a.revision), before, reviews)
+                changes[answer.key] = answer
+        outcome.withdrawn += sum(
+            key in reviews.answers and reviews.answers[key].is_vote and not answer.is_vote
+            for key, answer in changes.items()
+        )
         outcome.codes.append(code)
         outcome.warnings += _missing_parts(code, [text for _, text in texts])
         renamed = code if name not in ("", reviews.names.get(code, code)) else ""
         sha256 = digest([text.model_dump() for _, text in texts])
-        batches.append(Import(name=name or code, file_sha256=sha256, code=renamed, answers=changes))
-    return batches
+        batch = Import(
+            name=name or code, file_sha256=sha256, code=renamed, answers=list(changes.values())
+        )
+        offers.append(Offer(batch, offered))
+    return offers
 
 
 def _texts(path: Path) -> list[tuple[str, page.HandIn | str]]:
@@ -168,7 +151,7 @@ def _missing_parts(code: str, texts: Sequence[page.HandIn]) -> list[str]:
     return warnings
 
 
-def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add: bool) -> Import:
+def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add: bool) -> Offer:
     rows, outcome.skipped = read_returned(path)
     rows = [replace(row, id=row.id.strip().casefold()) for row in rows]
     homes = _match_sheets({row.id for row in rows}, reviews, name)
@@ -181,7 +164,7 @@ def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add:
     if not outcome.skipped and not any(row.filled for row in rows):
         raise UserError(f"{path} holds no answers. Import the file that the reviewer filled in.")
 
-    changes = []
+    offered, changes = [], []
     for row, mark in _marks(rows, known, RECIPES[reviews.pool.plan.recipe], outcome):
         reviewer = f"{name}#{row.annotator}" if row.annotator else name
         edited = mark.is_vote and not row.shows(known[row.id])
@@ -191,8 +174,9 @@ def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add:
         # A task that nobody has opened in Label Studio takes nothing back.
         keep = add or (path.suffix.lower() == ".json" and not row.annotator)
         if not (keep and before.mark.is_vote and not mark.is_vote):
-            _count(outcome, row.where, answer, before, reviews)
+            offered.append((row.where, answer))
             changes += [answer] if answer != before else []
+            outcome.withdrawn += before.mark.is_vote and not mark.is_vote
 
     sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
     batch = Import(name=name, file_sha256=sha256, answers=changes)
@@ -202,7 +186,7 @@ def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add:
             f"Filled columns that were not read: {', '.join(repr(h[:40]) for h in unread[:10])}. "
             "If one holds answers, give it its old heading and import the file again."
         )
-    return batch
+    return Offer(batch, offered)
 
 
 def _blank(answer: ReviewAnswer) -> ReviewAnswer:
@@ -264,25 +248,6 @@ def _marks(
         elif len(read) == len(filled):
             marks.append(read[-1])
     return marks
-
-
-def _count(
-    outcome: Imported, where: str, answer: ReviewAnswer, before: ReviewAnswer, reviews: Reviews
-) -> None:
-    if not answer.mark.is_vote:
-        outcome.withdrawn += before.mark.is_vote
-    elif answer.edited:
-        outcome.set_aside.append(f"{where}: the text in the file is not the item's")
-    elif answer.item_id not in reviews.items:
-        outcome.set_aside.append(f"{where}: the item has changed or gone since the export")
-    else:
-        outcome.answers += 1
-        if before.edited or not before.mark.is_vote:
-            outcome.new += 1
-        elif answer.mark == before.mark:
-            outcome.unchanged += 1
-        else:
-            outcome.changed += 1
 
 
 def _warnings(batch: Import, reviews: Reviews, outcome: Imported) -> list[str]:

@@ -3,15 +3,16 @@
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
 
 from belcb.items import LABELS, digest
 from belcb.recipes import Recipe
 from belcb.review import form
-from belcb.review.records import UNCLEAR_VOTE, Mark, Sheet, SheetItem
+from belcb.review.records import UNCLEAR_VOTE, Mark, ReviewAnswer, Sheet, SheetItem
 from belcb.scale import SCALE
 from belcb.templates import html_templates
 
@@ -19,11 +20,11 @@ from belcb.templates import html_templates
 MAX_TEXT, MAX_COMMENT = 3_900, 500
 
 _WEB = Path(__file__).parent / "web"
-# What the buttons stand for in each format of a text: 1 has labels, and 2 has ratings.
-_CHOICES: dict[int, Sequence[str | int]] = {
-    1: ("", *LABELS, UNCLEAR_VOTE),
-    2: ("", *reversed(SCALE), UNCLEAR_VOTE),
-}
+_SCRIPTS = ("device.js", "hand-in.js", "page.js")
+_FORMAT_VERSION = 2
+# What the buttons stand for, by their numbers.
+_LABELS: Sequence[str | int] = ("", *LABELS, UNCLEAR_VOTE)
+_RATINGS: Sequence[str | int] = ("", *reversed(SCALE), UNCLEAR_VOTE)
 # Only Latin letters and digits carry meaning, so wrapping, quoting and encoding change nothing.
 _GAP = r"[\W_]*"
 _MARKER = re.compile(
@@ -33,28 +34,42 @@ _MARKER = re.compile(
 
 
 class HandIn(BaseModel):
-    """One text from a page: the answers from place `first` on, as web/page.js writes them.
+    """One person's answers to one page from place `first` on, as web/hand-in.js writes them.
 
     A digit of `marks`, in base 36, is the button's number or 0. If the item was called unnatural,
-    it is raised by one more than the number of buttons.
+    it is raised by one more than the number of buttons. `revision` is the time of the page's last
+    change, in milliseconds since 1970, and `ages` say how long before it each answer was given.
+    Format 1 has no times: its `revision` counts the changes.
     """
 
-    format_version: int = Field(ge=1, le=2)
+    format_version: int = Field(ge=1, le=_FORMAT_VERSION)
     page: str = Field(pattern=r"^[0-9a-f]{12}$")
+    rated: bool = False
     reviewer: str = Field(pattern=r"^[0-9a-f]{8}$")
     revision: int = Field(ge=1)
     part: int = Field(ge=1)
     parts: int = Field(ge=1)
     first: int = Field(ge=0)
     marks: str = Field(pattern=r"^[0-9a-h]+$")
+    ages: list[NonNegativeInt | None] = []
     comments: dict[int, Annotated[str, Field(max_length=MAX_COMMENT)]]
 
-    def by_place(self) -> Iterator[tuple[int, Mark]]:
-        choices = _CHOICES[self.format_version]
-        for place, digit in enumerate(self.marks, self.first):
+    @model_validator(mode="after")
+    def _has_an_age_for_each_mark(self) -> Self:
+        if self.format_version > 1 and len(self.ages) != len(self.marks):
+            raise ValueError("ages and marks differ in number")
+        return self
+
+    def answers(self, sheet: Sheet) -> Iterator[tuple[int, ReviewAnswer]]:
+        """Each answer with its place on the page."""
+        choices = _RATINGS if self.rated else _LABELS
+        for place, (digit, age) in enumerate(zip_longest(self.marks, self.ages), self.first):
             unnatural, button = divmod(int(digit, 36), len(choices))
             comment = self.comments.get(place, "")
-            yield place, Mark.of(choices[button], False if unnatural else None, comment)
+            mark = Mark.of(choices[button], False if unnatural else None, comment)
+            key = self.reviewer, sheet.key, sheet.entries[place].id
+            time = 0 if age is None else self.revision - age
+            yield place, ReviewAnswer(*key, mark, revision=self.revision, time=time)
 
 
 def page_id(entries: Sequence[SheetItem], *, is_random: bool) -> str:
@@ -63,7 +78,8 @@ def page_id(entries: Sequence[SheetItem], *, is_random: bool) -> str:
 
 
 def to_html(sheet: Sheet, recipe: Recipe) -> bytes:
-    style, script = ((_WEB / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    style = (_WEB / "page.css").read_text("utf-8")
+    script = "\n".join((_WEB / name).read_text("utf-8") for name in _SCRIPTS)
     task = form.task(recipe)
     items = [{"premise": e.premise, "hypothesis": e.hypothesis} for e in sheet.entries]
     page = (
@@ -78,7 +94,10 @@ def to_html(sheet: Sheet, recipe: Recipe) -> bytes:
             max_comment=MAX_COMMENT,
             data={
                 "page": sheet.page,
-                "format": 2 if recipe.raters else 1,
+                "format": _FORMAT_VERSION,
+                "task": digest(task.practice)[:8],
+                "rated": bool(recipe.raters),
+                "buttons": len(task.labels),
                 "maxText": MAX_TEXT,
                 "practice": task.practice,
                 "items": items,

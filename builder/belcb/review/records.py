@@ -63,7 +63,8 @@ class ReviewAnswer:
     """A reviewer's mark on a row of a sheet, whose id is empty if the item was never exported.
 
     `edited` means that the returned text was not the item's. An answer from a page has its
-    browser's code as `reviewer`, and a `revision` that grows with every change made there.
+    person's code as `reviewer`, and a `revision` that grows with every change made on that page.
+    `time` is when it was given, in milliseconds since 1970, or 0 if that is not known.
     """
 
     reviewer: str
@@ -72,10 +73,15 @@ class ReviewAnswer:
     mark: Mark
     edited: bool = False
     revision: int = 0
+    time: int = 0
 
     @property
     def key(self) -> tuple[str, str, str]:
         return self.reviewer, self.sheet_id, self.item_id
+
+    @property
+    def is_vote(self) -> bool:
+        return self.mark.is_vote and not self.edited
 
 
 class Sheet(BaseModel):
@@ -104,7 +110,7 @@ class Sheet(BaseModel):
 class Import(BaseModel):
     """The answers that one import added, changed or withdrew. It is never rewritten.
 
-    A withdrawal has no file. `code` is that of the browser whose answers were given the `name`.
+    A withdrawal has no file. `code` is that of the person on a page who was given the `name`.
     """
 
     kind: ClassVar[str] = "review-import"
@@ -142,11 +148,7 @@ class Reviews:
         self.sheets, imports = self._load(Sheet), self._load(Import)
         self.imports, self._salt = list(imports.values()), next(iter(imports), "")
         self.corrections = list(self._load(Correction).values())
-        self.names = {batch.code: batch.name for batch in self.imports if batch.code}
-        self.answers: dict[tuple[str, str, str], ReviewAnswer] = {}
-        for a in (answer for batch in self.imports for answer in batch.answers):
-            self.answers.pop(a.key, None)
-            self.answers[a.key] = replace(a, reviewer=self.names.get(a.reviewer, a.reviewer))
+        self.names, self.answers = names_of(self.imports), last_answers(self.imports)
         usable = [c for c in pool.candidates if not c.drop_reason]
         ratings = {c.group.id: c.rating for c in usable}
         self.items = sheet_items((c.group for c in usable), ratings)
@@ -199,10 +201,35 @@ def sheet_items(
     return found
 
 
+def names_of(imports: Iterable[Import]) -> dict[str, str]:
+    """The names that were given to codes."""
+    return {batch.code: batch.name for batch in imports if batch.code}
+
+
+def last_answers(imports: Sequence[Import]) -> dict[tuple[str, str, str], ReviewAnswer]:
+    """Each row's last recorded answer, in the order of import, under its reviewer's name."""
+    names, answers = names_of(imports), dict[tuple[str, str, str], ReviewAnswer]()
+    for answer in (answer for batch in imports for answer in batch.answers):
+        answers.pop(answer.key, None)
+        answers[answer.key] = replace(answer, reviewer=names.get(answer.reviewer, answer.reviewer))
+    return answers
+
+
+def latest_votes(answers: Iterable[ReviewAnswer]) -> dict[tuple[str, str], ReviewAnswer]:
+    """By reviewer and item, the one answer that counts: the latest, on whichever sheet or device.
+
+    Where one of two answers has no time, the one imported later is the later.
+    """
+    votes: dict[tuple[str, str], ReviewAnswer] = {}
+    for answer in (answer for answer in answers if answer.is_vote):
+        standing = votes.get((answer.reviewer, answer.item_id))
+        if not (standing and 0 < answer.time < standing.time):
+            votes[answer.reviewer, answer.item_id] = answer
+    return votes
+
+
 def votes_by_item(answers: Iterable[ReviewAnswer]) -> dict[str, dict[str, Mark]]:
-    """One vote for each item and reviewer: the latest, on whichever sheet."""
     votes: dict[str, dict[str, Mark]] = {}
-    for answer in answers:
-        if answer.mark.is_vote and not answer.edited:
-            votes.setdefault(answer.item_id, {})[answer.reviewer] = answer.mark
+    for (reviewer, item), answer in latest_votes(answers).items():
+        votes.setdefault(item, {})[reviewer] = answer.mark
     return votes

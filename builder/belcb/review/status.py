@@ -23,8 +23,10 @@ from belcb.review.records import (
     Correction,
     Import,
     Mark,
+    ReviewAnswer,
     Reviews,
     SheetItem,
+    latest_votes,
     open_reviews,
     votes_by_item,
 )
@@ -300,7 +302,15 @@ def _by_reviewer(reviews: Reviews, *, with_names: bool) -> list[dict[str, Any]]:
 
 
 def _details(reviews: Reviews, decided: Rulings) -> list[dict[str, Any]]:
-    """Every standing answer, with its reviewer and comment: for the maintainer's eyes only."""
+    """Every standing answer, with its reviewer and comment: for the maintainer's eyes only.
+
+    An answer that its reviewer has since `replaced` is listed only for the sake of its comment.
+    """
+    latest = latest_votes(reviews.answers.values())
+
+    def is_replaced(answer: ReviewAnswer) -> bool:
+        return answer.is_vote and answer is not latest[answer.reviewer, answer.item_id]
+
     known = {e.id: e for sheet in reviews.sheets.values() for e in sheet.entries} | reviews.items
     return [
         {
@@ -310,9 +320,10 @@ def _details(reviews: Reviews, decided: Rulings) -> list[dict[str, Any]]:
             "item_rating": known[a.item_id].rating,
             "status": decided.status.get(a.item_id, "none"),
             "set_aside": a.edited or a.item_id not in reviews.items,
+            "replaced": is_replaced(a),
             "reviewer": a.reviewer,
             **asdict(a.mark),
         }
         for a in sorted(reviews.answers.values(), key=lambda answer: answer.item_id)
-        if a.mark != Mark() and a.item_id in known
+        if a.mark != Mark() and a.item_id in known and (a.mark.comment or not is_replaced(a))
     ]

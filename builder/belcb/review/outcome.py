@@ -1,0 +1,95 @@
+"""What an import comes to: which of its answers count, and why the others do not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from belcb.review.records import Import, ReviewAnswer, Reviews, last_answers, latest_votes, names_of
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A sheet, or one person's texts: what is to be recorded, and every answer with its place."""
+
+    batch: Import
+    answers: Sequence[tuple[str, ReviewAnswer]]
+
+
+@dataclass
+class Imported:
+    """`answers` count, once for each person and item: the `new`, `changed` and `unchanged` ones.
+
+    `blank` rows and `skipped` annotations hold no vote. `codes` are those of the pages' reviewers.
+    The other lists name rows and texts, each with its cause. An answer is `replaced` if the same
+    person gave another one later.
+    """
+
+    answers: int = 0
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    withdrawn: int = 0
+    blank: int = 0
+    skipped: int = 0
+    codes: list[str] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def tally(self, offers: Sequence[Offer], reviews: Reviews) -> None:
+        """Compare each offered vote with the one that counts before the import, and after it."""
+        batches = [offer.batch for offer in offers]
+        renamings = [batch.model_copy(update={"answers": []}) for batch in batches]
+        before = latest_votes(last_answers([*reviews.imports, *renamings]).values())
+        rows = last_answers([*reviews.imports, *batches])
+        after, names = latest_votes(rows.values()), names_of([*reviews.imports, *batches])
+
+        seen, unordered = set(), set()
+        for where, answer in (entry for offer in offers for entry in offer.answers):
+            key = names.get(answer.reviewer, answer.reviewer), answer.item_id
+            if not answer.mark.is_vote or (key, answer.mark, answer.edited) in seen:
+                continue
+            seen.add((key, answer.mark, answer.edited))
+            earlier, standing = before.get(key), after.get(key)
+            if answer.edited:
+                self.set_aside.append(f"{where}: the text in the file is not the item's")
+            elif answer.item_id not in reviews.items:
+                self.set_aside.append(f"{where}: the item has changed or gone since the export")
+            elif standing and standing.mark == answer.mark:
+                self._count(answer, earlier)
+            elif _rivals(answer, rows[answer.key]):
+                self.set_aside.append(
+                    f"{where}: another text with this code, as recent as this one, has another "
+                    "answer. Two people may have shared the page"
+                )
+            else:
+                self.replaced.append(f"{where}: this person answered otherwise later")
+            if any(_unordered(other, standing) for other in (answer, earlier)):
+                unordered.add(key)
+        if unordered:
+            self.warnings.append(
+                "Items that one person answered differently in two places, at unknown times: "
+                f"{len(unordered)}. The answer imported last counts."
+            )
+
+    def _count(self, answer: ReviewAnswer, earlier: ReviewAnswer | None) -> None:
+        self.answers += 1
+        if earlier is None:
+            self.new += 1
+        elif answer.mark == earlier.mark:
+            self.unchanged += 1
+        else:
+            self.changed += 1
+
+
+def _rivals(answer: ReviewAnswer, recorded: ReviewAnswer) -> bool:
+    """Whether two texts say different things of one moment on one page."""
+    return answer.revision == recorded.revision > 0 and answer.mark != recorded.mark
+
+
+def _unordered(first: ReviewAnswer | None, second: ReviewAnswer | None) -> bool:
+    """Whether they differ, on two sheets or pages, and nothing says which was given first."""
+    if first is None or second is None or not first.is_vote:
+        return False
+    differ = first.sheet_id != second.sheet_id and first.mark != second.mark
+    return differ and not (first.time and second.time)
