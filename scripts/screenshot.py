@@ -12,8 +12,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 SCREENS = {"laptop": {"width": 1200, "height": 800}, "phone": {"width": 390, "height": 844}}
-SECTIONS = ("top", "overview", "board", "plot", "tiers", "twin1", "twin2", "twin3", "beyond")
-SECTIONS += ("gaps", "slices", "confusion", "runs", "items", "about", "submit")
+SECTIONS = ("top", "score", "example", "overview", "board", "plot", "tiers", "twin1", "twin2")
+SECTIONS += ("twin3", "beyond", "gaps", "slices", "confusion", "runs", "items", "about", "submit")
 
 
 def main() -> None:

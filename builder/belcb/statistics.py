@@ -35,6 +35,10 @@ class Estimate:
 class Difference(Estimate):
     p_value: float | None = None
 
+    def __neg__(self) -> "Difference":
+        low, high = (end and -end for end in (self.ci95_high, self.ci95_low))
+        return Difference(self.value and -self.value, self.n, self.stderr, low, high, self.p_value)
+
 
 @dataclass(frozen=True)
 class Correlation(Estimate):

@@ -8,7 +8,6 @@ from belcb.dataset import Provenance, Reading, option_labels
 from belcb.errors import UserError
 from belcb.evaluation.roster import load_roster
 from belcb.options import Setup
-from belcb.recipes import recipe_of
 from belcb.results import read_results
 from belcb.submit.tables import Tables
 from support.data import synthetic_dataset
@@ -72,7 +71,7 @@ def test_runs_that_are_not_plain_say_so(dataset):
         "tuned [based on FacebookAI/xlm-roberta-base, fine-tuned on XNLI]",
     ]
     assert titles(board.baselines) == ["m [premise-blind]", "Majority label"]
-    assert "XLM-R-base" not in [model.name for model in board.not_run]
+    assert "FacebookAI/xlm-roberta-base" not in [model.name for model in board.not_run]
 
 
 def test_a_run_counts_once(dataset):
@@ -138,7 +137,10 @@ def test_a_blind_reading_is_a_baseline_on_the_test_rows_it_covers(dataset):
         Reading(reader="sighted", with_premise=True, labels=labels),
     ]
     (board,) = boards(dataset, [result_of(dataset, "m", truth(dataset))])
-    assert titles(board.baselines) == ["blind [premise-blind, 30 of 120 items]", "Majority label"]
+    assert titles(board.baselines) == [
+        "Model reader, premise-blind [30 of 120 items]",
+        "Majority label",
+    ]
     assert board.baselines[0].scores.accuracy.value == 0.4
 
 
@@ -194,7 +196,7 @@ def test_tiers(dataset, model, fields, tier):
     assert board.models[0].tier == tier
 
 
-def test_roster_models_stay_listed_until_they_themselves_are_run(dataset):
+def test_the_models_still_to_run_are_those_that_can_be_run_and_have_not_been(dataset):
     right = truth(dataset)
     results = [
         result_of(dataset, "google/gemma-2-2b-it", right),
@@ -202,8 +204,11 @@ def test_roster_models_stay_listed_until_they_themselves_are_run(dataset):
         result_of(dataset, "bigscience/mt0-base", right),
     ]
     notes = {model.name: model.note for model in boards(dataset, results)[0].not_run}
-    assert set(notes) == {model.name for model in load_roster()} - {"Gemma-2-2B"}
-    assert "bigscience/mt0-base is on the board in its place" in notes["mT5-base"]
+    runnable = {model.runs_as for model in load_roster()} - {None}
+    done = {"google/gemma-2-2b-it", "bigscience/mt0-base"}
+    assert set(notes) == runnable - done | {"FacebookAI/xlm-roberta-base"}
+    assert notes["google/gemma-2-9b-it"] == "Gated."
+    assert notes["FacebookAI/xlm-roberta-base"] == "Needs fine-tuning."
 
 
 def test_the_table_has_oz_evals_columns_first():
@@ -313,7 +318,8 @@ def test_an_ablated_reading_is_a_baseline_named_by_the_recipe():
         Reading(reader="r", with_premise=True, ablated=True, labels=labels)
     ]
     (board,) = boards(words, [result_of(words, "m", truth(words))])
-    assert titles(board.baselines) == [f"r [{recipe_of(words).ablation.title}]", "Majority label"]
+    assert titles(board.baselines) == ["Model reader, the key masked", "Majority label"]
+    assert board.baselines[0].method == "recorded reading by r"
 
 
 def test_people_are_a_baseline_only_where_they_reviewed_a_random_sample(dataset):

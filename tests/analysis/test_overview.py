@@ -6,8 +6,9 @@ import pytest
 
 import belcb
 from belcb.analysis.gather import gather
+from belcb.analysis.headline import core_scores
 from belcb.analysis.overview import editions, overview, twin_section
-from belcb.analysis.summary_text import comparison
+from belcb.analysis.summary_text import comparison, plain_edition
 from belcb.audit import audit
 from belcb.loading import load_dataset
 from belcb.options import Setup
@@ -55,9 +56,12 @@ def test_the_gap_is_paired_on_the_shared_items_and_given_on_clean_premises_too(d
     [(board, gaps)] = edition.twin_gaps.items()
     plot, table = twin_section(board, gaps)
     row = dict(zip(table.header, *table.rows, strict=True))
-    assert (row["Gap"], row["p"], row["Items"]) == (expected, expected.p_value, 54)
-    assert row["Gap on clean premises"].value == found.clean.difference
-    assert (list(plot.series), plot.at("m")) == (["Belarusian", "English"], [36 / 54, 1])
+    assert (row["Loss"], row["p"], row["Items"]) == (expected, expected.p_value, 54)
+    assert row["Loss on clean premises"].value == found.clean.difference
+    assert {name: score.value for name, score in plot.at("m").items()} == {
+        "Belarusian": 36 / 54,
+        "English": 1,
+    }
 
 
 @pytest.mark.parametrize(
@@ -135,9 +139,28 @@ def test_the_overviews_gap_is_that_on_core_in_every_row():
     twin = load_dataset("core:en").test
     right = [said[row["original_id"]] == row["label"] for row in twin]
     expected = paired([1] * len(twin), right, [row["article_id"] for row in twin])
-    assert (rows["whole"]["Gap to English"], expected.n) == (expected, 900)
-    assert (rows["half"]["core"], rows["half"]["Gap to English"]) == (None, None)
+    assert (rows["whole"]["Loss against English"], expected.n) == (expected, 900)
+    assert (rows["half"]["core"], rows["half"]["Loss against English"]) == (None, None)
     assert "commitment" not in rows["whole"]
+
+
+def test_the_loss_in_lacinka_is_positive_wherever_it_is_shown():
+    results = on_core("m", 1, ("words", "frames"))
+    results += [made_up(load_dataset(f"{name}:be-latn"), "m", 0.4) for name in ("words", "frames")]
+    found = editions(gather(results)[0])
+    said = {p.id: p.label for result in results[2:] for p in result.predictions}
+    rows = load_dataset("core:be-latn").test
+    right = [said[row["id"]] == row["label"] for row in rows]
+    expected = paired([1] * len(rows), right, [row["article_id"] for row in rows])
+    [(twin, gaps)] = found[0].twin_gaps.items()
+    shown = [
+        rows_of(overview(found))["m"]["Loss in Łacinka"],
+        rows_of(core_scores(found))["m"]["Loss in Łacinka"],
+        rows_of(twin_section(twin, gaps)[1])["m"]["Loss"],
+    ]
+    assert [vars(loss) for loss in shown] == [pytest.approx(vars(expected))] * 3
+    assert gaps[0].difference.value == -expected.value < 0
+    assert "Accuracy on core less accuracy on core:be-latn." in plain_edition(found[0])
 
 
 def test_the_overview_shows_what_a_score_must_beat():

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -12,103 +11,60 @@ from playwright.sync_api import expect
 from belcb.analysis.report import report_on
 from belcb.dataset import KNOWN_TAGS
 from belcb.loading import load_dataset
-from belcb.paths import Workspace
-from belcb.publishing.folder import write_dataset
 from support.data import on_disk, synthetic_dataset
-from support.scored import (
-    HOSTILE,
-    answers_of,
-    commitment_dataset,
-    hostile_workspace,
-    result_of,
-    truth,
-)
+from support.readers import COMMITMENT, DATASET, address, open_all, order, place
+from support.scored import HOSTILE, answers_of, hostile_workspace, result_of, truth
 
 pytestmark = pytest.mark.browser
 
-DATASET, COMMITMENT = synthetic_dataset(24), commitment_dataset()
 SCRIPT = Path(__file__).parents[2] / "scripts" / "screenshot.py"
-
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    """Three models that miss the last 2, 9 and 30 items, and a second dataset."""
-    workspace, right = Workspace(tmp_path_factory.mktemp("page")), truth(DATASET)
-    write_dataset(DATASET, workspace.dataset)
-    write_dataset(COMMITMENT, workspace.root / "other")
-    for name, misses, parameters in (("best", 2, 10**8), ("big", 9, 10**10), ("awful", 30, 10**8)):
-        labels = right[:-misses] + [None] * misses
-        run = {"parameters": parameters, "warnings": [f"{name} was warned"] * (name != "big")}
-        result_of(DATASET, name, labels, run=run).save(workspace.results)
-    result_of(COMMITMENT, "best", truth(COMMITMENT)).save(workspace.results)
-    return report_on(workspace.root, datasets=[str(workspace.root / "other")]).html
-
-
-@pytest.fixture(scope="module")
-def editions(tmp_path_factory):
-    """Made-up answers on shipped editions: a listed model, a constant one, and one's own best."""
-    workspace = Workspace(tmp_path_factory.mktemp("editions"))
-    datasets = [load_dataset(name) for name in ("commitment", "words", "words:en")]
-    for dataset in datasets:
-        sure = [0.8] * len(dataset.test)
-        weak = [
-            None if row["operator"] == "modal" else label
-            for row, label in zip(dataset.test, answers_of(dataset, 0.5), strict=True)
-        ]
-        result_of(dataset, "google/gemma-2-2b-it", weak).save(workspace.results)
-        result_of(dataset, "org/own", answers_of(dataset, 0.9), confidence=sure).save(
-            workspace.results
-        )
-        result_of(dataset, "org/same", ["neutral"] * len(sure)).save(workspace.results)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("belcb.analysis.report.export", lambda *_: [])
-        return report_on(workspace.root, datasets=on_disk(workspace.root, *datasets)).html
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page offline, and fails the test on a script error or a request for another file."""
-    faults, pages = [], []
-
-    def open_page(path, address="", width=1200, **options):
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda r: r.url.startswith(path.as_uri()) or faults.append(r.url))
-        page.goto(path.as_uri() + address)
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert faults == []
-
-
-def place(page, name):
-    return page.locator(f'[id="{name}"]')
-
-
-def order(page):
-    return page.locator(".board:visible .leaderboard tr[data-tier] .name").all_inner_texts()
-
-
-def address(page):
-    path, _, query = urlsplit(page.url).fragment.partition("?")
-    return path, {name: value for name, [value] in parse_qs(query).items()}
-
-
-def open_all(page):
-    page.wait_for_selector(".board:visible .item")
-    page.evaluate("document.querySelectorAll('details').forEach((box) => { box.open = true; })")
 
 
 @pytest.mark.parametrize("width", [390, 1200])
 def test_the_first_screen_says_what_is_measured_and_whose_the_labels_are(visit, editions, width):
     page = visit(editions, width=width)
-    for text in ("understand Belarusian", "акрамя ложка", "chance is 33.3%", "A model wrote this"):
+    for text in (
+        "understand Belarusian",
+        "follows from a short text",
+        "chance is 33.3%",
+        "A model wrote this",
+    ):
         expect(page.locator("header").get_by_text(text)).to_be_in_viewport(ratio=1)
     expect(page.locator("header")).to_contain_text("No native speaker has checked them yet.")
+
+
+@pytest.mark.parametrize(("width", "rows"), [(390, 1), (1200, 2)])
+def test_the_page_opens_on_the_score_beside_english_and_lacinka(visit, core, width, rows):
+    page = visit(core, width=width)
+    picture = place(page, "/score")
+    for name in ("Belarusian CB score", "chance 33.3", "shortcuts 58.8"):
+        expect(picture.get_by_text(name, exact=True)).to_be_in_viewport(ratio=0.99)
+    lanes = picture.get_by_role("img")
+    expect(lanes.nth(3 * rows - 1)).to_be_in_viewport(ratio=1)
+    for at, (language, board) in enumerate(
+        [("Belarusian", "core"), ("English", "core-en"), ("Łacinka", "core-be-latn")]
+    ):
+        cell = page.locator(f"#{board} .main").first.text_content().strip()
+        score, low, high = re.findall(r"\d+\.\d", cell)
+        expect(lanes.nth(at)).to_have_accessible_name(f"{language}: {score} ({low} to {high})")
+
+
+def test_the_overview_gives_both_losses_in_plain_words_with_one_sign(visit, core):
+    overview = place(visit(core), "/overview")
+    titles = overview.locator("thead th").all_inner_texts()
+    cells = overview.locator("tr", has_text="inference-one").locator("th, td").all_inner_texts()
+    row = dict(zip(titles, cells, strict=True))
+    assert [row[title][0] for title in ("Loss against English", "Loss in Łacinka")] == ["+", "+"]
+    expect(overview).to_contain_text("lower it scores on core in the Latin alphabet")
+
+
+@pytest.mark.parametrize("board", ["core", "core-be-latn", "words", "frames-en"])
+def test_above_its_credits_a_board_has_no_internal_word(visit, core, board):
+    page = visit(core, f"#{board}")
+    open_all(page)
+    page.evaluate("document.querySelectorAll('.about, .groups, .note').forEach((e) => e.remove())")
+    text = page.locator("body").inner_text()
+    assert re.findall(r"(?i)twin|gap on|inference-head|exchange:|:be-latn|:en\b", text) == []
 
 
 def test_the_first_screen_claims_nothing_false_of_a_users_two_label_table(visit, tmp_path):
@@ -122,30 +78,18 @@ def test_the_first_screen_claims_nothing_false_of_a_users_two_label_table(visit,
     expect(header).not_to_contain_text("No native speaker")
 
 
-def test_the_page_says_how_to_submit_and_which_models_are_still_to_run(visit, editions):
+def test_the_page_says_how_to_submit_and_which_models_are_still_to_run(visit, editions, core):
     page = visit(editions)
     page.locator("header").get_by_role("link", name="Add a model").click()
     submit = place(page, "/submit")
-    expect(submit.get_by_text("belcb submit out")).to_be_in_viewport()
-    expect(submit).to_contain_text("Llama-3.1-8B-Instruct")
-    expect(submit).not_to_contain_text("Gemma-2-2B")
-
-
-def test_the_switch_keeps_the_place_and_the_address_keeps_the_language(visit, editions):
-    page = visit(editions, "#commitment/items?operator=modal", 390)
-    status = place(page, "commitment/items").get_by_role("status")
-    expect(status).to_contain_text("items match")
-    english = page.locator("body").inner_text()
-    page.locator(".bar:visible").get_by_role("button", name="Па-беларуску").click()
-    expect(status).to_contain_text("Знойдзена заданняў")
-    expect(status).to_be_in_viewport()
-    page.locator(".bar:visible").get_by_role("link", name="Рэйтынг").click()
-    assert address(page) == ("commitment/board", {"operator": "modal", "lang": "be"})
-    page.reload()
-    expect(page.locator("html")).to_have_attribute("lang", "be")
-    page.locator(".bar:visible").get_by_role("button", name="In English").click()
-    expect(status).to_contain_text("items match")
-    assert page.locator("body").inner_text() == english
+    expect(
+        submit.get_by_text("pip install . belcb eval MODEL belcb submit out")
+    ).to_be_in_viewport()
+    expect(place(visit(core), "/submit")).to_contain_text("960 short items")
+    planned = submit.get_by_role("listitem").all_inner_texts()
+    expect(submit.get_by_role("heading", name=f"still to run: {len(planned)}")).to_be_visible()
+    assert "meta-llama/Llama-3.1-8B-Instruct Gated." in planned
+    assert not re.search("gemma-2-2b|never existed|retired|3.5 Opus", " ".join(planned), re.I)
 
 
 @pytest.mark.parametrize("edition", ["commitment", "words", "words-en"])
@@ -159,52 +103,72 @@ def test_in_belarusian_no_english_sentence_is_left(visit, editions, edition):
     assert not re.search(r"Model|Accuracy|entailment|chance|negation|Tier", text)
 
 
-def test_the_address_holds_the_edition_the_filters_and_the_item(visit, editions):
-    page = visit(editions)
-    page.locator(".editions:visible").get_by_role("link", name="words").click()
-    explorer = place(page, "words/items")
-    expect(explorer.get_by_role("status")).to_have_text("600 of 600 items match.")
-    explorer.locator("[name=model]").select_option("google/gemma-2-2b-it")
-    explorer.locator("[name=show]").select_option("wrong")
-    explorer.get_by_role("searchbox").fill("а")
-    filters = {"model": "google/gemma-2-2b-it", "show": "wrong", "text": "а"}
-    assert address(page) == ("words/items", filters)
-    explorer.get_by_role("button", name="Show more").click()
-    link = explorer.locator(".group").nth(14).locator(".match a").first
-    item, found = link.inner_text(), explorer.get_by_role("status").inner_text()
-    link.click()
-    assert address(page) == ("words/items", filters | {"item": item})
-    shared = visit(editions, "#" + urlsplit(page.url).fragment)
-    page.reload()
-    for opened in (page, shared):
-        expect(opened.locator(f"#words [data-id={item}]")).to_be_in_viewport()
-        expect(opened.locator("#words .count")).to_have_text(found)
-        expect(opened.locator("#words [name=model]")).to_have_value(filters["model"])
-
-
-def test_the_address_follows_the_scrolling_and_back_returns(visit, editions):
-    page = visit(editions, "#words")
-    item = page.locator("#words .item").nth(20)
-    item.evaluate("(item) => item.scrollIntoView()")
-    page.wait_for_url(re.compile("#words/items.item="))
-    page.reload()
-    expect(item).to_be_in_viewport()
-    page.locator(".bar:visible").get_by_role("link", name="Leaderboard").click()
-    expect(item).not_to_be_in_viewport()
-    page.go_back()
-    expect(item).to_be_in_viewport()
-
-
-@pytest.mark.parametrize("wrong", ["#b7", "#%", "#words/none?model=x&show=constructor&item=%22"])
-def test_an_address_that_names_nothing_still_shows_a_board(visit, editions, wrong):
-    page = visit(editions, wrong)
-    expect(page.locator(".count:visible")).to_have_text(re.compile(r"^(\d+) of \1 items match.$"))
-
-
 def test_choosing_a_model_keeps_the_others_answers_in_view(visit, report):
     page = visit(report, "#synthetic/items?model=awful&show=wrong")
     answers = page.locator(".match").first.locator(".answers li:visible")
     expect(answers).to_have_text([re.compile(x) for x in ("✗.*awful", "✓.*best", "✓.*big")])
+
+
+@pytest.mark.parametrize("language", ["en", "be"])
+@pytest.mark.parametrize("typed", ["няма", "none", "адмаўленне", "gca9d342", "i0a3174b"])
+def test_every_match_shows_what_matched(visit, core, language, typed):
+    page = visit(core, f"#frames/items?text={typed}&lang={language}")
+    expect(page.locator("#frames .count")).to_contain_text("360")
+    while (more := page.locator("#frames .more")).is_visible():
+        more.dispatch_event("click")
+    unmarked = """(items) => items.filter((item) =>
+      !item.querySelector("mark") &&
+      !item.closest(".shared").firstChild.querySelector("mark") &&
+      !item.closest(".group").firstChild.querySelector("mark")).length"""
+    matches = page.locator("#frames .match")
+    assert matches.evaluate_all(unmarked) == 0
+    if (typed, language) == ("няма", "en"):
+        rows = load_dataset("frames").test
+        holding = [row for row in rows if "няма" in (row["premise"] + row["hypothesis"]).lower()]
+        assert matches.count() == len(holding) > 0
+
+
+def test_chosen_filters_are_readable_and_can_be_cleared(visit, core):
+    page = visit(core, "#frames/items?show=wrong&operator=modal&text=што", 1280)
+    explorer = place(page, "frames/items")
+    explorer.locator("[name=model]").select_option(index=2)
+    too_narrow = """(lists) => lists.filter((list) => {
+      const free = list.cloneNode(true);
+      document.body.append(free);
+      free.style.fontSize = getComputedStyle(list).fontSize;
+      return free.offsetWidth > list.offsetWidth + 1;
+    }).map((list) => list.name)"""
+    assert explorer.locator("select").evaluate_all(too_narrow) == []
+    chosen = explorer.locator(".chosen-filters button")
+    expect(chosen).to_contain_text(["што", "inference-two", "Answered wrongly", "modal", "Clear"])
+    explorer.get_by_role("button", name="Answered wrongly").click()
+    assert set(address(page)[1]) == {"text", "model", "operator"}
+    explorer.get_by_role("button", name="Clear all").click()
+    expect(explorer.get_by_role("status")).to_have_text("360 of 360 items match.")
+    assert (address(page), chosen.count()) == (("frames/items", {}), 0)
+
+
+def test_a_skip_link_leads_from_any_item_to_the_editions(visit, core):
+    page = visit(core, "#words/items")
+    page.locator("#words .item a").nth(17).focus()
+    for _ in range(3):
+        page.keyboard.press("Tab")
+        if page.locator(".skip:focus").count():
+            break
+    expect(page.locator(":focus")).to_have_text("Skip to the editions")
+    expect(page.locator(":focus")).to_be_in_viewport(ratio=1)
+    page.keyboard.press("Enter")
+    expect(page.locator("#words")).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.locator(".editions :focus")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("language", ["en", "be"])
+def test_at_320_px_with_large_text_nothing_sticks_out(visit, core, language):
+    page = visit(core, f"#core/items?show=wrong&gone=1&lang={language}", 320)
+    page.add_style_tag(content="html { font-size: 150% }")
+    open_all(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
 def test_search_finds_tags(visit, editions):
@@ -304,7 +268,7 @@ def test_the_edition_and_the_section_links_stay_in_view(visit, editions, width):
     page = visit(editions, "#words-en", width)
     page.locator("#words-en .item").last.scroll_into_view_if_needed()
     bar = page.locator(".bar:visible")
-    for name in ("words:en", "Leaderboard", "Slices"):
+    for name in ("words in English", "Leaderboard", "Slices"):
         expect(bar.get_by_role("link", name=name)).to_be_in_viewport(ratio=1)
     depth = page.evaluate("scrollY")
     bar.get_by_role("link", name="Slices").focus()
@@ -374,10 +338,12 @@ def test_a_phone_shows_the_overview_and_accuracy_without_scrolling_sideways(
 def test_the_plot_puts_scores_and_chance_where_they_belong(visit, report):
     page = visit(report)
     track = page.locator("#synthetic .line:not(.axis) .track").first.bounding_box()
-    for selector, value in ((".dot", 70 / 72), (".chance", 1 / 3)):
-        box = page.locator(f"#synthetic {selector}").first.bounding_box()
-        place = (box["x"] + box["width"] / 2 - track["x"]) / track["width"]
-        assert place == pytest.approx(value, abs=0.005)
+    box = page.locator("#synthetic .dot").first.bounding_box()
+    line = page.locator("#synthetic .line:not(.axis) .track").first.evaluate(
+        "(track) => parseFloat(getComputedStyle(track, '::before').left)"
+    )
+    places = [x / track["width"] for x in (box["x"] + box["width"] / 2 - track["x"], line)]
+    assert places == pytest.approx([70 / 72, 1 / 3], abs=0.005)
 
 
 def test_gaps_show_neighbours_or_one_models_pairs(visit, report):

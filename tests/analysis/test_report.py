@@ -54,7 +54,7 @@ def test_a_workspace_gets_a_page_and_markdown(workspace):
     assert "|mine|_???_|1.0000|±|0.0000|" in text
     assert "|entailment|10|0|0|0|" in text
     assert "Expected calibration error 10.0 points" in text
-    assert "|Llama-3.1-8B-Instruct|Tier 2" in text
+    assert "|meta-llama/Llama-3.1-8B-Instruct|Tier 2" in text
 
 
 def test_the_same_results_give_the_same_page(workspace):

@@ -84,7 +84,7 @@ def test_the_overview_follows_core_and_its_english_twin(readme):
 
     assert "org/model" not in after("words", 1)
     assert "|org/model|100.0 (" in after("frames", 1)
-    assert "Gap to English" in after("core:en", 0)
+    assert "Loss against English" in after("core:en", 0)
     assert [path.parent.name for path in stored()] == ["frames", "frames-en", "words", "words-en"]
     belcb("submit", "--check", *HERE)
     stored()[0].unlink()

@@ -18,13 +18,15 @@ FRESH_READER = Phrase("Fresh model reader")
 
 @dataclass(frozen=True)
 class Baseline:
-    """Answers by row id. `kind` says how they were got, in the same words on every dataset."""
+    """Answers by row id. `name` says how they were got, in the same words on every dataset.
 
-    kind: str
+    `reader` is the model that gave them, if one did.
+    """
+
     name: str
     method: str
     labels: Mapping[str, Any]
-    tags: tuple[str, ...] = ()
+    reader: str = ""
 
     def on(self, rows: Sequence[Row], dataset: Dataset) -> Entry | None:
         """None if it answers none of the rows."""
@@ -34,8 +36,10 @@ class Baseline:
             if row["id"] in self.labels
             for label in [self.labels[row["id"]]]
         ]
-        setup = (*self.tags, *extent(answers, dataset))
-        return Entry(answers, dataset, self.name, self.method, True, setup) if answers else None
+        if not answers:
+            return None
+        setup = tuple(extent(answers, dataset))
+        return Entry(answers, dataset, self.name, self.method, True, setup, reader=self.reader)
 
     def hits(self, dataset: Dataset) -> int:
         return sum(self.labels.get(row["id"]) == row["label"] for row in dataset.test)
@@ -50,7 +54,7 @@ def shortcuts(dataset: Dataset) -> list[Baseline]:
         if not (best := best_of(shortcuts(part), part)):
             return []
         labels |= best.labels
-    return [Baseline(BEST_SHORTCUTS, BEST_SHORTCUTS, Phrase("recorded answers"), labels)]
+    return [Baseline(BEST_SHORTCUTS, Phrase("recorded answers"), labels)]
 
 
 def best_of(ways: Sequence[Baseline], dataset: Dataset) -> Baseline | None:
@@ -60,7 +64,7 @@ def best_of(ways: Sequence[Baseline], dataset: Dataset) -> Baseline | None:
 def majority(rows: Sequence[Row], dataset: Dataset) -> Baseline:
     name, (label, _) = Phrase("Majority label"), commonest(rows, dataset)
     method = Phrase("always {label}", label=Phrase(label))
-    return Baseline(name, name, method, {row["id"]: label for row in rows})
+    return Baseline(name, method, {row["id"]: label for row in rows})
 
 
 def fresh_reader(dataset: Dataset) -> Baseline:
@@ -71,7 +75,7 @@ def fresh_reader(dataset: Dataset) -> Baseline:
         if readings:
             largest = max(readings, key=len)
             labels.update(largest)
-    return Baseline(FRESH_READER, FRESH_READER, Phrase("recorded reading"), labels)
+    return Baseline(FRESH_READER, Phrase("recorded reading"), labels)
 
 
 def _blind_readings(dataset: Dataset) -> Iterator[Baseline]:
@@ -80,10 +84,15 @@ def _blind_readings(dataset: Dataset) -> Iterator[Baseline]:
     for reading in dataset.provenance.readings:
         if reading.ablated or not reading.with_premise:
             lack = ablated if reading.with_premise else Phrase("premise-blind")
-            kind = Phrase("Model reader, {lack}", lack=lack)
-            yield Baseline(
-                kind, reading.reader, Phrase("recorded reading"), reading.labels, (lack,)
-            )
+            name = Phrase("Model reader, {lack}", lack=lack)
+            yield Baseline(name, _how_read(reading.reader), reading.labels, reading.reader)
+
+
+def _how_read(reader: str) -> str:
+    """A name for exchange files is one that its user made up, and tells a reader nothing."""
+    if reader.startswith("exchange:"):
+        return Phrase("recorded reading")
+    return Phrase("recorded reading by {model}", model=reader)
 
 
 def _lookups(dataset: Dataset) -> Iterator[Baseline]:
@@ -96,4 +105,4 @@ def _lookups(dataset: Dataset) -> Iterator[Baseline]:
         predicted, _ = Lookup.of(probe)(rows, folds)
         labels = {row["id"]: label for row, label in zip(rows, predicted, strict=True)}
         name = Phrase(probe.title)
-        yield Baseline(name, name, Phrase("learnt on the other groups"), labels)
+        yield Baseline(name, Phrase("learnt on the other groups"), labels)

@@ -33,6 +33,7 @@ class Entry(Diagnosis):
     baseline: bool = False
     setup: tuple[str, ...] = ()
     result: Result | None = None
+    reader: str = ""  # The model behind a baseline.
 
     @cached_property
     def title(self) -> str:
@@ -60,7 +61,7 @@ class Entry(Diagnosis):
     @cached_property
     def marks(self) -> tuple[str, ...]:
         """The part that the model, or its family, had in making the data."""
-        names = model_info.aliases(self.result) if self.result else [self.name]
+        names = model_info.aliases(self.result) if self.result else [self.reader or self.name]
         return tuple(model_info.involvement(names, self.dataset.provenance))
 
     @cached_property

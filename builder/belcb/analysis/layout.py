@@ -7,6 +7,7 @@ from functools import cached_property
 
 from belcb.analysis import sections
 from belcb.analysis.entries import Entry
+from belcb.analysis.headline import score_plot
 from belcb.analysis.leaderboard import Board
 from belcb.analysis.overview import Edition, overview, twin_section
 from belcb.analysis.sections import MODEL, Plot, Table
@@ -39,7 +40,7 @@ class Layout:
 
     @cached_property
     def front(self) -> list[Section]:
-        return _alone(overview(self.editions))
+        return _alone(score_plot(self.editions), overview(self.editions))
 
     @cached_property
     def boards(self) -> dict[Board, list[Section]]:
@@ -68,8 +69,8 @@ class Layout:
         return list(parts.values())
 
 
-def _alone(table: Table | None) -> list[Section]:
-    return [Section(table.key, table.title, [table])] if table else []
+def _alone(*parts: Part | None) -> list[Section]:
+    return [Section(part.key, part.title, [part]) for part in parts if part]
 
 
 def _of_board(board: Board, edition: Edition) -> Iterator[Section]:

@@ -12,10 +12,12 @@ from belcb.dataset import Dataset, Row, Tag
 from belcb.evaluation.prompt import prompt_version
 from belcb.formatting import Phrase
 from belcb.loading.combined import is_core
+from belcb.loading.twins import LACINKA
 from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT
 from belcb.statistics import ALPHA, Difference, Estimate, holm, paired
 
 TRIAL = Phrase("This is a trial set. For the score: belcb eval MODEL --dataset core")
+LANGUAGES = {"en": Phrase("English"), "ru": Phrase("Russian"), LACINKA: Phrase("Łacinka")}
 DAGGER = "†"
 INVOLVEMENT = Phrase(
     "This model or its family wrote or validated the items, which favours it. Given the premise, "
@@ -56,8 +58,11 @@ class Board:
 
     @property
     def title(self) -> str:
-        name, count = self.dataset.name, len(self.rows)
-        name = Phrase("{name} (trial set)", name=name) if self.dataset.provenance.trial else name
+        name, count, about = self.dataset.name, len(self.rows), self.dataset.provenance
+        if about.original and about.language in LANGUAGES:
+            original = name.removesuffix(f":{about.language}")
+            name = Phrase("{name} in {language}", name=original, language=LANGUAGES[about.language])
+        name = Phrase("{name} (trial set)", name=name) if about.trial else name
         partial = Phrase("{name}, partial runs on {count} items", name=name, count=count)
         return partial if self.partial else name
 
@@ -90,7 +95,8 @@ class Board:
     def baselines(self) -> list[Entry]:
         blind = [entry for entry in self.runs if entry.baseline]
         ways = [*self.shortcuts, baselines.majority(self.rows, self.dataset)]
-        return _best_first([*blind, *filter(None, (w.on(self.rows, self.dataset) for w in ways))])
+        others = told_apart([*filter(None, (way.on(self.rows, self.dataset) for way in ways))])
+        return _best_first([*blind, *others])
 
     @cached_property
     def reader(self) -> Estimate | None:

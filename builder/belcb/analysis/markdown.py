@@ -60,6 +60,7 @@ def _section(section: Section, level: str) -> Iterator[str]:
             yield markdown_of(part)
         else:
             yield f"![{escape(part.title)}]({PLOTS}/{part.key}.svg)"
+            yield from filter(None, [escape(part.note)])
 
 
 def _in_oz_style(table: Table) -> str:

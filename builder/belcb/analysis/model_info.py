@@ -7,10 +7,11 @@ from functools import cache
 
 from belcb.dataset import Provenance
 from belcb.evaluation import roster
+from belcb.evaluation.methods import METHODS
 from belcb.formatting import Phrase
 from belcb.paths import HUB_REPO
 from belcb.providers.settings import PROVIDERS
-from belcb.results import HEAD, Result
+from belcb.results import CAUSAL, FUNCTION, HEAD, PREDICTIONS, TOP_LOGPROBS, WRITTEN_ANSWER, Result
 
 _PROVIDER = re.compile(rf"^({'|'.join(PROVIDERS)}):")
 _FAMILIES = {
@@ -23,11 +24,16 @@ _FAMILIES = {
 }
 FRONTIER, FLAGSHIP, CLASSIC, LIGHT = 1, 2, 3, 4
 LIGHT_BELOW = 5e9
-_STATUS = {
-    "gated": Phrase("Gated."),
-    "needs-tuning": Phrase("Needs fine-tuning."),
-    "retired": Phrase("Retired."),
-    "never-existed": Phrase("Never existed."),
+_STATUS = {"gated": Phrase("Gated."), "needs-tuning": Phrase("Needs fine-tuning.")}
+# A result's method in plain words.
+_METHODS = {
+    HEAD: Phrase("a classifier, with no prompt"),
+    CAUSAL: Phrase("its likeliest letter"),
+    METHODS["label-words"].scoring: Phrase("its likeliest label word"),
+    TOP_LOGPROBS: Phrase("its likeliest letter"),
+    WRITTEN_ANSWER: Phrase("its written answer"),
+    PREDICTIONS: Phrase("answers from a file"),
+    FUNCTION: Phrase("answers from a function"),
 }
 _roster = cache(roster.load_roster)
 _tier_names = cache(roster.tier_names)
@@ -35,7 +41,7 @@ _tier_names = cache(roster.tier_names)
 
 @dataclass(frozen=True)
 class NotRun:
-    """A model of the roster that has no result on a board."""
+    """A model of the roster that has no result on a board, by the name that `belcb eval` takes."""
 
     name: str
     tier: str
@@ -124,19 +130,19 @@ def tier_title(tier: int | None) -> str:
     )
 
 
+def plain_method(method: str) -> str:
+    return _METHODS.get(method.removeprefix("decoder-"), method)
+
+
 def not_run(results: Sequence[Result]) -> list[NotRun]:
-    """A successor's score is its own, so the model that it stands in for stays on this list."""
-    waiting = []
-    for listed in (m for m in _roster() if not any(_is(result, m.id) for result in results)):
-        status, model, more = _STATUS.get(listed.status, ""), listed.successor, ""
-        if any(_is(result, model) for result in results):
-            more = Phrase("{model} is on the board in its place.", model=model)
-        elif model and listed.runs_as == model:
-            more = Phrase("Its stand-in, {model}, is not yet run.", model=model)
-        both = Phrase("{status} {more}", status=status, more=more)
-        note = both if status and more else status or more
-        waiting.append(NotRun(listed.name, tier_title(listed.tier), note))
-    return waiting
+    """Where a listed model cannot be run, its successor stands for it, if it has one."""
+    waiting = {}
+    for listed in _roster():
+        model = listed.runs_as or (listed.id if listed.status in _STATUS else None)
+        if model and not any(_is(result, listed.id) or _is(result, model) for result in results):
+            note = _STATUS.get(listed.status, "") if model == listed.id else ""
+            waiting[model] = NotRun(model, tier_title(listed.tier), note)
+    return list(waiting.values())
 
 
 def _is(result: Result, model: str | None) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -10,18 +10,25 @@ from itertools import chain
 from belcb.analysis.baselines import FRESH_READER, best_of
 from belcb.analysis.compare import SharedItems, shared_items
 from belcb.analysis.entries import ALL_ORDERS, Entry, flags_on, tags_of, told_apart
-from belcb.analysis.leaderboard import Board
+from belcb.analysis.leaderboard import LANGUAGES, Board
 from belcb.analysis.sections import CHANCE, HUMAN, MODEL, NOTES, Plot, Table, flagged
-from belcb.formatting import Cell, Phrase, listed, p_value, percent, phrases, sentences
+from belcb.formatting import Cell, Phrase, listed, p_value, phrases, sentences
 from belcb.loading.twins import LACINKA
 from belcb.paths import BENCHMARKS, CORE, edition_names
 from belcb.statistics import Difference, Estimate, holm
 
-LANGUAGES = {"en": Phrase("English"), "ru": Phrase("Russian"), LACINKA: Phrase("Łacinka")}
-_GAP = Phrase("Gap to English")
-_GAP_NOTE = Phrase(
-    "The gap is accuracy on core in English less accuracy on the same items in Belarusian."
-)
+# The twins of `core` that the overview shows, with their columns' titles.
+LOSSES = {"en": Phrase("Loss against English"), LACINKA: Phrase("Loss in Łacinka")}
+_LOSS_NOTES = {
+    "en": Phrase(
+        "The loss against English is how many points higher a model scores on core's items in "
+        "English than on the same items in Belarusian."
+    ),
+    LACINKA: Phrase(
+        "The loss in Łacinka is how many points lower it scores on core in the Latin alphabet "
+        "than in Cyrillic."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,18 @@ class TwinGap:
     def difference(self) -> Difference:
         found = self.items.difference
         return Difference(found.value, found.n) if self.constant else found
+
+    @property
+    def language(self) -> str:
+        return self.twin.dataset.provenance.language
+
+    @property
+    def loss(self) -> Difference:
+        return self.as_loss(self.difference)
+
+    def as_loss(self, gain: Difference) -> Difference:
+        """What the rarer text costs: Belarusian against a translation, Łacinka against Cyrillic."""
+        return -gain if self.language == LACINKA else gain
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -121,7 +140,7 @@ def overview(found: Sequence[Edition], *, brief: bool = False) -> Table | None:
         return None
     lead = max(columns, key=lambda board: (board.is_core, len(board.models)))
     firsts = [next(iter(own.values())) for own in runs.values()]
-    titles, gaps = dict(zip(runs, _titles(firsts), strict=True)), _english_gaps(found)
+    titles, gaps = dict(zip(runs, _titles(firsts), strict=True)), gaps_on_core(found)
     leads = {key: own[lead].accuracy.value for key, own in runs.items() if lead in own}
     rows = _unscored(FRESH_READER, [board.reader for board in columns])
     rows += _unscored(HUMAN, [board.human for board in columns])
@@ -130,133 +149,95 @@ def overview(found: Sequence[Edition], *, brief: bool = False) -> Table | None:
         key=lambda key: (-leads.get(key, -1), titles[key]),
     ):
         scores = [runs[key][board].accuracy if board in runs[key] else None for board in columns]
-        gap = gaps.get(key)
-        flags = listed(flags_on([*runs[key].values(), *([gap.twin] if gap else [])]))
-        rows.append([titles[key], *scores, gap.difference if gap else None, flags])
+        own_gaps = gaps.get(key, {})
+        losses = [own_gaps[code].loss if code in own_gaps else None for code in LOSSES]
+        flags = flags_on([*runs[key].values(), *(gap.twin for gap in own_gaps.values())])
+        rows.append([titles[key], *scores, *losses, listed(flags)])
     for kind, of_shortcut in _shortcut_scores(columns).items():
         rows += _unscored(kind, of_shortcut)
     rows += _unscored(CHANCE, [board.dataset.chance for board in columns])
-    if brief:  # A gap is a `Difference`, and keeps its own.
+    if brief:  # A loss is a `Difference`, and keeps its own.
         rows = [[cell.value if type(cell) is Estimate else cell for cell in row] for row in rows]
     notes = {
         Phrase("Accuracy in per cent, sorted by {name}.", name=lead.dataset.name): True,
         Phrase("Accuracy on core is the Belarusian CB score."): lead.is_core,
-        _GAP_NOTE: gaps,
+        **{text: any(code in own for own in gaps.values()) for code, text in _LOSS_NOTES.items()},
         Phrase("The rows below the models are what a score must beat."): True,
         Phrase(
-            "The fresh reader saw a sample. A model like the items' writer scores near 100% by "
-            "construction."
+            "The fresh reader is a model like the items' writer, so it scores near 100% by "
+            "construction. It saw a sample."
         ): any(board.reader for board in columns),
     }
     note = sentences(*(text for text, applies in notes.items() if applies))
-    header = [MODEL, *(board.title for board in columns), _GAP, NOTES]
+    header = [MODEL, *(board.title for board in columns), *LOSSES.values(), NOTES]
     return Table("overview", Phrase("Overview"), header, rows, note).trimmed()
 
 
-def core_scores(found: Sequence[Edition]) -> Table | None:
-    """One row for each model with a full score on `core`: its plainest run, never its best."""
-    if not (board := next((e.boards[0] for e in found if e.boards[0].is_core), None)):
-        return None
-    gaps, by_model = _english_gaps(found), defaultdict(list)
-    for entry in board.models:
-        by_model[entry.name, _version(entry)].append(entry)
-    chosen = [min(own, key=lambda entry: _distance(entry, gaps)) for own in by_model.values()]
-    names, rows = Counter(entry.name for entry in chosen), list[list[Cell]]()
-    for entry in (entry for entry in board.models if entry in chosen):
-        gap = gaps.get(entry.identity)
-        version = [_version(entry)] * (names[entry.name] > 1)
-        flags = flags_on([entry, *([gap.twin] if gap else [])])
-        notes = listed((*filter(None, version), *_own_tags(entry), *flags))
-        rows.append([entry.name, entry.accuracy, gap.difference if gap else None, notes])
-    if not rows:
-        return None
-    note = f"Accuracy in per cent on the {len(board.rows)} items of core, with its 95% interval."
-    note += f" Chance is {percent(board.dataset.chance)}."
-    if best := best_of(board.shortcuts, board.dataset):
-        share = percent(best.hits(board.dataset) / len(board.rows))
-        note += (
-            f" Shortcuts reach {share}: a strong model that reads words with the key masked, and "
-            "a lookup of cue words on frames."
-        )
-    if gaps:
-        count = next(iter(gaps.values())).difference.n
-        note += f" The gap is accuracy in English less that in Belarusian, on {count} of the items."
-    return Table("scores", "Scores", [MODEL, "Belarusian CB score", _GAP, NOTES], rows, note)
-
-
-def _version(entry: Entry) -> str:
-    """What tells two models of one name apart."""
-    model = entry.result and entry.result.spec.model
-    return "/".join(mark[:8] for mark in (model.revision, model.signature) if mark) if model else ""
-
-
-def _distance(entry: Entry, gaps: Mapping[Hashable, TwinGap]) -> tuple[object, ...]:
-    """How far a run is from a plain one. Among equals, one with a gap is nearer."""
-    return len(_own_tags(entry)), entry.identity not in gaps, entry.title
-
-
-def _english_gaps(found: Sequence[Edition]) -> dict[Hashable, TwinGap]:
-    """By model and way of asking. Only `core`'s, so that a gap means the same in every row."""
+def gaps_on_core(found: Sequence[Edition]) -> dict[Hashable, dict[str, TwinGap]]:
+    """By model and way of asking, then by language. Only `core`'s, so that rows compare."""
     of_core = (gaps for e in found if e.boards[0].is_core for gaps in e.twin_gaps.values())
-    return {gap.original.identity: gap for gap in filter(_to_english, chain(*of_core))}
+    by_run: dict[Hashable, dict[str, TwinGap]] = {}
+    for gap in chain(*of_core):
+        is_telling = not (gap.constant or gap.twin.partial or gap.original.partial)
+        if is_telling and gap.language in LOSSES:
+            by_run.setdefault(gap.original.identity, {})[gap.language] = gap
+    return by_run
 
 
 def _shortcut_scores(columns: Sequence[Board]) -> dict[str, list[Cell]]:
-    """For each kind of shortcut that is the best on some edition, its accuracy on each."""
+    """For each shortcut that is the best on some edition, its accuracy on each."""
     best = filter(None, (best_of(board.shortcuts, board.dataset) for board in columns))
-    scores: dict[str, list[Cell]] = {shortcut.kind: [None] * len(columns) for shortcut in best}
+    scores: dict[str, list[Cell]] = {shortcut.name: [None] * len(columns) for shortcut in best}
     for column, board in enumerate(columns):
         weakest_first = sorted(board.shortcuts, key=lambda s: s.hits(board.dataset))
         for shortcut in weakest_first:
-            if shortcut.kind in scores and (entry := shortcut.on(board.rows, board.dataset)):
-                scores[shortcut.kind][column] = entry.accuracy
+            if shortcut.name in scores and (entry := shortcut.on(board.rows, board.dataset)):
+                scores[shortcut.name][column] = entry.accuracy
     return scores
 
 
 def _unscored(name: str, scores: Sequence[Cell]) -> list[list[Cell]]:
     """The row of a baseline, unless it has no score at all."""
-    return [[name, *scores, None, ""]] if any(scores) else []
+    return [[name, *scores, *(None for _ in LOSSES), ""]] if any(scores) else []
 
 
 def twin_section(twin: Board, gaps: Sequence[TwinGap]) -> list[Table | Plot]:
-    """What each model gains on a twin, as a dumbbell plot and a table."""
+    """Each model's accuracy on a twin and on its original, and its loss: a plot and a table."""
     code, name = twin.dataset.provenance.language, gaps[0].original.dataset.name
     ours = Phrase("Cyrillic" if code == LACINKA else "Belarusian")
     theirs = LANGUAGES.get(code, code)
     series: dict[str, dict[str, Estimate]] = {ours: {}, theirs: {}}
     rows: list[list[Cell]] = []
     for gap, p_holm in zip(gaps, holm([g.difference.p_value for g in gaps]), strict=True):
-        title, found, clean = gap.original.title, gap.difference, gap.items.clean
+        title, found, clean = gap.original.title, gap.loss, gap.items.clean
         on_twin, on_original = map(Entry.shown, (gap.twin, gap.original), gap.items.accuracies)
         row = flagged(title, gap.flags)
         series[ours][row], series[theirs][row] = on_original, on_twin
         tests = [found, p_value(found.p_value), p_value(p_holm), found.n]
-        on_clean = [clean.difference, len(clean.pairs)] if clean else [None, None]
+        on_clean = [gap.as_loss(clean.difference), len(clean.pairs)] if clean else [None, None]
         rows.append([title, on_original, on_twin, *tests, *on_clean, listed(gap.flags)])
-    names = phrases("Gap", "p", "p (Holm)", "Items", "Gap on clean premises", "Clean items")
-    title = Phrase("Gap to {language} on {name}", language=theirs, name=name)
+    names = phrases("Loss", "p", "p (Holm)", "Items", "Loss on clean premises", "Clean items")
+    title = Phrase(
+        "{original} and {other}: the same items of {name}", original=ours, other=theirs, name=name
+    )
+    commoner, rarer = (ours, theirs) if code == LACINKA else (theirs, ours)
     note = Phrase(
         "Each row pairs two runs that differ in nothing but the text, on the items that they "
-        "share. The gap is accuracy in {language} less accuracy in {original}.",
-        language=theirs,
-        original=ours,
+        "share. The loss is accuracy in {commoner} less accuracy in {rarer}.",
+        commoner=commoner,
+        rarer=rarer,
     )
     table = Table("gap", title, [MODEL, ours, theirs, *names, NOTES], rows, note)
     return [Plot("gap", title, series, twin.dataset.chance), table.trimmed()]
 
 
-def _to_english(gap: TwinGap) -> bool:
-    telling = not (gap.constant or gap.twin.partial or gap.original.partial)
-    return telling and gap.twin.dataset.provenance.language == "en"
-
-
 def _titles(entries: Sequence[Entry]) -> list[str]:
-    """Without the tags that only hold on one board."""
-    plain = [replace(entry, setup=_own_tags(entry)) for entry in entries]
+    plain = [replace(entry, setup=own_tags(entry)) for entry in entries]
     return [entry.title for entry in told_apart(plain)]
 
 
-def _own_tags(entry: Entry) -> tuple[str, ...]:
+def own_tags(entry: Entry) -> tuple[str, ...]:
+    """Those that hold for a run on any board."""
     tags = tags_of(entry.result) if entry.result else []
     return tuple(tag for tag in tags if tag != ALL_ORDERS)
 

@@ -26,16 +26,18 @@ from belcb.statistics import Correlation, Difference, Estimate
 from belcb.templates import html_templates
 
 WEB = Path(__file__).parent / "web"
-SCRIPTS = ("explorer.js", "leaderboard.js", "page.js")
+SCRIPTS = ("view.js", "explorer.js", "leaderboard.js", "page.js")
 BELARUSIAN = tomllib.loads((WEB / "be.toml").read_text(encoding="utf-8"))
 _SHOWN = ("id", "group_id", "premise", "hypothesis", "licence", "lines")
 _NOT_FACTS = ("lines", "original_id", "writer_version")
-_TAKEN = ("model", "show", "label", "text", "item", "lang")  # The address's own parameters.
+# The address's own parameters.
+_TAKEN = ("model", "show", "label", "text", "item", "lang", "sort", "by-tier", "pairs", "open")
 
 
 def render_page(layout: Layout) -> str:
     pages, editions = html_templates(WEB), layout.editions
     pages.filters |= {"percent": formatting.percent, "span": _span, "t": _both, "be": belarusian}
+    pages.filters["slug"] = _slug
     pages.globals |= {
         "_": lambda template, **values: _both(Phrase(template, **values)),
         "Phrase": Phrase,
@@ -107,6 +109,10 @@ def _span(cell: formatting.Cell) -> str:
     return (" … " if isinstance(cell, Correlation | Difference) else "–").join(
         map(str, span.values.values())
     )
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text.lower())
 
 
 def _run_id(board: Board, entry: Entry) -> str:

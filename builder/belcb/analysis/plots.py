@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from belcb.analysis.sections import CHANCE, Plot
+from belcb.analysis.sections import CHANCE, SHORTCUTS, Plot
 from belcb.formatting import one_line
 from belcb.statistics import Estimate
 
@@ -43,7 +43,7 @@ def save_plot(plot: Plot, paths: Sequence[Path]) -> None:
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
         handles = (_curves if plot.curve else _rows)(figure, axes, plot)
-        names = [*map(_wrapped, plot.series), CHANCE]
+        names = [*map(_wrapped, plot.series), CHANCE, *[SHORTCUTS] * (plot.shortcut is not None)]
         axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         axes.set_title(_wrapped(plot.title), y=1)
         box = figure.get_tightbbox().padded(0.1)  # Once, for both formats.
@@ -53,21 +53,28 @@ def save_plot(plot: Plot, paths: Sequence[Path]) -> None:
 
 
 def _rows(figure: Figure, axes: Axes, plot: Plot) -> list[Any]:
-    """A row a name. A line joins the points of one row, which makes a dumbbell."""
-    rows = {name: at for at, name in enumerate(plot.places)}
+    """A row a name. The series in one row stand under each other, so that no interval is hidden."""
+    rows = {name: list(plot.at(name)) for name in plot.places}
     names = [_wrapped(name) for name in rows]
     lines = max(name.count("\n") + 1 for name in names)
-    figure.set_size_inches(4, max(0.8, len(rows) * (0.14 + 0.16 * lines)))
-    ends = [[100 * value for value in plot.at(name)] for name in rows]
-    axes.hlines(list(rows.values()), [*map(min, ends)], [*map(max, ends)], "0.8", linewidth=4)
-    handles = []
-    for points, style in zip(plot.series.values(), _styles(), strict=False):
+    lanes = max(map(len, rows.values()))
+    figure.set_size_inches(4, max(0.8, len(rows) * (0.14 + max(0.16 * lines, 0.12 * lanes))))
+
+    def height(name: str, series: str) -> float:
+        from_middle = rows[name].index(series) - (len(rows[name]) - 1) / 2
+        return plot.places.index(name) + from_middle / (lanes + 1)
+
+    handles: list[Any] = []
+    for (series, points), style in zip(plot.series.items(), _styles(), strict=False):
         values, errors = _percentages(points.values())
-        places = [rows[name] for name in points]
-        handles.append(axes.errorbar(values, places, xerr=errors, linestyle="", **style))
-    axes.set_yticks(list(rows.values()), names)
+        heights = [height(name, series) for name in points]
+        handles.append(axes.errorbar(values, heights, xerr=errors, linestyle="", **style))
+    axes.set_yticks(range(len(rows)), names)
     axes.set(xlabel=_ACCURACY, xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
-    return [*handles, axes.axvline(100 * plot.chance, color="0.4", linestyle=":")]
+    handles.append(axes.axvline(100 * plot.chance, color="0.4", linestyle=":"))
+    if plot.shortcut is not None:
+        handles.append(axes.axvline(100 * plot.shortcut, color="0.4", linestyle="--", linewidth=1))
+    return handles
 
 
 def _curves(figure: Figure, axes: Axes, plot: Plot) -> list[Any]:

@@ -21,6 +21,7 @@ HARDEST = 10
 TABLES, PLOTS = "tables", "plots"  # The folders of the exported files.
 MODEL, ACCURACY, NOTES = Phrase("Model"), Phrase("Accuracy"), Phrase("Notes")
 CHANCE, HUMAN = Phrase("Chance"), Phrase("Native speakers")
+BASELINES, SHORTCUTS = Phrase("Baselines"), Phrase("Shortcuts")
 METHOD, RANK, PAIRS = Phrase("Method"), Phrase("Rank"), Phrase("Minimal-pair accuracy")
 PRIOR_REMOVED, RATINGS = Phrase("Answer prior removed"), Phrase("Correlation with ratings")
 MEASURED: dict[str, Callable[[Entry], Cell]] = {
@@ -65,20 +66,26 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """Series of accuracies. They lie along training steps in a `curve`, and else in named rows."""
+    """Series of accuracies. They lie along training steps in a `curve`, and else in named rows.
+
+    `chance` and the best `shortcut` are drawn as lines.
+    """
 
     key: str
     title: str
     series: Mapping[str, Mapping[Any, Estimate]]
     chance: float
     curve: bool = False
+    shortcut: float | None = None
+    note: str = ""
 
     @property
     def places(self) -> list[Any]:
         return list(dict.fromkeys(place for points in self.series.values() for place in points))
 
-    def at(self, place: str) -> list[float]:
-        return [points[place].value for points in self.series.values() if place in points]
+    def at(self, place: str) -> dict[str, Estimate]:
+        """By series."""
+        return {name: points[place] for name, points in self.series.items() if place in points}
 
 
 def scores_of(board: Board) -> dict[str, Callable[[Entry], Cell]]:
@@ -134,11 +141,11 @@ def accuracy_plot(board: Board) -> Plot | None:
     series = {
         kind: {flagged(entry.title, entry.flags): entry.accuracy for entry in entries}
         for kind, entries in zip(
-            phrases("Models", "Baselines"), (board.models, board.baselines), strict=True
+            (Phrase("Models"), BASELINES), (board.models, board.baselines), strict=True
         )
     }
     if board.human:
-        series["Baselines"][HUMAN] = board.human
+        series[BASELINES][HUMAN] = board.human
     title = Phrase("Accuracy and its 95% interval")
     return Plot(
         "accuracy", title, {k: own for k, own in series.items() if own}, board.dataset.chance

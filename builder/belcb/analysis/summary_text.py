@@ -11,6 +11,7 @@ from belcb.analysis.leaderboard import TRIAL, Board
 from belcb.analysis.overview import Edition
 from belcb.formatting import Cell, aligned, figure, interval, one_line, with_interval
 from belcb.loading.combined import is_core
+from belcb.loading.twins import LACINKA
 from belcb.results import PREDICTIONS, UNREAD_LIMIT, Result
 
 NAMES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
@@ -101,9 +102,11 @@ def plain_tiers(board: Board) -> str:
 def plain_edition(edition: Edition) -> str:
     blocks = [plain_table(board) for board in edition.boards]
     for twin, gaps in edition.twin_gaps.items():
-        rows = [(gap.difference, gap.original.title, gap.flags) for gap in gaps]
-        title = f"Accuracy on {twin.dataset.name} less accuracy on {gaps[0].original.dataset.name}."
-        blocks.append("\n".join([one_line(title), *_lines("Gap", rows)]))
+        rows = [(gap.loss, gap.original.title, gap.flags) for gap in gaps]
+        names = twin.dataset.name, gaps[0].original.dataset.name
+        commoner, rarer = names[::-1] if gaps[0].language == LACINKA else names
+        title = f"Accuracy on {commoner} less accuracy on {rarer}."
+        blocks.append("\n".join([one_line(title), *_lines("Loss", rows)]))
     return "\n\n".join(blocks)
 
 

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from belcb.analysis.gather import gather
+from belcb.analysis.headline import core_scores
 from belcb.analysis.markdown import markdown_of
-from belcb.analysis.overview import core_scores, editions, overview
+from belcb.analysis.overview import LOSSES, editions, overview
 from belcb.analysis.sections import Table, by_tier, leaderboard
 from belcb.dataset import Dataset
 from belcb.errors import UserError
@@ -50,7 +51,7 @@ def shows(name: str, config: str, configs: Sequence[Dataset] = ()) -> bool:
     edition, dash, twin = config.partition("-")
     counts_for = {config, f"{CORE}{dash}{twin}" if edition in CORE_PARTS else config}
     if name == SCORES and not configs:
-        return not counts_for.isdisjoint({CORE, f"{CORE}-en"})
+        return not counts_for.isdisjoint({CORE, *(f"{CORE}-{code}" for code in LOSSES)})
     if name == TIERS and configs:
         return configs[0].config_name in counts_for
     return name == EDITIONS or name in counts_for

@@ -1,5 +1,3 @@
-"use strict";
-
 // The item explorer. Strings become text nodes, so no item or name is ever read as markup.
 
 const GROUPS_A_PAGE = 10;
@@ -63,6 +61,17 @@ function grouped(items, keyOf) {
   return [...groups.values()];
 }
 
+function isInId(word, id) {
+  return word.length < SHORTEST_ID ? fold(id) === word : fold(id).includes(word);
+}
+
+const markedId = (id, words) => marked(id, words.filter((word) => isInId(word, id)));
+
+// What a search looks in: only what the item shows, in the page's language.
+function searchedText(item) {
+  return fold([item.premise, item.hypothesis, ...item.facts.map(([, value]) => say(value))].join("\n"));
+}
+
 function matcher(query, words, data, judged) {
   const noAnswer = data.labels.length - 1;
   const outcome = {
@@ -75,8 +84,7 @@ function matcher(query, words, data, judged) {
     .filter((name) => query.has(name))
     .map((name) => new Set(data.slices[name][query.get(name)]));
   const found = (item, word) =>
-    item.text.includes(word) ||
-    item.ids.some((id) => (word.length < SHORTEST_ID ? id === word : id.includes(word)));
+    item.text.includes(word) || isInId(word, item.id) || isInId(word, item.group_id ?? "");
   return (item) =>
     (!outcome || outcome(item)) &&
     (!query.has("label") || data.labels[item.label] === query.get("label")) &&
@@ -128,7 +136,7 @@ function itemRow(item, column, facts, view) {
   const missed = total > 1 && say("missed by {count} of {total}", { count: item.misses, total });
   const href = `#${view.key}/items?${new URLSearchParams({ item: item.id })}`;
   const truth = element("span", { className: "tag truth" }, say(view.labels[item.label]));
-  const about = factsLine(facts, view, missed, element("a", { href }, item.id));
+  const about = factsLine(facts, view, missed, element("a", { href }, ...markedId(item.id, view.words)));
   const note = element("p", { className: "note" }, truth, " ", ...about);
   const body = element("div", {}, passage(item, column, view), note);
   const className = view.matches(item) ? "item match" : "item";
@@ -147,18 +155,39 @@ function groupCard(group, view) {
   const common = (fact) => group.every((item) => item.facts.some((its) => `${its}` === `${fact}`));
   const source = first.lines ? say("article, lines {lines}", first) : say("article");
   const link = first.url && element("a", { href: first.url, rel: "noreferrer" }, source);
-  const about = factsLine(first.facts.filter(common), view, first.licence, link);
+  const isSought = view.words.some((word) => isInId(word, first.group_id ?? ""));
+  const id = isSought && element("span", {}, ...markedId(first.group_id, view.words));
+  const about = factsLine(first.facts.filter(common), view, first.licence, link, id);
   const row = (item) => itemRow(item, own, item.facts.filter((fact) => !common(fact)), view);
   const parts = (flipped ? byHypothesis : byPremise).map((items) =>
     element("div", { className: "shared" }, passage(items[0], shared, view), ...items.map(row)),
   );
   const top = element("p", { className: "note" }, ...about);
   const className = group.every(view.matches) ? "card group" : "card group mixed";
-  return element("div", { className }, top, ...parts);
+  const skip = element("a", { href: `#${view.key}`, className: "skip" }, say("Skip to the editions"));
+  return element("div", { className }, top, ...parts, skip);
 }
 
-// Gives the function that shows a query's items. `changed` hears of each query that a reader makes.
-async function startExplorer(section, changed) {
+// Each chosen filter in full, as a button that clears it, and then one that clears them all.
+function filterButtons(controls) {
+  const chosen = controls.filter((control) => control.value);
+  const clearing = (cleared, text) => {
+    const onclick = () => {
+      for (const control of cleared) control.value = "";
+      focusOn(cleared[0].closest("section"));
+      choose(cleared[0], "");
+    };
+    return element("button", { onclick }, text);
+  };
+  const buttons = chosen.map((control) => {
+    const title = control.labels[0].firstChild.textContent.trim();
+    return clearing([control], `${title}: ${control.selectedOptions?.[0].text ?? control.value} ✕`);
+  });
+  return chosen.length ? [...buttons, clearing(chosen, say("Clear all"))] : [];
+}
+
+// Gives the function that shows the items which the filters select, as far as the one it is given.
+async function startExplorer(section) {
   phrases ??= new Map(Object.entries(await unpack(document.getElementById("/phrases"))));
   const data = await unpack(section.querySelector("script"));
   const [form, list, more, count] = ["form", ".groups", ".more", ".count"].map((selector) =>
@@ -168,14 +197,11 @@ async function startExplorer(section, changed) {
   const filters = () => new URLSearchParams(controls.filter((c) => c.value).map((c) => [c.name, c.value]));
   data.models = data.runs.filter((run) => !run.baseline);
   data.items.forEach((item, at) => {
-    const values = item.facts.flatMap(([, value]) => [value, phrases.get(value)]);
     item.at = at;
     item.misses = data.models.filter((run) => run.answers[at] !== item.label).length;
-    item.text = fold([item.premise, item.hypothesis, ...values].join("\n"));
-    item.ids = [item.id, item.group_id ?? ""].map(fold);
   });
   const groups = grouped(data.items, (item) => item.group_id ?? item.id);
-  let view, found, drawn;
+  let view, found, drawn, searchedIn;
 
   function showGroups(total) {
     list.append(...found.slice(list.children.length, total).map((group) => groupCard(group, view)));
@@ -184,9 +210,11 @@ async function startExplorer(section, changed) {
 
   function search() {
     const query = filters();
-    const state = `${document.documentElement.lang} ${query}`;
-    if (state === drawn) return;
-    drawn = state;
+    const { lang } = document.documentElement;
+    if (`${lang} ${query}` === drawn) return;
+    if (lang !== searchedIn) for (const item of data.items) item.text = searchedText(item);
+    [drawn, searchedIn] = [`${lang} ${query}`, lang];
+    section.querySelector(".chosen-filters").replaceChildren(...filterButtons(controls));
     const chosen = data.runs.find((run) => run.title === query.get("model"));
     const all = data.models.length ? data.models : data.runs;
     const runs = chosen ? [chosen, ...all.filter((run) => run !== chosen)] : all;
@@ -207,32 +235,25 @@ async function startExplorer(section, changed) {
     showGroups(GROUPS_A_PAGE);
   }
 
-  form.addEventListener("input", () => {
-    changed(filters());
-    search();
-  });
   form.addEventListener("submit", (event) => event.preventDefault());
   more.addEventListener("click", () => {
     const before = list.children.length;
     showGroups(before + GROUPS_A_PAGE);
+    dispatchEvent(new Event("more-items"));
     focusOn(list.children[before]);
     list.children[before].scrollIntoView();
   });
 
-  return (query) => {
-    for (const control of controls) {
-      control.value = query.get(control.name) ?? "";
-      if (control.selectedIndex < 0) control.value = "";
-    }
+  return (id) => {
     search();
-    const at = found.findIndex((group) => group.some((item) => item.id === query.get("item")));
+    const at = found.findIndex((group) => group.some((item) => item.id === id));
     showGroups(GROUPS_A_PAGE * Math.ceil((at + 1) / GROUPS_A_PAGE));
   };
 }
 
 // Only the items of a board that has been shown are unpacked, since a report can hold many.
-function explorerOf(board, changed) {
+function explorerOf(board) {
   const section = board.querySelector(".explorer");
-  if (section && !explorers.has(board)) explorers.set(board, startExplorer(section, changed));
+  if (section && !explorers.has(board)) explorers.set(board, startExplorer(section));
   return explorers.get(board);
 }

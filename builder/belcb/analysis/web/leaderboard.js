@@ -1,5 +1,7 @@
 // The leaderboard's order, and the choice among the pairs of runs.
 
+const rowsOfTables = new Map(); // In the order in which they came, which settles ties.
+
 // Cells without a value go last, in either direction.
 function byColumn(column, sign) {
   return (first, second) => {
@@ -9,51 +11,42 @@ function byColumn(column, sign) {
   };
 }
 
+// An order is a column's key, with a minus before it if the largest value comes first.
 function startLeaderboard(board) {
-  const table = board.querySelector(".leaderboard");
-  const headers = [...table.tHead.rows[0].cells];
+  const [table, order] = [".leaderboard", "[name=sort]"].map((part) => board.querySelector(part));
+  rowsOfTables.set(table, [...table.querySelectorAll("tbody tr:not(.heading)")]);
+  for (const header of table.tHead.rows[0].cells) {
+    const { key } = header.dataset;
+    const [first, second] = header.matches(".figure") ? [`-${key}`, key] : [key, `-${key}`];
+    header.onclick = () => choose(order, order.value === first ? second : first);
+  }
+}
+
+function drawLeaderboard(board) {
+  const [table, order] = [".leaderboard", "[name=sort]"].map((part) => board.querySelector(part));
   const [models, baselines] = [".models", ".baselines"].map((part) => table.querySelector(part));
-  const tiers = [...table.querySelectorAll(".tier")];
-  const rows = [...table.querySelectorAll("tbody tr:not(.heading)")];
-  const byTier = board.querySelector("[name=by-tier]");
-
-  function arrange() {
-    const column = headers.findIndex((header) => header.hasAttribute("aria-sort"));
-    const sign = headers[column].getAttribute("aria-sort") === "ascending" ? 1 : -1;
-    for (const tier of tiers) tier.hidden = !byTier?.checked;
-    for (const row of [...rows].sort(byColumn(column, sign))) {
-      const tier = tiers.find((tier) => tier.dataset.tier === row.dataset.tier);
-      (!tier ? baselines : tier.hidden ? models : tier).append(row);
-    }
+  const [headers, tiers] = [[...table.tHead.rows[0].cells], [...table.querySelectorAll(".tier")]];
+  const descending = order.value.startsWith("-");
+  const column = headers.findIndex((header) => header.dataset.key === order.value.replace(/^-/, ""));
+  for (const header of headers) header.removeAttribute("aria-sort");
+  headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
+  for (const tier of tiers) tier.hidden = !board.querySelector("[name=by-tier]")?.checked;
+  for (const row of [...rowsOfTables.get(table)].sort(byColumn(column, descending ? -1 : 1))) {
+    const tier = tiers.find((tier) => tier.dataset.tier === row.dataset.tier);
+    (!tier ? baselines : tier.hidden ? models : tier).append(row);
   }
-
-  for (const header of headers) {
-    header.addEventListener("click", () => {
-      const reverse = { ascending: "descending", descending: "ascending" };
-      const order = reverse[header.getAttribute("aria-sort")] ?? header.dataset.first;
-      for (const other of headers) other.removeAttribute("aria-sort");
-      header.setAttribute("aria-sort", order ?? "descending");
-      arrange();
-    });
-  }
-  byTier?.addEventListener("change", arrange);
-  arrange();
 }
 
 // The rows are all the pairs of runs in order: (0, 1), (0, 2) ... (1, 2) ...
-function startGaps(section) {
-  const choice = section.querySelector("select");
+function drawPairs(board) {
+  const choice = board.querySelector("[name=pairs]");
+  if (!choice) return;
   const runs = [...Array(choice.options.length - 2).keys()];
   const pairs = runs.flatMap((ahead) => runs.slice(ahead + 1).map((behind) => [ahead, behind]));
-
-  function show() {
-    section.querySelectorAll("tbody tr").forEach((row, at) => {
-      const [ahead, behind] = pairs[at];
-      const wanted = { all: true, next: behind === ahead + 1 }[choice.value];
-      row.hidden = !(wanted ?? pairs[at].includes(Number(choice.value)));
-    });
-  }
-
-  choice.addEventListener("change", show);
-  show();
+  board.querySelectorAll(".gaps tbody tr").forEach((row, at) => {
+    const [ahead, behind] = pairs[at];
+    // The first option is each run with the next, the second all pairs, and the rest a run each.
+    const wanted = [behind === ahead + 1, true][choice.selectedIndex];
+    row.hidden = !(wanted ?? pairs[at].includes(choice.selectedIndex - 2));
+  });
 }
