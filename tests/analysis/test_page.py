@@ -329,7 +329,7 @@ def test_a_phone_shows_the_overview_and_accuracy_without_scrolling_sideways(
 ):
     page = visit(editions, f"#words?model=org/own&lang={language}", 360)
     open_all(page)
-    for cell in (".overview tbody .figure", "#words .main"):
+    for cell in (".overview tbody .figure:visible", "#words .main"):
         box = page.locator(cell).last.bounding_box()
         assert box["x"] + box["width"] < 360
     assert page.evaluate("document.documentElement.scrollWidth") == 360
