@@ -55,7 +55,7 @@ def test_after_handing_over_back_does_not_lead_to_the_first_persons_answers(desk
     practise(page)
     answer(page, desk, items)
     code = page.text_content("#code")
-    tap(page, "Перадаць іншаму чалавеку")
+    tap(page, "Перадаць прыладу іншаму чалавеку")
     page.go_back()
     expect(heading(page)).to_have_accessible_name("Заданне 1 з 2")
     expect(page.get_by_role("button", pressed=True)).to_have_count(0)
@@ -108,7 +108,7 @@ def test_erasing_takes_a_half_done_second_page_too_and_the_next_person_counts(de
     answer(page, desk, items)
     code = page.text_content("#code")
     tap(page, "Сцерці адказы з прылады")
-    expect(page.get_by_text("на іншых старонках праверкі: 2")).to_be_visible()
+    expect(page.get_by_text("на іншых старонках праверкі (адказаў: 2)")).to_be_visible()
     tap(page, "Сцерці мае адказы")
     assert (storage(page), code in page.content()) == ({}, False)
 
