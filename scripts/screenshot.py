@@ -1,6 +1,6 @@
 """Take a screenshot of a report with headless Chromium.
 
-    python scripts/screenshot.py out/report/index.html --to docs/report.png
+    python scripts/screenshot.py out/report/index.html --last score --to docs/report.png
 
 It uses the system's Chromium or Chrome, or else the one from `playwright install chromium`.
 """

@@ -1,14 +1,16 @@
 """The page's view in its address and its history: Back, reload and shared links."""
 
 import re
-from urllib.parse import urlsplit
 
 import pytest
 from marionette_driver import By, Wait
 from marionette_driver.keys import Keys
 from playwright.sync_api import expect
 
-from support.readers import address, order, place
+from belcb.analysis.report import report_on
+from support.data import on_disk
+from support.readers import DATASET, address, order, place
+from support.scored import result_of
 
 pytestmark = pytest.mark.browser
 
@@ -52,8 +54,8 @@ def test_the_address_holds_the_edition_the_filters_and_the_item(visit, editions)
     link = explorer.locator(".group").nth(14).locator(".match a").first
     item, found = link.inner_text(), explorer.get_by_role("status").inner_text()
     link.click()
-    assert address(page) == ("words/items", filters | {"item": item})
-    shared = visit(editions, "#" + urlsplit(page.url).fragment)
+    assert address(page) == ("words/items", filters | {"item": item, "groups": "20"})
+    shared = visit(editions, page.evaluate("location.hash"))
     page.reload()
     for opened in (page, shared):
         expect(opened.locator(f"#words [data-id={item}]")).to_be_in_viewport()
@@ -87,7 +89,7 @@ def test_back_from_a_weak_cells_items_and_a_reload_return_to_the_cell(visit, edi
     stands_at_300(cell)
     page.reload()
     stands_at_300(cell)
-    shared = visit(editions, "#" + urlsplit(page.url).fragment, width)
+    shared = visit(editions, page.evaluate("location.hash"), width)
     expect(place(shared, "commitment/by-premise_length")).to_have_attribute("open", "")
 
 
@@ -141,6 +143,40 @@ def test_order_pairs_and_filters_survive_a_reload_and_a_copied_link(visit, repor
         pairs = opened.locator("#synthetic .gaps tbody th:visible")
         expect(pairs).to_have_text(["best", "awful", "big", "awful"])
         expect(opened.get_by_role("alert")).to_be_hidden()
+
+
+def test_more_groups_and_an_items_open_answers_survive_a_reload(visit, tmp_path):
+    for name in "abcde":  # With so many, an item's answers are folded.
+        result_of(DATASET, name, [None] * len(DATASET.test)).save(tmp_path / "results")
+    page = visit(
+        report_on(tmp_path, datasets=on_disk(tmp_path, DATASET)).html, "#synthetic/items", 390
+    )
+    page.get_by_role("button", name="Show more").click()
+    box = page.locator(".item details").nth(40)
+    box.locator("summary").click()
+    page.wait_for_url(re.compile("open=.*answers-40"))
+    page.reload()
+    expect(page.locator(".group")).to_have_count(20)
+    expect(box.locator("li").first).to_be_in_viewport()
+    page.locator("[name=show]").select_option("hardest")
+    expect(page.locator(".group")).to_have_count(10)
+
+
+def test_a_shared_link_opens_only_the_boxes_that_were_open(visit, report):
+    page = visit(report, "#synthetic/runs")
+    page.locator("#synthetic .runs summary").last.click()
+    page.mouse.wheel(0, 30)
+    page.wait_for_timeout(500)
+    shared = visit(report, page.evaluate("location.hash"))
+    expect(shared.locator(".runs [open] summary")).to_contain_text(["awful"])
+    expect(shared.locator(".runs [open]")).to_have_count(1)
+
+
+def test_a_link_copied_at_the_top_opens_at_the_top(visit, core):
+    page = visit(core, "#core/score", 390)
+    page.wait_for_function("() => scrollY > 0")
+    page.evaluate("scrollTo(0, 0)")
+    page.wait_for_url(re.compile("#core/top$"))
 
 
 def test_back_from_another_edition_restores_this_ones_view(visit, report):

@@ -59,10 +59,10 @@ def test_the_overview_gives_both_losses_in_plain_words_with_one_sign(visit, core
 
 
 @pytest.mark.parametrize("board", ["core", "core-be-latn", "words", "frames-en"])
-def test_above_its_credits_a_board_has_no_internal_word(visit, core, board):
+def test_a_board_has_no_internal_word(visit, core, board):
     page = visit(core, f"#{board}")
     open_all(page)
-    page.evaluate("document.querySelectorAll('.about, .groups, .note').forEach((e) => e.remove())")
+    page.evaluate("document.querySelectorAll('.groups, .note').forEach((e) => e.remove())")
     text = page.locator("body").inner_text()
     assert re.findall(r"(?i)twin|gap on|inference-head|exchange:|:be-latn|:en\b", text) == []
 

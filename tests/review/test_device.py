@@ -158,6 +158,14 @@ def test_an_old_tab_brings_no_erased_answer_back_and_loses_none_of_the_next_pers
     assert (desk.paste(finish(old)).new, scores(desk)) == (2, [(2, 1)])
 
 
+def test_a_double_tap_does_not_press_what_the_next_screen_has_in_that_place(desk, phone):
+    items, page = desk.page(sample=3).entries, phone()
+    practise(page)
+    answer(page, desk, items[:2])
+    button(page, "Назад").dblclick()
+    expect(heading(page)).to_have_accessible_name("Заданне 2 з 3")
+
+
 def test_every_reload_finds_the_answers(desk, phone):
     """Chromium gives an empty storage to about one load in five of a file that asks too early."""
     items, page = desk.page(sample=2).entries, phone()
@@ -189,7 +197,8 @@ def test_answers_that_release_0_2_stored_are_continued_and_can_be_erased(desk, p
     old = {"reviewer": "0000000a", "revision": 2, "at": 1, "answers": given}
     stored = {f"belcb-{sheet.page}": json.dumps(old), "belcb-reviewer": '"0000000a"'}
     page.evaluate("(stored) => { Object.assign(localStorage, stored) }", stored)
-    page.reload()
+    reload(page)
+    assert storage(page) == stored  # So the old page's own erasing still leaves nothing.
     tap(page, "Працягнуць")
     answer(page, desk, sheet.entries[1:])
     assert (desk.paste(finish(page)).codes, scores(desk)) == (["0000000a"], [(3, 1)])

@@ -1,5 +1,7 @@
 """The review page in Firefox. The reviewer is a script."""
 
+import time
+
 import pytest
 from marionette_driver import By, Wait
 
@@ -12,6 +14,7 @@ def test_back_reload_saving_and_erasing(desk, firefox):
     def press(*selectors):
         for selector in selectors:
             firefox.find_element(By.CSS_SELECTOR, selector).click()
+            time.sleep(0.4)  # Any sooner, the next click could count as half of a double tap.
 
     def wait_for(text):
         Wait(firefox).until(lambda _: text in firefox.find_element(By.TAG_NAME, "body").text)

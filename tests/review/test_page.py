@@ -185,6 +185,44 @@ def test_two_answers_of_unknown_order_are_pointed_out(desk):
     assert (done.changed, "at unknown times: 1" in done.warnings[0]) == (1, True)
 
 
+def test_joining_two_devices_reports_the_votes_that_it_changes(desk):
+    sheet = desk.page(sample=3)
+    phone = hand_in(sheet, times=[1, 2, 3])
+    laptop = hand_in(sheet, code="0000000b", wrong=[0, 1], times=[4, 5, 6])
+    desk.paste(phone + laptop)
+    assert counts(desk.paste(phone, "ala")) == (0, 0, 3, [])
+    assert counts(desk.paste(laptop, "ala")) == (0, 2, 1, [])
+    withdraw(desk.workspace, "ala")
+    assert "with --reviewer ala." in desk.paste(phone).warnings[0]
+
+
+def test_a_page_handed_in_again_does_not_undo_a_sheet_that_corrected_it(desk):
+    sheet = desk.page(sample=3)
+    desk.paste(hand_in(sheet, 2, wrong=[0], times=[1, 2]), "ala")
+    rows = [row for row in desk.sheet(sample=3) if row["id"] == sheet.entries[0].id]
+    assert "at unknown times: 1" in desk.answer(rows, "ala").warnings[0]
+    done = desk.paste(hand_in(sheet, wrong=[0], times=[1, 2, 3]))
+    assert (counts(done), len(done.replaced)) == ((1, 0, 1, []), 1)
+    assert desk.status()["agreement"]["value"] == 1
+
+
+def test_a_sheet_between_two_devices_does_not_let_the_earlier_device_win(desk):
+    sheet = desk.page(sample=1)
+    desk.paste(hand_in(sheet, times=[9]), "ala")
+    desk.answer(desk.sheet(sample=1), "ala")
+    done = desk.paste(hand_in(sheet, code="0000000b", wrong=[0], times=[1]), "ala")
+    assert (len(done.replaced), desk.status()["agreement"]["value"]) == (1, 1)
+
+
+def test_a_name_that_went_only_to_the_sheet_is_pointed_out(desk):
+    (text := desk.folder / "a.txt").write_text(hand_in(desk.page(sample=3)))
+    sheet = write_csv(desk.folder / "a.csv", desk.fill(desk.sheet(sample=3)))
+    assert (
+        "Only the sheet is under 'ala'"
+        in import_files(desk.workspace, [sheet, text], "ala").warnings[0]
+    )
+
+
 def test_a_text_with_too_few_times_is_not_read(desk):
     done = desk.paste(hand_in(desk.page(sample=3), times=[1, 2]))
     assert (done.answers, len(done.unreadable)) == (0, 1)

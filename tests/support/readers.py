@@ -1,6 +1,6 @@
 """What a reader finds on the report's page, for Playwright."""
 
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 from support.data import synthetic_dataset
 from support.scored import commitment_dataset
@@ -17,7 +17,7 @@ def order(page):
 
 
 def address(page):
-    path, _, query = urlsplit(page.url).fragment.partition("?")
+    path, _, query = page.evaluate("location.hash")[1:].partition("?")
     return path, {name: value for name, [value] in parse_qs(query).items()}
 
 

@@ -15,6 +15,7 @@ def button(page, name):
 def tap(page, *names):
     for name in names:
         button(page, name).tap()
+        page.evaluate("lastTap = undefined")  # In place of a person's pause between taps.
 
 
 def heading(page):

@@ -75,7 +75,11 @@ def score_plot(found: Sequence[Edition]) -> Plot | None:
             "A bar is its 95% interval.",
             count=len(board.rows),
         ): True,
-        Phrase("English is {count} of the same items, translated.", count=translated): translated,
+        Phrase(
+            "English is {count} of the same items, translated. The overview's loss compares only "
+            "those, so it can differ from the distance here.",
+            count=translated,
+        ): translated,
         Phrase("Łacinka is the same items in Belarusian's Latin alphabet."): any(
             LACINKA in own.gaps for own in standings
         ),

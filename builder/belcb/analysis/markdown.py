@@ -115,7 +115,8 @@ def _with_error(cell: Cell) -> list[str]:
 def _method(cells: dict[str, Cell], entry: Entry | None) -> str:
     """People's agreement and the like come from a sample, so they show their interval."""
     span = "" if entry else interval(cells[ACCURACY])
-    return escape(str(cells[METHOD])) + (f", 95% interval {span}%" if span else "")
+    method = model_info.plain_method(str(cells[METHOD]))
+    return escape(method) + (f", 95% interval {span}%" if span else "")
 
 
 def _size(entry: Entry | None) -> str:

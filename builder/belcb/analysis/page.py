@@ -31,7 +31,8 @@ BELARUSIAN = tomllib.loads((WEB / "be.toml").read_text(encoding="utf-8"))
 _SHOWN = ("id", "group_id", "premise", "hypothesis", "licence", "lines")
 _NOT_FACTS = ("lines", "original_id", "writer_version")
 # The address's own parameters.
-_TAKEN = ("model", "show", "label", "text", "item", "lang", "sort", "by-tier", "pairs", "open")
+_TAKEN = {"model", "show", "label", "text", "item", "lang"}
+_TAKEN |= {"sort", "by-tier", "pairs", "open", "groups"}
 
 
 def render_page(layout: Layout) -> str:

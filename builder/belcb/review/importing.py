@@ -49,6 +49,11 @@ def import_files(
         offers = [_from_sheet(path, name, reviews, outcome, add=add) for path in sheets]
         if texts := [path for path in paths if path not in sheets]:
             offers += _from_pages(texts, "" if sheets else name, reviews, outcome)
+        if sheets and any(reviews.names.get(code) != name for code in outcome.codes):
+            outcome.warnings.append(
+                f"Only the sheet is under '{name}', and the page's answers keep their codes. If "
+                "they are the same person's, import them alone with that --reviewer."
+            )
         outcome.tally(offers, reviews)
         for batch in (offer.batch for offer in offers):
             if (batch.answers or batch.code) and not dry_run:
@@ -95,7 +100,7 @@ def _from_pages(
         if code in reviews.withdrawn and not name:
             outcome.warnings.append(
                 f"{code} was withdrawn, and stays out. To undo that, import their answers alone "
-                f"with --reviewer {code}."
+                f"with --reviewer {reviews.names.get(code, code)}."
             )
             continue
         offered = [
@@ -106,7 +111,9 @@ def _from_pages(
         changes: dict[tuple[str, str, str], ReviewAnswer] = {}
         for _, answer in offered:
             before = changes.get(answer.key) or reviews.answers.get(answer.key) or _blank(answer)
-            if answer.revision > before.revision:
+            # Handing an answer in again must not make it newer than a sheet that came between.
+            is_resent = answer.time and (answer.time, answer.mark) == (before.time, before.mark)
+            if answer.revision > before.revision and not is_resent:
                 changes[answer.key] = answer
         outcome.withdrawn += sum(
             key in reviews.answers and reviews.answers[key].is_vote and not answer.is_vote

@@ -39,8 +39,7 @@ class Imported:
     def tally(self, offers: Sequence[Offer], reviews: Reviews) -> None:
         """Compare each offered vote with the one that counts before the import, and after it."""
         batches = [offer.batch for offer in offers]
-        renamings = [batch.model_copy(update={"answers": []}) for batch in batches]
-        before = latest_votes(last_answers([*reviews.imports, *renamings]).values())
+        before = latest_votes(reviews.answers.values())
         rows = last_answers([*reviews.imports, *batches])
         after, names = latest_votes(rows.values()), names_of([*reviews.imports, *batches])
 
@@ -50,7 +49,9 @@ class Imported:
             if not answer.mark.is_vote or (key, answer.mark, answer.edited) in seen:
                 continue
             seen.add((key, answer.mark, answer.edited))
-            earlier, standing = before.get(key), after.get(key)
+            # A code that this import gives a name has its own earlier vote under the old one.
+            old_key = reviews.names.get(answer.reviewer, answer.reviewer), answer.item_id
+            earlier, standing = before.get(key) or before.get(old_key), after.get(key)
             if answer.edited:
                 self.set_aside.append(f"{where}: the text in the file is not the item's")
             elif answer.item_id not in reviews.items:
@@ -63,13 +64,16 @@ class Imported:
                     "answer. Two people may have shared the page"
                 )
             else:
-                self.replaced.append(f"{where}: this person answered otherwise later")
-            if any(_unordered(other, standing) for other in (answer, earlier)):
+                self.replaced.append(f"{where}: another answer of this person's counts")
+            # On one page or sheet, the order of answers is known.
+            elsewhere = [earlier] * (earlier is not reviews.answers.get(answer.key))
+            elsewhere += [standing] * (standing is not rows.get(answer.key))
+            if any(other and _unordered(answer, other) for other in elsewhere):
                 unordered.add(key)
         if unordered:
             self.warnings.append(
                 "Items that one person answered differently in two places, at unknown times: "
-                f"{len(unordered)}. The answer imported last counts."
+                f"{len(unordered)}. The answer that reached the workspace later counts."
             )
 
     def _count(self, answer: ReviewAnswer, earlier: ReviewAnswer | None) -> None:
@@ -87,9 +91,6 @@ def _rivals(answer: ReviewAnswer, recorded: ReviewAnswer) -> bool:
     return answer.revision == recorded.revision > 0 and answer.mark != recorded.mark
 
 
-def _unordered(first: ReviewAnswer | None, second: ReviewAnswer | None) -> bool:
-    """Whether they differ, on two sheets or pages, and nothing says which was given first."""
-    if first is None or second is None or not first.is_vote:
-        return False
-    differ = first.sheet_id != second.sheet_id and first.mark != second.mark
-    return differ and not (first.time and second.time)
+def _unordered(first: ReviewAnswer, second: ReviewAnswer) -> bool:
+    """Whether they differ, and nothing says which was given first."""
+    return first.mark != second.mark and not (first.time and second.time)

@@ -220,12 +220,9 @@ def latest_votes(answers: Iterable[ReviewAnswer]) -> dict[tuple[str, str], Revie
 
     Where one of two answers has no time, the one imported later is the later.
     """
-    votes: dict[tuple[str, str], ReviewAnswer] = {}
-    for answer in (answer for answer in answers if answer.is_vote):
-        standing = votes.get((answer.reviewer, answer.item_id))
-        if not (standing and 0 < answer.time < standing.time):
-            votes[answer.reviewer, answer.item_id] = answer
-    return votes
+    votes = [((a.reviewer, a.item_id), a) for a in answers if a.is_vote]
+    last_time = {key: vote.time for key, vote in sorted(votes, key=lambda pair: pair[1].time)}
+    return {key: vote for key, vote in votes if vote.time in (0, last_time[key])}
 
 
 def votes_by_item(answers: Iterable[ReviewAnswer]) -> dict[str, dict[str, Mark]]:

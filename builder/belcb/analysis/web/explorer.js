@@ -99,7 +99,7 @@ function passage(item, column, view) {
 }
 
 // Every run's answer, the chosen one's first. A long list is folded until a model is chosen.
-function answers(item, { runs, names, chosen, labels }) {
+function answers(item, { key, runs, names, chosen, labels }) {
   const lines = runs.map((run, at) => {
     const [given, sure] = [run.answers[item.at], run.sure[item.at]];
     const className = given === item.label ? "right" : "wrong";
@@ -115,7 +115,7 @@ function answers(item, { runs, names, chosen, labels }) {
     .filter(([, count]) => count)
     .map(([name, count]) => `${say(name)} ${count}`);
   const summary = element("summary", {}, say("Answers: {tally}", { tally: tally.join(", ") }));
-  return element("details", {}, summary, list);
+  return element("details", { id: `${key}/answers-${item.at}` }, summary, list);
 }
 
 // Without their owners, as in `org/model`, unless that makes two alike.
@@ -193,7 +193,7 @@ async function startExplorer(section) {
   const [form, list, more, count] = ["form", ".groups", ".more", ".count"].map((selector) =>
     section.querySelector(selector),
   );
-  const controls = [...section.querySelectorAll("[name]")];
+  const [controls, extent] = [[...form.elements], section.querySelector("[name=groups]")];
   const filters = () => new URLSearchParams(controls.filter((c) => c.value).map((c) => [c.name, c.value]));
   data.models = data.runs.filter((run) => !run.baseline);
   data.items.forEach((item, at) => {
@@ -204,6 +204,8 @@ async function startExplorer(section) {
   let view, found, drawn, searchedIn;
 
   function showGroups(total) {
+    while (list.children.length > total) list.lastChild.remove();
+    extent.value = total;
     list.append(...found.slice(list.children.length, total).map((group) => groupCard(group, view)));
     more.hidden = list.children.length === found.length;
   }
@@ -232,14 +234,14 @@ async function startExplorer(section) {
     const rest = matched < shown.length ? ` ${say("The other items of their groups are grey.")}` : "";
     count.textContent = say("{count} of {total} items match.", { count: matched, total }) + rest;
     list.replaceChildren();
-    showGroups(GROUPS_A_PAGE);
   }
 
+  form.addEventListener("input", () => (extent.value = GROUPS_A_PAGE));
   form.addEventListener("submit", (event) => event.preventDefault());
   more.addEventListener("click", () => {
     const before = list.children.length;
     showGroups(before + GROUPS_A_PAGE);
-    dispatchEvent(new Event("more-items"));
+    choose(extent, extent.value);
     focusOn(list.children[before]);
     list.children[before].scrollIntoView();
   });
@@ -247,7 +249,8 @@ async function startExplorer(section) {
   return (id) => {
     search();
     const at = found.findIndex((group) => group.some((item) => item.id === id));
-    showGroups(GROUPS_A_PAGE * Math.ceil((at + 1) / GROUPS_A_PAGE));
+    const needed = Math.max(1, at + 1, Number(extent.value) || 0);
+    showGroups(GROUPS_A_PAGE * Math.ceil(needed / GROUPS_A_PAGE));
   };
 }
 

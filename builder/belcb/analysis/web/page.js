@@ -68,10 +68,10 @@ function showBoard(key) {
 // Draws the board as its controls say, with enough of the items to hold `item`.
 async function drawBoard(item) {
   const drawn = board;
-  drawBoxes(drawn);
   drawLeaderboard(drawn);
   drawPairs(drawn);
   (await explorerOf(drawn))?.(item);
+  drawBoxes(drawn);
   pointLinks();
 }
 
@@ -84,7 +84,7 @@ function pointLinks() {
     if (link.closest(".board[hidden]")) continue;
     const { key, place, query: own } = readAddress((link.dataset.to ??= link.hash));
     const query = new URLSearchParams([board.id, ""].includes(key) ? view : "");
-    if (filters.some((name) => own.has(name))) filters.forEach((name) => query.delete(name));
+    if (filters.some((name) => own.has(name))) [...filters, "groups"].forEach((name) => query.delete(name));
     own.forEach((value, name) => query.set(name, value));
     link.setAttribute("href", hashOf({ key: key || board.id, place, query }));
   }
@@ -134,13 +134,14 @@ function reveal(target) {
 // The last place whose top has reached the upper part of the screen.
 function placeInView() {
   const places = document.querySelectorAll("header, main > section, .board:not([hidden])");
-  const within = (place) => place.querySelectorAll("section, details[id], .item");
+  const within = (place) => place.querySelectorAll("section, section > details[open], .item");
   const all = [...places].flatMap((place) => [place, ...within(place)]);
   return all.findLast((place) => topOf(place) < innerHeight / 4) ?? all[0];
 }
 
 // The address follows the scrolling, once the place that it names has left the screen.
 function placeToName() {
+  if (scrollY === 0) return document.querySelector("header");
   const [named, place] = [targetOf(readAddress()), placeInView()];
   const box = named?.getBoundingClientRect();
   const isInView = box && box.bottom > innerHeight / 8 && box.top < innerHeight;
@@ -214,7 +215,7 @@ document.querySelectorAll(".language").forEach((button) => (button.onclick = swi
 notice.querySelector("button").onclick = () => (notice.hidden = true);
 addEventListener("click", follow);
 addEventListener("input", changeView);
-addEventListener("more-items", pointLinks);
+addEventListener("toggle", () => showing || noteBoxes(board), { capture: true });
 addEventListener("popstate", ({ state }) => arrive(state === null));
 addEventListener("scroll", keepPlaceSoon);
 setLanguage(browserLanguage);

@@ -1,7 +1,7 @@
 "use strict";
 
-// A board's view is the values of its named controls: filters, order, pairs and open boxes.
-// As a query, it holds only those that differ from the start.
+// A board's view is the values of its named controls: filters, order, pairs, open boxes, and
+// how many groups of items are shown. As a query, it holds only those that differ from the start.
 
 const controlsOf = (board) => [...board.querySelectorAll("[name]")];
 const valueOf = (control) => (control.type === "checkbox" ? (control.checked ? "on" : "") : control.value);
@@ -33,11 +33,12 @@ const boxesOf = (board) => [...board.querySelectorAll("details[id]")];
 const openPlaces = (board) => boxesOf(board).filter((box) => box.open).map(placeOf).join(" ");
 
 function startBoxes(board) {
+  board.querySelector("[name=open]").defaultValue = openPlaces(board);
+}
+
+function noteBoxes(board) {
   const control = board.querySelector("[name=open]");
-  control.defaultValue = openPlaces(board);
-  for (const box of boxesOf(board)) {
-    box.ontoggle = () => control.value === openPlaces(board) || choose(control, openPlaces(board));
-  }
+  if (control.value !== openPlaces(board)) choose(control, openPlaces(board));
 }
 
 function drawBoxes(board) {

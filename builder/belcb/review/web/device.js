@@ -43,14 +43,29 @@ function canStore() {
   }
 }
 
+// Release 0.2's pages have a key each. They may still be in use, so their answers are read from
+// there, and become the device's own only when a page is changed here.
 function readDevice() {
-  return unsavedDevice ?? stored(DEVICE_KEY) ?? { holder: null, people: {} };
+  const device = unsavedDevice ?? stored(DEVICE_KEY) ?? { holder: null, people: {} };
+  for (const key of storedKeys().filter((key) => key !== DEVICE_KEY)) {
+    const old = stored(key);
+    if (!old?.reviewer) continue;
+    const answers = old.answers.map((answer) => answer && { ...answer, time: 0 });
+    const pages = (device.people[old.reviewer] ??= {});
+    pages[key.slice(PREFIX.length)] ??= { at: old.at, revision: old.revision, answers, isOld: true };
+  }
+  return device;
 }
 
 // A device without people leaves nothing in the storage.
-function writeDevice(device) {
+function writeDevice({ holder, people }) {
+  const device = { holder, people: {} };
+  for (const [code, pages] of Object.entries(people)) {
+    const own = Object.entries(pages).filter(([, page]) => !page.isOld);
+    if (own.length) device.people[code] = Object.fromEntries(own);
+  }
   try {
-    if (Object.keys(device.people).length) localStorage.setItem(DEVICE_KEY, JSON.stringify(device));
+    if (holder || Object.keys(device.people).length) localStorage.setItem(DEVICE_KEY, JSON.stringify(device));
     else localStorage.removeItem(DEVICE_KEY);
     unsavedDevice = null;
   } catch {
@@ -80,7 +95,7 @@ function erasePerson(code) {
   const { people } = readDevice();
   delete people[code];
   writeDevice({ holder: null, people });
-  // Release 0.2's pages have a key each, and one more for the code.
+  // Release 0.2 keeps the code in a key of its own too.
   for (const key of storedKeys()) {
     if (stored(key) === code || stored(key)?.reviewer === code) localStorage.removeItem(key);
   }
@@ -89,20 +104,4 @@ function erasePerson(code) {
 function eraseEveryone() {
   writeDevice({ holder: null, people: {} });
   for (const key of storedKeys()) localStorage.removeItem(key);
-}
-
-// Takes over what release 0.2's pages stored. Their keys stay, since those pages may be in use.
-function adoptOldPages() {
-  const device = readDevice();
-  for (const key of storedKeys()) {
-    const old = stored(key);
-    if (!old?.reviewer) continue;
-    const person = (device.people[old.reviewer] ??= {});
-    const page = (person[key.slice(PREFIX.length)] ??= { at: old.at, revision: 0, answers: [] });
-    page.revision = Math.max(page.revision, old.revision);
-    old.answers.forEach((answer, place) => {
-      if (answer && !page.answers[place]?.time) page.answers[place] = { ...answer, time: 0 };
-    });
-    writeDevice(device);
-  }
 }

@@ -6,6 +6,7 @@ const { items, practice } = form;
 const labels = [...$("labels").children];
 const FIRST_PLACE = -practice.length; // Places count from 0, and are negative during practice.
 const LONG_BREAK = 15 * 60 * 1000; // After it, another person may be holding the device.
+const DOUBLE_TAP = { time: 400, distance: 30 }; // In milliseconds and pixels.
 
 let reviewer; // Whom this tab serves: a code, null for a newcomer, undefined until someone says.
 let screen;
@@ -14,6 +15,7 @@ let tried = {}; // The labels chosen in practice, by place.
 let sign = ""; // A minus that was typed, and waits for its digit.
 let drawnRevision;
 let hiddenSince = Infinity;
+let lastTap;
 
 const person = () => readDevice().people[reviewer] ?? {};
 const myPage = () => person()[form.page] ?? { answers: [] };
@@ -291,6 +293,18 @@ $("erase-all").onclick = () => {
   showErased();
 };
 
+// The second tap of a double tap would land on whatever the first one brought under the finger.
+function dropDoubleTap(event) {
+  if (!event.detail) return; // It came from a key.
+  const tap = { time: event.timeStamp, x: event.clientX, y: event.clientY, screen, at };
+  const isSoon = lastTap && tap.time - lastTap.time < DOUBLE_TAP.time;
+  const isNear = isSoon && Math.hypot(tap.x - lastTap.x, tap.y - lastTap.y) < DOUBLE_TAP.distance;
+  if (isNear && (lastTap.screen !== screen || lastTap.at !== at)) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else lastTap = tap;
+}
+
 function followHistory({ state }) {
   // Only its button leads to erasing.
   const to = state?.screen === "erase" ? "hand-in" : state?.screen;
@@ -305,6 +319,7 @@ function hideOrReturn() {
 }
 
 function start() {
+  addEventListener("click", dropDoubleTap, { capture: true });
   addEventListener("keydown", pressKey);
   addEventListener("popstate", followHistory);
   addEventListener("storage", (event) => [DEVICE_KEY, null].includes(event.key) && catchUp());
@@ -314,7 +329,6 @@ function start() {
     if (unsavedDevice && Object.keys(unsavedDevice.people).length) event.preventDefault();
   });
   $("start").hidden = false;
-  adoptOldPages();
   askWho();
 }
 
