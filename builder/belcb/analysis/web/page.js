@@ -145,7 +145,8 @@ function placeToName() {
   const [named, place] = [targetOf(readAddress()), placeInView()];
   const box = named?.getBoundingClientRect();
   const isInView = box && box.bottom > innerHeight / 8 && box.top < innerHeight;
-  return isInView && !named.contains(place) ? named : place;
+  // A link would open a box that it names.
+  return isInView && named.open !== false && !named.contains(place) ? named : place;
 }
 
 function keepPlace(target = placeToName()) {
