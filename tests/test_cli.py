@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from belcb.loading import load_dataset
+from belcb import load_dataset
 from support import scored, writers
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 import belcb as package
+from belcb import load_dataset
 from belcb.evaluation import runner
 from belcb.evaluation.prompt import render
 from belcb.evaluation.scorer import Answer, Scorer
 from belcb.items import digest
-from belcb.loading import load_dataset
 from belcb.results import WRITTEN_ANSWER
 from support.publishing import belcb, refusal
 from support.services import Said

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from belcb import load_dataset
 from belcb.errors import UserError
-from belcb.loading import load_dataset
 from belcb.paths import EDITIONS, EditionFolder
 from support.publishing import belcb
 

@@ -7,9 +7,9 @@ from unicodedata import normalize
 import pytest
 from huggingface_hub import constants
 
+from belcb import load_dataset
 from belcb.errors import UserError
 from belcb.files import json_lines
-from belcb.loading import load_dataset
 from belcb.publishing.folder import write_dataset
 from support.hub import VISITOR
 from support.publishing import belcb, named

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from belcb.loading import load_dataset
+from belcb import load_dataset
 from belcb.paths import EDITIONS
 from belcb.providers.settings import ModelSettings, profile_of
 from support import tiny_models, writers

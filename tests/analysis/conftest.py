@@ -2,8 +2,8 @@
 
 import pytest
 
+from belcb import load_dataset
 from belcb.analysis.report import report_on
-from belcb.loading import load_dataset
 from belcb.paths import Workspace
 from belcb.publishing.folder import write_dataset
 from support.data import on_disk

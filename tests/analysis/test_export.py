@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 import pandas
 import pytest
 
+from belcb import load_dataset
 from belcb.analysis.as_json import report_json
 from belcb.analysis.latex import as_latex
 from belcb.analysis.report import report_on
 from belcb.analysis.sections import Table
-from belcb.loading import load_dataset
 from support.data import on_disk, synthetic_dataset
 from support.publishing import made_up
 from support.scored import answers_of, hostile_workspace, result_of, twin_of

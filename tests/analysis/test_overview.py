@@ -5,12 +5,12 @@ import re
 import pytest
 
 import belcb
+from belcb import load_dataset
 from belcb.analysis.gather import gather
 from belcb.analysis.headline import core_scores
 from belcb.analysis.overview import editions, overview, twin_section
 from belcb.analysis.summary_text import comparison, plain_edition
 from belcb.audit import audit
-from belcb.loading import load_dataset
 from belcb.options import Setup
 from belcb.statistics import paired
 from belcb.submit.tables import NO_RESULTS, SCORES, Tables

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
+from belcb import build
 from belcb.analysis.entries import from_result
 from belcb.dataset import option_labels
 from belcb.formatting import with_interval
 from belcb.paths import Workspace
-from belcb.pipeline import build
 from belcb.statistics import Correlation, rank_correlation
 from support import prose
 from support.publishing import belcb
@@ -27,7 +27,7 @@ def workspace(tmp_path):
 @pytest.fixture
 def dataset(tmp_path, workspace, gpt, claude):
     gpt.answer, claude.answer = prose.write, prose.rate
-    return build(str(prose.write_config(tmp_path)), workspace).dataset
+    return build(str(prose.write_config(tmp_path)), workspace.root).dataset
 
 
 def leaning(dataset, sign):

@@ -1,7 +1,7 @@
 import pytest
 
+from belcb import build
 from belcb.paths import Workspace
-from belcb.pipeline import build
 from support import writers
 
 
@@ -13,4 +13,4 @@ def workspace(tmp_path):
 @pytest.fixture
 def run(tmp_path, workspace, gpt, claude):
     """Build a synthetic config against the loopback services."""
-    return lambda **keys: build(str(writers.write_config(tmp_path, **keys)), workspace)
+    return lambda **keys: build(str(writers.write_config(tmp_path, **keys)), workspace.root)

@@ -8,12 +8,12 @@ from threading import Thread
 
 import pytest
 
+from belcb import build
 from belcb.construction.editions import edition_dataset
 from belcb.errors import UserError
 from belcb.files import json_lines
 from belcb.items import LABELS
-from belcb.paths import EditionFolder, Workspace
-from belcb.pipeline import build
+from belcb.paths import EditionFolder
 from belcb.review.status import save_edition
 from support import writers
 from support.data import synthetic_passage
@@ -142,7 +142,7 @@ def test_a_saved_build_gives_its_items_again_without_a_request(run, workspace, t
     built = run(top="oversample = 1").dataset
     folder = EditionFolder(tmp_path / "saved")
     save_edition(workspace, folder)
-    again = build(str(folder.root), Workspace(tmp_path / "elsewhere"))
+    again = build(folder.root, tmp_path / "elsewhere")
     assert again.requests == 0
     assert {row["id"] for row in again.dataset.test} == {row["id"] for row in built.test}
     with pytest.raises(UserError, match="an edition already"):
@@ -175,7 +175,7 @@ def test_a_saved_build_keeps_every_row_in_its_split(run, workspace, tmp_path, cl
 
 
 def test_an_edition_saved_again_keeps_its_rows(workspace, tmp_path):
-    built = build("commitment", workspace).dataset
+    built = build("commitment", workspace.root).dataset
     folder = EditionFolder(tmp_path / "saved")
     save_edition(workspace, folder)
     assert edition_dataset(folder).fingerprint == built.fingerprint

@@ -11,12 +11,12 @@ from pathlib import Path
 import datasets
 import pytest
 
+from belcb import build
 from belcb.construction.editions import last_build
 from belcb.construction.selection import select
 from belcb.errors import Pending, UserError
 from belcb.items import BELARUSIAN, LABELS
 from belcb.paths import Workspace
-from belcb.pipeline import build
 from support import writers
 from support.publishing import belcb
 from support.services import Failure, OpenAIServer, Said
@@ -78,7 +78,7 @@ def test_growing_or_rebatching_pays_for_no_passage_twice(run, gpt):
 
 def test_a_killed_build_loses_only_requests_in_flight(tmp_path, gpt, claude):
     config = str(writers.write_config(tmp_path, per_label=20, validator="concurrency = 2"))
-    whole = build(config, Workspace(tmp_path / "whole"))
+    whole = build(config, tmp_path / "whole")
     needed, halfway, killed = claude.calls, threading.Event(), threading.Event()
 
     def stall(prompt):
@@ -94,7 +94,7 @@ def test_a_killed_build_loses_only_requests_in_flight(tmp_path, gpt, claude):
         process.kill()
     killed.set()
     assert not (tmp_path / "cut" / "dataset").exists()
-    assert build(config, Workspace(tmp_path / "cut")).dataset == whole.dataset
+    assert build(config, tmp_path / "cut").dataset == whole.dataset
     assert claude.calls <= 2 * needed + 2
 
 
@@ -382,8 +382,8 @@ def test_an_open_batch_is_collected_before_its_passages_are_regrouped(tmp_path, 
     workspace, gpt.hold_batches = Workspace(tmp_path / "out"), True
     config = writers.write_config(tmp_path, generator='mode = "batch"')
     with pytest.raises(Pending):
-        build(str(config), workspace, wait=False)
+        build(config, workspace.root, wait=False)
     gpt.hold_batches = False
     writers.write_config(tmp_path, generator="batch_size = 2")
-    build(str(config), workspace)
+    build(config, workspace.root)
     assert counts([unit for p in gpt.prompts for unit in writers.units(p)], "paragraph") == {1}

@@ -6,12 +6,12 @@ from statistics import fmean
 
 import pytest
 
+from belcb import build, load_dataset
 from belcb.construction.candidates import Candidate, Status
 from belcb.construction.editions import last_build
 from belcb.errors import Pending
 from belcb.items import LABELS, Group, Item, Label, Origin, Verdict
-from belcb.loading import knihi, load_dataset
-from belcb.pipeline import build
+from belcb.loading import knihi
 from belcb.recipes import RECIPES
 from belcb.recipes.answers import Certainty
 from belcb.recipes.natural import Discourse, embeds_a_clause, find_discourses
@@ -170,7 +170,7 @@ def test_checks_in_code(change, fault):
 
 def test_a_live_build_has_three_blind_ratings_of_each_item(services, tmp_path, workspace, claude):
     config = str(prose.write_config(tmp_path))
-    dataset = build(config, workspace).dataset
+    dataset = build(config, workspace.root).dataset
     assert Counter(row["label"] for row in dataset.test) == dict.fromkeys(LABELS, 6)
     for row in dataset.test:
         assert row["ratings"] == [prose.rating_of(row["hypothesis"])] * 3
@@ -187,7 +187,7 @@ def test_a_live_build_has_three_blind_ratings_of_each_item(services, tmp_path, w
     funnel = dataset.provenance.funnel
     assert (funnel.passed_over, funnel.written, funnel.unanswered) == (12, 36, 0)
     assert load_dataset(str(workspace.dataset)).test == dataset.test
-    assert build(config, workspace).requests == 0
+    assert build(config, workspace.root).requests == 0
 
     belcb("edition", "save", workspace.root, tmp_path / "saved")
     assert load_dataset(str(tmp_path / "saved")).test == dataset.test
@@ -206,7 +206,7 @@ def test_one_models_three_ratings_are_separate_answers(services, tmp_path, works
 
     claude.answer = waver
     config = prose.write_config(tmp_path, source="[validator]\nbatch_size = 1")
-    dataset = build(str(config), workspace).dataset
+    dataset = build(config, workspace.root).dataset
     assert dataset.provenance.funnel.dropped == {Status.NO_LABEL: 6}
     assert [2, 1, 2] in [c.ratings for c in last_build(workspace).candidates]
 
@@ -244,7 +244,7 @@ def test_sample_shows_the_discourses_within_the_sources_limits(tmp_path):
 def test_a_saved_builds_rater_fills_its_seats_and_guesses_in_both_ways(
     services, tmp_path, workspace, claude
 ):
-    build(str(prose.write_config(tmp_path)), workspace)
+    build(str(prose.write_config(tmp_path)), workspace.root)
     belcb("edition", "save", workspace.root, folder := tmp_path / "saved")
     line = json.loads((folder / "candidates/build.jsonl").read_text("utf-8").splitlines()[0])
     line["items"][0]["hypothesis"] = line["items"][0]["hypothesis"].replace(".", " ўлетку.")
@@ -285,13 +285,15 @@ def test_the_version_in_an_exchange_reply_is_kept_with_items_and_verdicts(tmp_pa
     config = str(prose.write_config(tmp_path, source=stages))
     for answer in (prose.write, *[prose.rate] * 3):
         with pytest.raises(Pending):
-            build(config, workspace, wait=False)
+            build(config, workspace.root, wait=False)
         [path] = workspace.exchange.glob("*/requests-1.jsonl")
         lines = [
             {"id": r["id"], "reply": answer(r["prompt"]), "model_version": f"{answer.__name__}-7"}
             for r in map(json.loads, path.read_text("utf-8").splitlines())
         ]
         path.with_name("replies.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    assert {row["writer_version"] for row in build(config, workspace).dataset.test} == {"write-7"}
+    assert {row["writer_version"] for row in build(config, workspace.root).dataset.test} == {
+        "write-7"
+    }
     verdicts = [v for c in last_build(workspace).candidates for v in c.verdicts]
     assert {(v.model_version, v.seat) for v in verdicts} == {("rate-7", n) for n in (1, 2, 3)}

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from belcb import load_dataset
 from belcb.config import StageSettings
 from belcb.construction.assignments import judging
 from belcb.construction.judging import ask_reader
 from belcb.items import BELARUSIAN
-from belcb.loading import load_dataset
 from belcb.paths import EditionFolder, Workspace
 from belcb.providers.broker import Broker
 from support import writers

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
+from belcb import build
 from belcb.errors import UserError
 from belcb.items import BELARUSIAN, LABELS, Group, Item, Label, Origin
-from belcb.pipeline import build
 from belcb.recipes import RECIPES
 from belcb.recipes.commitment import commitment_fault, plans
 from support import writers
@@ -127,7 +127,7 @@ def test_commitment_recipe(tmp_path, workspace, gpt, claude):
     gpt.answer, claude.answer = write, read
     config = tmp_path / "commitment.toml"
     config.write_text('recipe = "commitment"\nper_label = 6')
-    rows = build(str(config), workspace).dataset.test
+    rows = build(config, workspace.root).dataset.test
     assert set(Counter(row["hypothesis"] for row in rows).values()) == {3}
     assert len(rows) == 18
     for row in rows:

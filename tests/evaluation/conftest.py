@@ -1,11 +1,10 @@
 import pytest
 from huggingface_hub import constants
 
-from belcb.options import Options
+from belcb import evaluate
 from belcb.paths import Workspace
 from support import tiny_models
 from support.data import synthetic_dataset
-from support.running import evaluate
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +40,6 @@ def workspace(tmp_path):
 @pytest.fixture
 def scored(dataset, workspace):
     def scored(model, dataset=dataset, **options):
-        return evaluate(str(model), dataset, workspace, Options.checked(**options))
+        return evaluate(str(model), dataset, out=workspace.root, **options)
 
     return scored

@@ -13,6 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import belcb
+from belcb import evaluate
 from belcb.analysis.summary_text import summary
 from belcb.cli import app
 from belcb.dataset import option_labels
@@ -22,10 +23,8 @@ from belcb.evaluation.task import rows_to_ask
 from belcb.files import json_lines
 from belcb.items import BELARUSIAN, Label
 from belcb.options import Options
-from belcb.paths import Workspace
 from belcb.submit.store import verified
 from support.data import synthetic_dataset, write_synthetic
-from support.running import evaluate
 from support.scored import boards
 from support.services import QUOTA, AnthropicServer, Failure, OpenAIServer, Said
 from support.styles import styled
@@ -39,7 +38,7 @@ def score(tmp_path, monkeypatch):
     def score(server, model, **options):
         with server:
             server.use(monkeypatch)
-            return evaluate(model, DATASET, Workspace(tmp_path), Options(**options))
+            return evaluate(model, DATASET, out=tmp_path, **options)
 
     return score
 
@@ -162,7 +161,7 @@ def served(tmp_path, monkeypatch):
     with OpenAIServer(sure) as server:
         server.use(monkeypatch)
         server.score = lambda model="openai:local", dataset=DATASET, **options: evaluate(
-            model, dataset, Workspace(tmp_path), Options(**options)
+            model, dataset, out=tmp_path, **options
         )
         yield server
 
@@ -358,7 +357,7 @@ def test_exchange_files_keep_a_groups_items_apart(tmp_path, blind):
     dataset, options = synthetic_dataset(30), Options(without_premise=blind)
     rows = {render(row): row for row in rows_to_ask(dataset, options)}
     with pytest.raises(Pending) as pending:
-        evaluate("exchange:reader", dataset, Workspace(tmp_path), options)
+        evaluate("exchange:reader", dataset, out=tmp_path, without_premise=blind)
     files = [Path(file) for file in pending.value.files]
     assert len(files) == 3
     for file in files:
@@ -370,7 +369,7 @@ def test_exchange_files_keep_a_groups_items_apart(tmp_path, blind):
         assert not {line["id"] for line in lines} & {row["id"] for row in asked}
         replies = ({"id": x["id"], "reply": rows[x["prompt"]]["answer"]} for x in lines)
         file.with_name(file.name.replace("requests", "replies")).write_text(json_lines(replies))
-    result = evaluate("exchange:reader", dataset, Workspace(tmp_path), options)
+    result = evaluate("exchange:reader", dataset, out=tmp_path, without_premise=blind)
     assert (result.method, result.metrics["accuracy"]) == ("written-answer", 1)
 
 
@@ -385,8 +384,8 @@ def test_a_real_server_that_drops_logprobs(tmp_path):
         try:
             _wait_for(server, port)
             url = f"http://127.0.0.1:{port}/v1"
-            options = Options(limit=2, base_url=url, api_settings=["max_tokens=16"])
-            result = evaluate(f"openai:{model}", DATASET, Workspace(tmp_path), options)
+            options = {"limit": 2, "base_url": url, "api_settings": ["max_tokens=16"]}
+            result = evaluate(f"openai:{model}", DATASET, out=tmp_path, **options)
         finally:
             server.terminate()
     assert (result.method, len(result.predictions)) == ("written-answer", 2)

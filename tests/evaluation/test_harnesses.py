@@ -13,8 +13,8 @@ import pytest
 from huggingface_hub import constants
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from belcb import load_dataset
 from belcb.items import LETTERS
-from belcb.loading import load_dataset
 from belcb.paths import BENCHMARKS
 from belcb.publishing.export import written_answer
 from belcb.publishing.folder import write_dataset

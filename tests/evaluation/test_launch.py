@@ -7,13 +7,13 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
+from belcb import load_dataset
 from belcb.analysis.report import report_on
 from belcb.errors import UserError
 from belcb.evaluation.adapter import launching
 from belcb.evaluation.prompt import prompt_version
 from belcb.files import json_lines
 from belcb.launch import app, read_model_args, read_tasks
-from belcb.loading import load_dataset
 from belcb.paths import BENCHMARKS
 from belcb.results import Result, read_result
 from support.data import write_synthetic, write_two_labels

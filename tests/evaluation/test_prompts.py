@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from belcb import load_dataset
 from belcb.errors import UserError
 from belcb.evaluation.prompt import load_prompt, render
 from belcb.evaluation.task import rows_to_ask
 from belcb.items import BELARUSIAN, Label
-from belcb.loading import load_dataset
 from belcb.options import Options
 
 WAYS = [(name, method) for name in ("oz", "plain", "en") for method in ("letters", "label-words")]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from belcb import load_dataset
 from belcb.errors import UserError
-from belcb.loading import load_dataset
 from belcb.results import Result
 from support import plain_passes
 from support.launching import LONG, SHORT, launch

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from belcb import evaluate
 from belcb.errors import UserError
 from belcb.evaluation.prompt import render
 from belcb.evaluation.runner import run_all
@@ -13,7 +14,6 @@ from belcb.options import Options
 from belcb.providers import dispatch
 from belcb.results import read_results
 from support.data import synthetic_dataset
-from support.running import evaluate
 from support.services import Failure, OpenAIServer, Said
 
 DATASET = synthetic_dataset(10)
@@ -31,7 +31,7 @@ def server(monkeypatch):
 @pytest.fixture
 def score(workspace):
     return lambda dataset=DATASET, **options: evaluate(
-        "openai:mine", dataset, workspace, Options(**options)
+        "openai:mine", dataset, out=workspace.root, **options
     )
 
 

@@ -9,11 +9,11 @@ import pytest
 from huggingface_hub import DatasetCard
 from markdown_it import MarkdownIt
 
+from belcb import load_dataset
 from belcb.audit import audit
 from belcb.corpus.licences import licence_id, overall_licence
 from belcb.dataset import CANARY, Dataset, Funnel, Provenance, Reading
 from belcb.evaluation.prompt import render
-from belcb.loading import load_dataset
 from belcb.publishing.card import repository_pages, workspace_pages
 from belcb.publishing.folder import write_dataset
 from belcb.recipes import RECIPES

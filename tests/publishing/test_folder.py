@@ -7,9 +7,9 @@ from pathlib import Path
 import datasets
 import pytest
 
+from belcb import load_dataset
 from belcb.errors import UserError
 from belcb.items import BELARUSIAN, LABELS, LETTERS, Group, Label
-from belcb.loading import load_dataset
 from belcb.publishing import folder
 from belcb.publishing.folder import write_dataset
 from belcb.rows import to_rows

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import belcb as package
+from belcb import load_dataset
 from belcb.analysis.summary_text import summary
 from belcb.dataset import CANARY
-from belcb.loading import load_dataset
 from belcb.paths import EDITIONS, SUBMITTED_RESULTS, Workspace
 from belcb.publishing.push import hub_files, read_editions
 from belcb.results import read_results

@@ -7,9 +7,9 @@ import datasets
 import pytest
 import yaml
 
+from belcb import load_dataset
 from belcb.dataset import Dataset
 from belcb.evaluation.prompt import render
-from belcb.loading import load_dataset
 from belcb.publishing.folder import write_dataset
 from belcb.submit.tables import NO_RESULTS
 from support.hub import OWNER, VISITOR, Refusal, metadata

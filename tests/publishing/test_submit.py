@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from belcb import load_dataset
 from belcb.evaluation.methods import METHODS
 from belcb.evaluation.prompt import load_prompt, prompt_names
 from belcb.items import LABELS
-from belcb.loading import load_dataset
 from belcb.options import Setup
 from belcb.publishing.folder import write_dataset
 from belcb.results import read_result

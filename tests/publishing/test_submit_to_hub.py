@@ -6,7 +6,7 @@ import pytest
 import yaml
 from huggingface_hub import parse_eval_result_entries
 
-from belcb.loading import load_dataset
+from belcb import load_dataset
 from belcb.options import Setup
 from belcb.results import read_result
 from support.hub import VISITOR

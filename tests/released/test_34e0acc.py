@@ -10,8 +10,8 @@ from pathlib import Path
 import openai
 import pytest
 
+from belcb import load_dataset
 from belcb.items import BELARUSIAN, LABELS
-from belcb.loading import load_dataset
 from support import writers
 from support.publishing import belcb
 from support.services import OpenAIServer, Said

@@ -2,8 +2,8 @@
 
 import pytest
 
+from belcb import load_dataset
 from belcb.construction.editions import edition_dataset, freeze
-from belcb.loading import load_dataset
 from belcb.paths import EditionFolder
 from support.publishing import belcb, refusal
 from support.reviewing import Desk, hand_in, ids

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
+from belcb import build
 from belcb.errors import Pending, UserError
 from belcb.loading import read_folder
-from belcb.pipeline import build
 from belcb.review.corrections import fix
 from support import writers
 from support.publishing import belcb
@@ -134,7 +134,7 @@ def test_an_editions_correction_goes_to_the_reader_last_named(desk, monkeypatch)
     fix(desk.workspace, second["id"], better(second))
     with AnthropicServer(writers.read) as claude:
         claude.use(monkeypatch)
-        assert build(str(desk.spec), desk.workspace).requests == 1
+        assert build(str(desk.spec), desk.workspace.root).requests == 1
     desk.build()
     verdicts = [v.item_id for c in desk.candidates for v in c.verdicts if "claude" in v.reader]
     assert {desk.items[item].hypothesis for item in verdicts} == {better(first), better(second)}
@@ -148,7 +148,7 @@ def test_a_live_build_asks_its_own_validator_about_the_new_text_alone(tmp_path, 
         [new] = fix(desk.workspace, row["id"], better(row)).ids.values()
         assert new in ids(desk.build().test)
         assert (gpt.calls, claude.calls) == calls
-    assert build(str(desk.spec), desk.workspace).dataset == desk.dataset
+    assert build(str(desk.spec), desk.workspace.root).dataset == desk.dataset
 
 
 def test_a_correction_names_the_rejections_that_still_keep_its_group_out(desk):

@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 
+from belcb import build
 from belcb.construction.candidates import Status
 from belcb.errors import UserError
 from belcb.items import Label
 from belcb.paths import find_edition
-from belcb.pipeline import build
 from belcb.review.decide import item_status
 from belcb.review.importing import withdraw
 from belcb.review.records import Mark
@@ -168,7 +168,7 @@ def test_a_live_build_applies_reviews_without_a_request(tmp_path, monkeypatch, r
     back = next(i for i in ids(disputed) if place[i] == place[gone])
     others = [i for i in ids(disputed) if desk.group_of[i] != desk.group_of[back]]
     desk.answer(disputed, blank=others)
-    built = build(str(config), desk.workspace)
+    built = build(config, desk.workspace.root)
     assert built.requests == 0
     assert label_counts(built.dataset) == [6, 6, 6]
     assert gone not in ids(built.dataset.test)

@@ -8,11 +8,11 @@ import json
 import zlib
 from dataclasses import asdict
 
+from belcb import build
 from belcb.construction.editions import last_build
 from belcb.files import json_lines, write_text
 from belcb.items import BELARUSIAN, LABELS, Verdict
 from belcb.paths import EditionFolder, Workspace
-from belcb.pipeline import build
 from belcb.review.exporting import ExportOptions, export
 from belcb.review.importing import import_files
 from belcb.review.records import open_reviews
@@ -66,7 +66,7 @@ class Desk:
         return self
 
     def build(self):
-        self.dataset = build(str(self.spec), self.workspace).dataset
+        self.dataset = build(str(self.spec), self.workspace.root).dataset
         self.candidates = last_build(self.workspace).candidates
         lines = map(
             json.loads,

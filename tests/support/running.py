@@ -1,13 +1,7 @@
-"""One run through the function that all commands use."""
+"""One run through lighteval's pipeline, as the launcher makes it."""
 
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
-from belcb.options import Options
-
-
-def evaluate(model, dataset, workspace, options=None):
-    [outcome] = run_all([model], [Task(dataset, options or Options())], workspace)
-    return outcome.unwrap()
 
 
 def through_lighteval(model, dataset, workspace, options):
