@@ -11,11 +11,11 @@ standard error clustered by article.
 
 from typing import Any
 
+from belcb.data.items import LETTERS
+from belcb.data.names import default_dataset
 from belcb.evaluation.adapter.task import LABEL_METRICS, details
 from belcb.evaluation.adapter.workarounds import Doc, TaskConfig
 from belcb.evaluation.prompt import render
-from belcb.items import LETTERS
-from belcb.paths import default_dataset
 
 
 def prompt(row: dict[str, Any], task_name: str = "") -> Doc:

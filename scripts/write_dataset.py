@@ -6,9 +6,9 @@ Run it when rows, the card or the prompt change. `belcb submit` keeps its result
 import shutil
 from pathlib import Path
 
-from belcb.paths import SUBMITTED_RESULTS
+from belcb.base.paths import SUBMITTED_RESULTS
+from belcb.evaluation.results.record import read_results
 from belcb.publishing.push import hub_files, read_editions
-from belcb.results import read_results
 
 DATASETS = ("core", "core:en", "core:be-latn", "words:ru")
 FOLDER = Path(__file__).resolve().parents[1] / "dataset"

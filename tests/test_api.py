@@ -11,7 +11,7 @@ import torch
 import transformers
 
 import belcb
-from belcb.errors import UserError
+from belcb.base.errors import UserError
 from support import tiny_models
 from support.data import write_synthetic
 from support.publishing import belcb as command

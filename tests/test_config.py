@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from belcb.config import Config, GuesserSettings, load_config
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.building.config import Config, GuesserSettings, load_config
 
 SOURCE = '[[sources]]\nname = "навіны"\npath = "news.csv"\n'
 

@@ -9,11 +9,11 @@ import pytest
 
 import belcb as package
 from belcb import load_dataset
+from belcb.base.hashing import digest
 from belcb.evaluation import runner
 from belcb.evaluation.prompt import render
+from belcb.evaluation.results.record import WRITTEN_ANSWER
 from belcb.evaluation.scorer import Answer, Scorer
-from belcb.items import digest
-from belcb.results import WRITTEN_ANSWER
 from support.publishing import belcb, refusal
 from support.services import Said
 

@@ -5,22 +5,23 @@ from itertools import pairwise
 
 import pytest
 
-from belcb.analysis.baselines import shortcuts
-from belcb.audit import audit
-from belcb.construction.assembly import assemble
-from belcb.construction.candidates import Status
-from belcb.construction.editions import read_edition
-from belcb.construction.selection import Rulings, select
-from belcb.construction.twins import select_twin
-from belcb.corpus.sentences import split_sentences
-from belcb.files import read_lines
-from belcb.items import PREMISE_QUALITIES
-from belcb.loading import load_dataset
-from belcb.loading.frozen import with_review
-from belcb.paths import SUBMITTED_RESULTS, find_edition, find_twin
+from belcb.base.belarusian.sentences import split_sentences
+from belcb.base.files import read_lines
+from belcb.base.paths import SUBMITTED_RESULTS
+from belcb.building.assembly import assemble
+from belcb.building.audit import audit
+from belcb.building.candidates import Status
+from belcb.building.editions.store import read_edition
+from belcb.building.editions.twins import select_twin
+from belcb.building.selection import Rulings, select
+from belcb.data.edition import with_review
+from belcb.data.items import PREMISE_QUALITIES
+from belcb.data.load import load_dataset
+from belcb.data.names import find_edition, find_twin
+from belcb.data.scale import label_of
 from belcb.recipes.checks import without_last_sentence
 from belcb.recipes.commitment import OPERATORS
-from belcb.scale import label_of
+from belcb.report.baselines import shortcuts
 
 FINGERPRINTS = {
     "starter": "d051bbd0f551fe2f",

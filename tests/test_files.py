@@ -5,11 +5,11 @@ import random
 import pytest
 from pydantic import BaseModel
 
-from belcb.config import load_config
-from belcb.errors import UserError
-from belcb.files import decode, parse, read_json, read_lines
-from belcb.loading import config_names
-from belcb.results import read_result
+from belcb.base.errors import UserError
+from belcb.base.files import decode, parse, read_json, read_lines
+from belcb.building.config import load_config
+from belcb.data.folder import config_names
+from belcb.evaluation.results.record import read_result
 
 WORDS = "Сіні ён Рім сям’я «Мінск» — № 5 ЎСЁ Ісціна the Мінск, ёсць…".split()  # noqa: SIM905
 DEEP = 100_000

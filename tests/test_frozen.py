@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from belcb import load_dataset
-from belcb.errors import UserError
-from belcb.paths import EDITIONS, EditionFolder
+from belcb.base.errors import UserError
+from belcb.base.paths import EDITIONS, EditionFolder
 from support.publishing import belcb
 
 

@@ -8,8 +8,8 @@ import pytest
 from huggingface_hub import constants
 
 from belcb import load_dataset
-from belcb.errors import UserError
-from belcb.files import json_lines
+from belcb.base.errors import UserError
+from belcb.base.files import json_lines
 from belcb.publishing.folder import write_dataset
 from support.hub import VISITOR
 from support.publishing import belcb, named

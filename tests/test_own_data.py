@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import belcb
-from belcb.errors import UserError
-from belcb.evaluation.backends import local
-from belcb.items import LABELS
-from belcb.paths import BENCHMARKS
+from belcb.base.errors import UserError
+from belcb.data.items import LABELS
+from belcb.data.names import BENCHMARKS
+from belcb.evaluation.backends.local import scorer
 from support import tiny_models
 from support.publishing import belcb as command
 from support.publishing import refusal
@@ -195,8 +195,8 @@ def test_the_trial_set_is_marked_in_the_result():
 def test_several_runs_load_once_skip_what_is_done_and_go_on_past_a_failure(monkeypatch):
     first, second = (tiny_models.causal(Path(name)) for name in ("first", "second"))
     Path("empty").mkdir()
-    loads, load = [], local.load_weights
-    monkeypatch.setattr(local, "load_weights", lambda *a: loads.append(a[0].source) or load(*a))
+    loads, load = [], scorer.load_weights
+    monkeypatch.setattr(scorer, "load_weights", lambda *a: loads.append(a[0].source) or load(*a))
     arguments = "--dataset", "starter", "--dataset", "commitment", "--limit", 3, "--json"
 
     done = command("eval", first, "empty", second, *arguments, code=1)

@@ -8,10 +8,10 @@ import pandas
 import pytest
 
 import belcb
-from belcb.audit import audit
-from belcb.errors import UserError
-from belcb.evaluation.finetune import read_training_set
-from belcb.items import LABELS
+from belcb.base.errors import UserError
+from belcb.building.audit import audit
+from belcb.data.items import LABELS
+from belcb.evaluation.finetuning.finetune import read_training_set
 from support.publishing import belcb as command
 from support.publishing import refusal
 from support.reviewing import write_csv

@@ -17,8 +17,8 @@ from types import SimpleNamespace
 import datasets
 import pytest
 
-from belcb.items import BELARUSIAN
-from belcb.results import read_result
+from belcb.data.items import BELARUSIAN
+from belcb.evaluation.results.record import read_result
 from support import tiny_models, writers
 from support.hub import VISITOR
 from support.publishing import belcb, table

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from belcb import load_dataset
-from belcb.paths import EDITIONS
+from belcb.base.paths import EDITIONS
 from belcb.providers.settings import ModelSettings, profile_of
 from support import tiny_models, writers
 from support.publishing import belcb, made_up, refusal

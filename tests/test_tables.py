@@ -8,10 +8,10 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from belcb.errors import UserError
-from belcb.files import MAX_DEPTH, decode, json_lines
-from belcb.loading.table import COLUMNS
-from belcb.tables import read_table
+from belcb.base.errors import UserError
+from belcb.base.files import MAX_DEPTH, decode, json_lines
+from belcb.base.tables import read_table
+from belcb.data.table import COLUMNS
 
 ROWS = [
     {"id": "1", "text": 'Мост, стары; яго завуць "Гарбаты".\nЁн стаіць у сям’і млынароў.'},
@@ -65,7 +65,7 @@ def test_a_lone_column_keeps_its_commas(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
 def test_a_file_longer_than_the_encoding_probe(tmp_path, monkeypatch, encoding):
     for size in range(200, 204):
-        monkeypatch.setattr("belcb.files._PROBE_BYTES", size)
+        monkeypatch.setattr("belcb.base.files._PROBE_BYTES", size)
         assert cells(saved(tmp_path, "a.csv", delimited(ROWS * 9), encoding)) == ROWS * 9
 
 
@@ -212,7 +212,7 @@ def test_the_layouts_of_xnli_and_superglue(tmp_path):
 @pytest.mark.parametrize("probe", [100, 1 << 20])
 @pytest.mark.parametrize("stray", [b"\xa0", b"\x98", b"\xd0", b"\xff"])
 def test_a_stray_byte_in_utf_8_is_named_by_its_line(tmp_path, monkeypatch, suffix, probe, stray):
-    monkeypatch.setattr("belcb.files._PROBE_BYTES", probe)
+    monkeypatch.setattr("belcb.base.files._PROBE_BYTES", probe)
     line = '{"text": "Мост стары"}' if "json" in suffix else "Мост стары"
     lines = [("" if "json" in suffix else "text").encode(), *[line.encode()] * 900]
     lines[700] = lines[700].replace(b" ", stray + b" ")

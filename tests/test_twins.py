@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 import belcb
-from belcb.errors import UserError
-from belcb.items import BELARUSIAN, Label
-from belcb.paths import EDITIONS, EditionFolder
+from belcb.base.errors import UserError
+from belcb.base.paths import EDITIONS, EditionFolder
+from belcb.data.items import BELARUSIAN, Label
 from support import writers
 from support.publishing import belcb as command
 from support.publishing import refusal
@@ -97,7 +97,7 @@ def test_an_unknown_twin_gets_the_known_ones():
 
 
 def test_open_gives_its_labels_without_its_source_text(tmp_path, monkeypatch):
-    from belcb.loading import load_dataset
+    from belcb.data.load import load_dataset
 
     monkeypatch.setenv("BELCB_CORPUS", str(tmp_path))
     for name in ("open", "open:en", "open:be-latn"):

@@ -7,12 +7,12 @@ import typer
 from typer import Option
 
 from belcb import cli
+from belcb.base.errors import UserError
+from belcb.base.files import MAX_SETTINGS_BYTES, parse, read_text
+from belcb.base.paths import DEFAULT_OUT, Workspace
 from belcb.cli.common import command
 from belcb.cli.evaluate import report_results
-from belcb.errors import UserError
-from belcb.files import MAX_SETTINGS_BYTES, parse, read_text
-from belcb.options import Options
-from belcb.paths import DEFAULT_OUT, Workspace
+from belcb.evaluation.options import Options
 
 EXAMPLE = '--model_args "pretrained=MODEL" --tasks "community|belarusian_evals:cb_task"'
 _RENAMED = {"pretrained": "model_name", "override_chat_template": "chat_template"}

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from belcb.files import read_lines, read_utf8
-from belcb.items import Group, Verdict
-from belcb.paths import EditionFolder, Workspace
+from belcb.base.files import read_lines, read_utf8
+from belcb.base.paths import EditionFolder, Workspace
+from belcb.data.items import Group, Verdict
 
 if TYPE_CHECKING:
-    from belcb.journal import Journal
+    from belcb.base.journal import Journal
 
 _OWNERS, _MIGRATED = "scope-owner", "migrated"
 # The versions that release 0.2's texts of a prompt had. Results under them still count.
@@ -70,26 +70,26 @@ class _CandidateOfFormat1(BaseModel):
 
 def last_build_of_format_1(workspace: Workspace, journal: "Journal") -> None:
     """Write `last-build/`. Format 1 had the candidates in one file and the plan in the journal."""
-    from belcb.construction import editions
+    from belcb.building.editions import store
 
     if not (path := workspace.root / "candidates.jsonl").exists():
         return
     provenance = json.loads(read_utf8(workspace.dataset / "provenance.json"))
     texts = {key: provenance[key] for key in ("recipe", "description", "attribution", "limits")}
     rules = journal.all("rules").get("rules", {})
-    plan = editions.EditionPlan(**texts, **rules, writer=provenance["writers"][0])
+    plan = store.EditionPlan(**texts, **rules, writer=provenance["writers"][0])
     candidates = [
-        editions.Candidate(stored.group, stored.fault, stored.verdicts, stored.guesses)
+        store.Candidate(stored.group, stored.fault, stored.verdicts, stored.guesses)
         for stored in read_lines(path, _CandidateOfFormat1)
     ]
-    editions.write_edition(workspace.last_build, plan, dict.fromkeys(candidates, ""))
+    store.write_edition(workspace.last_build, plan, dict.fromkeys(candidates, ""))
 
 
 def edition_of_format_1(folder: EditionFolder) -> Any:
     """Its dataset. It stores no rows, so they are chosen in memory: the folder may be read-only."""
-    from belcb.construction import editions
+    from belcb.building.editions import store
 
-    return editions.edition_dataset(folder)
+    return store.edition_dataset(folder)
 
 
 def stated_metrics(result: Any, share_of_labels: float) -> dict[str, float | None]:

@@ -18,12 +18,12 @@ from lm_eval.models.huggingface import HFLM
 from machine import MODELS, hardware
 from transformers import pipeline
 
-from belcb.evaluation.backends import kernels
+from belcb.data.names import BENCHMARKS
+from belcb.evaluation.backends import load_scorer
+from belcb.evaluation.backends.local import kernels
+from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
-from belcb.evaluation.runner import load_scorer
 from belcb.evaluation.task import Task
-from belcb.options import Options
-from belcb.paths import BENCHMARKS
 
 HARNESS_BATCH_SIZES, TRIAL_ITEMS, PIPELINE_BATCH_SIZE = (1, 3, 6), 6, 32
 

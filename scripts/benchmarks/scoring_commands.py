@@ -17,8 +17,8 @@ from pathlib import Path
 
 from machine import MODELS, hardware
 
-from belcb.paths import BENCHMARKS
-from belcb.results import read_results
+from belcb.data.names import BENCHMARKS
+from belcb.evaluation.results.record import read_results
 
 
 def commands(model, dataset, items, out):

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from belcb.audit import audit
-from belcb.dataset import Dataset, Provenance, Reading
-from belcb.items import LABELS, Group, Item, Label, Origin
+from belcb.building.audit import audit
+from belcb.data.dataset import Dataset, Provenance, Reading
+from belcb.data.items import LABELS, Group, Item, Label, Origin
+from belcb.data.rows import to_rows
 from belcb.publishing.folder import write_dataset
-from belcb.rows import to_rows
 from support.data import synthetic_dataset, synthetic_groups, synthetic_hypothesis
 
 

@@ -11,12 +11,12 @@ from email.utils import format_datetime
 
 import pytest
 
-from belcb.corpus.sampling import sample_passages
-from belcb.corpus.settings import SourceSettings
-from belcb.corpus.sources import web
-from belcb.errors import UserError
-from belcb.files import json_lines
-from belcb.journal import Journal
+from belcb.base.errors import UserError
+from belcb.base.files import json_lines
+from belcb.base.journal import Journal
+from belcb.building.corpus.sampling import sample_passages
+from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.sources import web
 from support.sites import (
     CONTACT,
     SITEMAP,

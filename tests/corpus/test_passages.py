@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
-from belcb.corpus.passages import cut_passages
-from belcb.corpus.sentences import split_sentences
-from belcb.corpus.settings import SourceSettings
-from belcb.items import Article, Origin
+from belcb.base.belarusian.sentences import split_sentences
+from belcb.building.corpus.passages import cut_passages
+from belcb.building.corpus.settings import SourceSettings
+from belcb.data.items import Article, Origin
 
 SENTENCES = [f"У {1900 + 7 * n} годзе ў горадзе адкрылі яшчэ адну новую школу." for n in range(12)]
 PARAGRAPH = " ".join(SENTENCES[:3])

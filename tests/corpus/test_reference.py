@@ -7,13 +7,13 @@ from operator import itemgetter
 
 import pytest
 
-from belcb.corpus.language import CLASSICAL, NOT_BELARUSIAN, language_fault
-from belcb.corpus.sampling import sample_passages
-from belcb.corpus.sentences import split_sentences
-from belcb.corpus.settings import SourceSettings
-from belcb.files import json_lines
-from belcb.journal import Journal
-from belcb.normalise import normalise
+from belcb.base.belarusian.language import CLASSICAL, NOT_BELARUSIAN, language_fault
+from belcb.base.belarusian.sentences import split_sentences
+from belcb.base.belarusian.spelling import normalise
+from belcb.base.files import json_lines
+from belcb.base.journal import Journal
+from belcb.building.corpus.sampling import sample_passages
+from belcb.building.corpus.settings import SourceSettings
 
 pytestmark = pytest.mark.reference
 

@@ -7,12 +7,12 @@ import pytest
 from pydantic import ValidationError
 
 from belcb import migrate
-from belcb.corpus.sampling import sample_passages
-from belcb.corpus.settings import SourceSettings
-from belcb.corpus.sources import draw
-from belcb.errors import UserError
-from belcb.files import json_lines
-from belcb.journal import Journal
+from belcb.base.errors import UserError
+from belcb.base.files import json_lines
+from belcb.base.journal import Journal
+from belcb.building.corpus.sampling import sample_passages
+from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.sources import draw
 from support.sites import article_text
 
 

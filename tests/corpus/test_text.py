@@ -6,9 +6,9 @@ import unicodedata
 
 import pytest
 
-from belcb.corpus.language import CLASSICAL, NOT_BELARUSIAN, language_fault
-from belcb.corpus.sentences import split_sentences
-from belcb.normalise import normalise, stable_spelling
+from belcb.base.belarusian.language import CLASSICAL, NOT_BELARUSIAN, language_fault
+from belcb.base.belarusian.sentences import split_sentences
+from belcb.base.belarusian.spelling import normalise, stable_spelling
 
 
 def test_a_latin_letter_in_a_cyrillic_word():

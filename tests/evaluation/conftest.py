@@ -2,7 +2,7 @@ import pytest
 from huggingface_hub import constants
 
 from belcb import evaluate
-from belcb.paths import Workspace
+from belcb.base.paths import Workspace
 from support import tiny_models
 from support.data import synthetic_dataset
 

@@ -10,8 +10,8 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import belcb
-from belcb.errors import UserError
-from belcb.evaluation.finetune import Training, finetune
+from belcb.base.errors import UserError
+from belcb.evaluation.finetuning.finetune import Training, finetune
 from support import plain_passes, tiny_models
 from support.plain_passes import gap
 

@@ -14,16 +14,16 @@ from typer.testing import CliRunner
 
 import belcb
 from belcb import evaluate
-from belcb.analysis.summary_text import summary
+from belcb.base.errors import Pending, UserError
+from belcb.base.files import json_lines
 from belcb.cli import app
-from belcb.dataset import option_labels
-from belcb.errors import Pending, UserError
+from belcb.data.dataset import option_labels
+from belcb.data.items import BELARUSIAN, Label
+from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
 from belcb.evaluation.task import rows_to_ask
-from belcb.files import json_lines
-from belcb.items import BELARUSIAN, Label
-from belcb.options import Options
-from belcb.submit.store import verified
+from belcb.publishing.store import verified
+from belcb.report.formats.terminal import summary
 from support.data import synthetic_dataset, write_synthetic
 from support.scored import boards
 from support.services import QUOTA, AnthropicServer, Failure, OpenAIServer, Said

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from belcb.evaluation.parse_answer import EITHER, meaning_of_ve, written_choice
-from belcb.items import BELARUSIAN, LABELS, LETTERS, Label
+from belcb.data.items import BELARUSIAN, LABELS, LETTERS, Label
+from belcb.evaluation.backends.api.parse_answer import EITHER, meaning_of_ve, written_choice
 from support.styles import THINKING, styled
 
 OPTIONS = (Label.NEUTRAL, Label.CONTRADICTION, Label.ENTAILMENT)

@@ -13,15 +13,15 @@ from transformers import (
     LlamaForCausalLM,
 )
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
 from belcb.evaluation import prompt
-from belcb.evaluation.backends import prefix_cache
-from belcb.evaluation.backends.likelihood import ChoiceEncoder
-from belcb.evaluation.backends.local import CPU_BATCH_TOKENS, Limits
-from belcb.evaluation.backends.prefix_cache import Encoded, PrefixRunner
+from belcb.evaluation.backends.local import prefix_cache
+from belcb.evaluation.backends.local.likelihood import ChoiceEncoder
+from belcb.evaluation.backends.local.prefix_cache import Encoded, PrefixRunner
+from belcb.evaluation.backends.local.scorer import CPU_BATCH_TOKENS, Limits
+from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
 from belcb.evaluation.task import rows_to_ask
-from belcb.options import Options
 from support import plain_passes, tiny_models
 from support.data import synthetic_dataset
 from support.plain_passes import gap

@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModelForCausalLM, LlamaForCausalLM
 from transformers.utils import is_mistral_common_available
 
-from belcb.errors import UserError
-from belcb.evaluation.backends import placement
+from belcb.base.errors import UserError
+from belcb.evaluation.backends.local import placement
 from belcb.evaluation.prompt import render
 from support import plain_passes, tiny_models
 from support.plain_passes import gap

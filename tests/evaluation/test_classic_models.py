@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from transformers import AutoModelForSequenceClassification
 
-from belcb.dataset import option_labels
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.data.dataset import option_labels
+from belcb.evaluation.options import Options
 from belcb.evaluation.task import rows_to_ask
-from belcb.options import Options
 from support import plain_passes, tiny_models
 from support.plain_passes import gap
 from support.tiny_models import CHAT, SIZES, byte_tokenizer, piece_tokenizer

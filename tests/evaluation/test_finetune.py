@@ -7,15 +7,15 @@ import pytest
 from safetensors.torch import load_file
 from typer.testing import CliRunner
 
+from belcb.base.errors import UserError
+from belcb.base.files import json_lines
 from belcb.cli import app
-from belcb.dataset import Dataset, Provenance
-from belcb.errors import UserError
-from belcb.evaluation import trainer
-from belcb.evaluation.finetune import Training, TrainingSet, finetune, read_training_set
-from belcb.files import json_lines
-from belcb.items import LABELS, Group, Item, Label, Origin
-from belcb.options import label_order
-from belcb.rows import to_rows
+from belcb.data.dataset import Dataset, Provenance
+from belcb.data.items import LABELS, Group, Item, Label, Origin
+from belcb.data.rows import to_rows
+from belcb.evaluation.finetuning import trainer
+from belcb.evaluation.finetuning.finetune import Training, TrainingSet, finetune, read_training_set
+from belcb.evaluation.options import label_order
 from support import tiny_models
 from support.data import PEOPLE, write_synthetic
 

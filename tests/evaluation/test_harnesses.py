@@ -14,9 +14,9 @@ from huggingface_hub import constants
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from belcb import load_dataset
-from belcb.items import LETTERS
-from belcb.paths import BENCHMARKS
-from belcb.publishing.export import written_answer
+from belcb.data.items import LETTERS
+from belcb.data.names import BENCHMARKS
+from belcb.evaluation.harnesses.export import written_answer
 from belcb.publishing.folder import write_dataset
 from support import tiny_models
 from support.data import synthetic_dataset, write_synthetic, write_two_labels

@@ -13,16 +13,16 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import belcb
-from belcb.analysis.gather import gather
-from belcb.analysis.overview import editions
-from belcb.errors import UserError
-from belcb.evaluation.backends import signature
+from belcb.base.errors import UserError
+from belcb.base.paths import Workspace
+from belcb.data.items import LABELS
+from belcb.evaluation.backends.local import signature
+from belcb.evaluation.options import Options
+from belcb.evaluation.results.record import read_results
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
-from belcb.items import LABELS
-from belcb.options import Options
-from belcb.paths import Workspace
-from belcb.results import read_results
+from belcb.report.gather import gather
+from belcb.report.overview import editions
 from support import tiny_models
 from support.data import synthetic_dataset
 from support.publishing import belcb as command

@@ -8,14 +8,14 @@ import pytest
 from typer.testing import CliRunner
 
 from belcb import load_dataset
-from belcb.analysis.report import report_on
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.files import json_lines
+from belcb.data.names import BENCHMARKS
 from belcb.evaluation.adapter import launching
 from belcb.evaluation.prompt import prompt_version
-from belcb.files import json_lines
+from belcb.evaluation.results.record import Result, read_result
 from belcb.launch import app, read_model_args, read_tasks
-from belcb.paths import BENCHMARKS
-from belcb.results import Result, read_result
+from belcb.report.write import report_on
 from support.data import write_synthetic, write_two_labels
 from support.launching import CHECKOUT, LONG, SHORT, launch
 from support.plain_passes import gap

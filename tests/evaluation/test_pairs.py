@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import belcb
-from belcb.dataset import option_labels
-from belcb.evaluation.check import metrics_of
-from belcb.items import LABELS
-from belcb.paths import SUBMITTED_RESULTS
-from belcb.results import Prediction, read_result
-from belcb.statistics import share
+from belcb.base.paths import SUBMITTED_RESULTS
+from belcb.base.statistics import share
+from belcb.data.dataset import option_labels
+from belcb.data.items import LABELS
+from belcb.evaluation.results.check import metrics_of
+from belcb.evaluation.results.record import Prediction, read_result
 from support.data import synthetic_dataset
 from support.scored import result_of, truth
 

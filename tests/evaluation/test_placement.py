@@ -8,13 +8,13 @@ import pytest
 import torch
 import transformers
 
-from belcb.evaluation.backends import local, placement
-from belcb.evaluation.backends.checkpoints import Checkpoint
-from belcb.evaluation.backends.placement import Weights, place
+from belcb.evaluation.backends.local import placement, scorer
+from belcb.evaluation.backends.local.checkpoints import Checkpoint
+from belcb.evaluation.backends.local.placement import Weights, place
+from belcb.evaluation.options import Options
 from belcb.evaluation.plan import make_plan
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
-from belcb.options import Options
 from support import plain_passes, tiny_models
 from support.plain_passes import gap
 
@@ -100,7 +100,7 @@ def test_memory_that_torch_only_holds_counts_as_room(placed):
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_no_weight_is_alive_when_the_memory_is_freed(fails, llama, dataset, monkeypatch):
-    loaded, alive, load = [], [], local.load_weights
+    loaded, alive, load = [], [], scorer.load_weights
 
     def watched(*arguments):
         model = load(*arguments)
@@ -110,7 +110,7 @@ def test_no_weight_is_alive_when_the_memory_is_freed(fails, llama, dataset, monk
             model.model.norm.register_forward_hook(lambda *_: 1 / 0)
         return model
 
-    monkeypatch.setattr(local, "load_weights", watched)
+    monkeypatch.setattr(scorer, "load_weights", watched)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: alive.append([w() for w in loaded]))
     gc.disable()
     try:
@@ -149,7 +149,7 @@ def test_layers_that_stay_whole_are_counted_whole(dtype, four_bits, tmp_path):
     found = place(
         Weights(checkpoint, auto_class), Options(dtype=dtype, load_in_4bit=four_bits), cpu
     )
-    footprint = local.load_weights(checkpoint, auto_class, found).get_memory_footprint()
+    footprint = scorer.load_weights(checkpoint, auto_class, found).get_memory_footprint()
     assert found.bytes_needed == pytest.approx(footprint, rel=0.05)
 
 

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import constants, scan_cache_dir, snapshot_download
 from transformers import AutoModelForCausalLM
 
-from belcb.evaluation.backends import downloads, likelihood
+from belcb.evaluation.backends.local import downloads, likelihood
 from belcb.evaluation.unfinished import Unfinished
 from belcb.providers.settings import ModelSettings, profile_of
 from support import tiny_models

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from belcb.results import read_results
+from belcb.evaluation.results.record import read_results
 from support import tiny_models
 from support.data import write_synthetic
 from support.launching import launch

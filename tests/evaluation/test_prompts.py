@@ -5,11 +5,11 @@ import re
 import pytest
 
 from belcb import load_dataset
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.data.items import BELARUSIAN, Label
+from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import load_prompt, render
 from belcb.evaluation.task import rows_to_ask
-from belcb.items import BELARUSIAN, Label
-from belcb.options import Options
 
 WAYS = [(name, method) for name in ("oz", "plain", "en") for method in ("letters", "label-words")]
 

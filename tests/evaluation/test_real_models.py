@@ -5,8 +5,8 @@ import json
 import pytest
 
 from belcb import load_dataset
-from belcb.errors import UserError
-from belcb.results import Result
+from belcb.base.errors import UserError
+from belcb.evaluation.results.record import Result
 from support import plain_passes
 from support.launching import LONG, SHORT, launch
 from support.plain_passes import gap

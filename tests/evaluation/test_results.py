@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from belcb.errors import UserError
-from belcb.options import Setup
-from belcb.results import read_result
+from belcb.base.errors import UserError
+from belcb.evaluation.options import Setup
+from belcb.evaluation.results.record import read_result
 from support.scored import HOSTILE, result_of, truth
 
 

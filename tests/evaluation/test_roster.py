@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from belcb.cli import app
 from belcb.evaluation import roster
-from belcb.evaluation.backends import checkpoints
+from belcb.evaluation.backends.local import checkpoints
 from belcb.evaluation.roster import Availability, RosterModel, load_roster
 from support import tiny_models
 from support.data import write_synthetic
@@ -117,7 +117,7 @@ def test_a_crash_ends_one_model_and_sets_the_exit_status(tmp_path, monkeypatch):
         RosterModel(name, tier, "available", name) for name, tier in (("a", 2), ("b", 2), ("c", 4))
     ]
     monkeypatch.setattr(roster, "load_roster", lambda: entries)
-    monkeypatch.setattr("belcb.evaluation.runner.load_scorer", lambda *_: 1 / 0)
+    monkeypatch.setattr("belcb.evaluation.backends.load_scorer", lambda *_: 1 / 0)
     paths = ["--dataset", str(write_synthetic(tmp_path / "data", 2)), "--out", str(tmp_path)]
     done = CliRunner().invoke(app, ["roster", "--run", "--tier", "2", "--json", *paths])
     outcomes = [(outcome["name"], outcome["state"]) for outcome in json.loads(done.stdout)]
@@ -130,7 +130,7 @@ def test_a_crash_ends_one_model_and_sets_the_exit_status(tmp_path, monkeypatch):
 )
 def test_every_dataset_that_is_named_is_run(asked, scored, llama, tmp_path, monkeypatch):
     monkeypatch.setattr(roster, "load_roster", lambda: [RosterModel("S", 4, "available", llama)])
-    monkeypatch.setattr("belcb.paths.BENCHMARKS", ("words", "frames", "commitment"))
+    monkeypatch.setattr("belcb.data.names.BENCHMARKS", ("words", "frames", "commitment"))
     options = [f"--dataset={name}" for name in asked]
     rows = belcb("roster", "--run", *options, "--limit", 2, "--out", tmp_path, "--json").json
     assert [(row["dataset"], row["state"]) for row in rows] == [(name, "scored") for name in scored]

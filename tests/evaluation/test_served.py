@@ -5,14 +5,14 @@ import random
 import pytest
 
 from belcb import evaluate
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.files import json_lines, read_lines
+from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
+from belcb.evaluation.results.record import read_results
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
-from belcb.files import json_lines, read_lines
-from belcb.options import Options
 from belcb.providers import dispatch
-from belcb.results import read_results
 from support.data import synthetic_dataset
 from support.services import Failure, OpenAIServer, Said
 

@@ -9,11 +9,11 @@ import transformers
 from torch.nn import functional
 
 import belcb
-from belcb.evaluation.backends import kernels
-from belcb.evaluation.backends.layers import LastBlock
-from belcb.evaluation.backends.local import Limits
-from belcb.evaluation.backends.packing import Pack, pack_spans
-from belcb.evaluation.backends.prefix_cache import PrefixRunner
+from belcb.evaluation.backends.local import kernels
+from belcb.evaluation.backends.local.layers import LastBlock
+from belcb.evaluation.backends.local.packing import Pack, pack_spans
+from belcb.evaluation.backends.local.prefix_cache import PrefixRunner
+from belcb.evaluation.backends.local.scorer import Limits
 from support import plain_passes, tiny_models
 from support.plain_passes import gap
 

@@ -13,16 +13,16 @@ from sklearn.metrics import precision_recall_fscore_support
 from typer.testing import CliRunner
 
 import belarusian_evals
+from belcb.base.errors import UserError
 from belcb.cli import app
-from belcb.dataset import option_labels
-from belcb.errors import UserError
+from belcb.data.dataset import option_labels
+from belcb.data.items import LABELS, ORDERS, Label
 from belcb.evaluation import runner
+from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import prompt_version, render
+from belcb.evaluation.results.record import read_result
 from belcb.evaluation.scorer import Answer, Scorer
 from belcb.evaluation.task import choose_examples
-from belcb.items import LABELS, ORDERS, Label
-from belcb.options import Options
-from belcb.results import read_result
 from support.data import synthetic_dataset, write_synthetic
 from support.running import through_lighteval
 
@@ -190,7 +190,7 @@ def test_the_summary_reports_letter_bias(scripted, tmp_path):
 
 
 def test_run_scores_and_reports(llama, tmp_path, monkeypatch):
-    monkeypatch.setattr("belcb.analysis.report.SUBMITTED_RESULTS", tmp_path / "none")
+    monkeypatch.setattr("belcb.report.write.SUBMITTED_RESULTS", tmp_path / "none")
     command = ["run", "--model", llama, "--limit", "6", "--out", str(tmp_path), "--json"]
     printed = json.loads(CliRunner().invoke(app, command).stdout)
     assert [(r["model"], r["dataset"]["name"]) for r in printed["results"]] == [(llama, "core")]

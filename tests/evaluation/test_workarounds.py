@@ -15,7 +15,8 @@ import pytest
 import torch
 
 import belarusian_evals
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.files import json_lines
 from belcb.evaluation.adapter import workarounds
 from belcb.evaluation.adapter.workarounds import (
     LightevalTask,
@@ -23,8 +24,7 @@ from belcb.evaluation.adapter.workarounds import (
     Registry,
     info_loggers,
 )
-from belcb.files import json_lines
-from belcb.options import Options
+from belcb.evaluation.options import Options
 from support import tiny_models
 from support.data import write_synthetic
 from support.launching import WITHOUT_SOCKETS

@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from belcb.paths import Workspace
+from belcb.base.paths import Workspace
 from belcb.providers import batch, dispatch
 from belcb.providers.broker import Broker
 

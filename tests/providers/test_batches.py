@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from belcb.errors import Pending, UserError
+from belcb.base.errors import Pending, UserError
 from belcb.providers import batch_apis
 from belcb.providers.dispatch import Dispatch
 from belcb.providers.requests import Request

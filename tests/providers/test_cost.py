@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from belcb.errors import Pending, UserError
+from belcb.base.errors import Pending, UserError
+from belcb.base.paths import Workspace
 from belcb.evaluation.roster import load_roster
-from belcb.paths import Workspace
 from belcb.providers.broker import Broker, CostEstimate
 from belcb.providers.requests import Request
 from belcb.providers.settings import ModelSettings, is_api_model, profile_of

@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 import pytest
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
 from belcb.providers.requests import Request
 from support.asking import CLAUDE, GPT, answers, ask, both_services, prompts, texts
 from support.services import (

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from belcb.errors import Pending, UserError
-from belcb.files import json_lines
+from belcb.base.errors import Pending, UserError
+from belcb.base.files import json_lines
 from belcb.providers.requests import Request
 from support.asking import ask, texts
 

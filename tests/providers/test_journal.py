@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from belcb.errors import UserError
-from belcb.journal import Journal
+from belcb.base.errors import UserError
+from belcb.base.journal import Journal
 from belcb.providers.requests import REPLIES
 from support.asking import GPT, answers, ask, prompts, texts
 from support.services import Failure, OpenAIServer

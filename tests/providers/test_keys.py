@@ -2,7 +2,7 @@
 
 import pytest
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
 from belcb.providers.settings import ModelSettings, profile_of
 from support.asking import ask, both_services, texts
 

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from belcb import providers
-from belcb.errors import UserError
+from belcb.base.errors import UserError
 from belcb.providers.requests import Request, reply_key
 from belcb.providers.service import read_fault
 from belcb.providers.settings import ModelSettings, Profile, profile_of, tags_of

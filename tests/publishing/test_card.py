@@ -10,14 +10,14 @@ from huggingface_hub import DatasetCard
 from markdown_it import MarkdownIt
 
 from belcb import load_dataset
-from belcb.audit import audit
-from belcb.corpus.licences import licence_id, overall_licence
-from belcb.dataset import CANARY, Dataset, Funnel, Provenance, Reading
+from belcb.building.audit import audit
+from belcb.data.dataset import CANARY, Dataset, Funnel, Provenance, Reading
+from belcb.data.licences import licence_id, overall_licence
+from belcb.data.rows import to_rows
 from belcb.evaluation.prompt import render
 from belcb.publishing.card import repository_pages, workspace_pages
 from belcb.publishing.folder import write_dataset
 from belcb.recipes import RECIPES
-from belcb.rows import to_rows
 from support.data import synthetic_groups
 from support.hub import LICENCES
 from support.publishing import belcb, made_up, named, table

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from belcb.config import load_config
-from belcb.paths import edition_names
+from belcb.building.config import load_config
+from belcb.data.names import edition_names
 from support import prose
 from support.publishing import belcb
 

@@ -8,11 +8,11 @@ import datasets
 import pytest
 
 from belcb import load_dataset
-from belcb.errors import UserError
-from belcb.items import BELARUSIAN, LABELS, LETTERS, Group, Label
+from belcb.base.errors import UserError
+from belcb.data.items import BELARUSIAN, LABELS, LETTERS, Group, Label
+from belcb.data.rows import to_rows
 from belcb.publishing import folder
 from belcb.publishing.folder import write_dataset
-from belcb.rows import to_rows
 from support.data import synthetic_groups
 from support.publishing import named
 

@@ -15,11 +15,11 @@ import pytest
 
 import belcb as package
 from belcb import load_dataset
-from belcb.analysis.summary_text import summary
-from belcb.dataset import CANARY
-from belcb.paths import EDITIONS, SUBMITTED_RESULTS, Workspace
+from belcb.base.paths import EDITIONS, SUBMITTED_RESULTS, Workspace
+from belcb.data.dataset import CANARY
+from belcb.evaluation.results.record import read_results
 from belcb.publishing.push import hub_files, read_editions
-from belcb.results import read_results
+from belcb.report.formats.terminal import summary
 from support import tiny_models
 from support.launching import CHECKOUT, LONG, WITHOUT_SOCKETS, launch
 from support.publishing import belcb, made_up, refusal, table

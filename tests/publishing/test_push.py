@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from belcb import load_dataset
-from belcb.dataset import Dataset
+from belcb.data.dataset import Dataset
 from belcb.evaluation.prompt import render
 from belcb.publishing.folder import write_dataset
-from belcb.submit.tables import NO_RESULTS
+from belcb.publishing.tables import NO_RESULTS
 from support.hub import OWNER, VISITOR, Refusal, metadata
 from support.publishing import belcb, made_up, named, refusal, table
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from belcb import load_dataset
+from belcb.data.items import LABELS
 from belcb.evaluation.methods import METHODS
+from belcb.evaluation.options import Setup
 from belcb.evaluation.prompt import load_prompt, prompt_names
-from belcb.items import LABELS
-from belcb.options import Setup
+from belcb.evaluation.results.record import read_result
 from belcb.publishing.folder import write_dataset
-from belcb.results import read_result
-from belcb.submit.tables import NO_RESULTS
+from belcb.publishing.tables import NO_RESULTS
 from support.publishing import belcb, made_up, named, refusal, table
 from support.scored import result_of, truth
 

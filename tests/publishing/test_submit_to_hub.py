@@ -7,8 +7,8 @@ import yaml
 from huggingface_hub import parse_eval_result_entries
 
 from belcb import load_dataset
-from belcb.options import Setup
-from belcb.results import read_result
+from belcb.evaluation.options import Setup
+from belcb.evaluation.results.record import read_result
 from support.hub import VISITOR
 from support.publishing import belcb, made_up, named, refusal, table
 

@@ -11,7 +11,7 @@ import openai
 import pytest
 
 from belcb import load_dataset
-from belcb.items import BELARUSIAN, LABELS
+from belcb.data.items import BELARUSIAN, LABELS
 from support import writers
 from support.publishing import belcb
 from support.services import OpenAIServer, Said

@@ -34,7 +34,7 @@ def services(monkeypatch):
 
 
 def rows(spec):
-    from belcb.loading import load_dataset
+    from belcb.data.load import load_dataset
 
     return load_dataset(spec).splits
 
@@ -130,7 +130,7 @@ def test_a_journal_that_holds_a_poisonous_reply_still_builds(stored, services):
 
 
 def test_an_edition_folder_loads_builds_and_can_be_saved_again(stored):
-    from belcb.loading import load_dataset
+    from belcb.data.load import load_dataset
 
     belcb("edition", "save", "out", "again")
     assert load_dataset("edition").fingerprint == "6afa322f8f38185e"

@@ -1,6 +1,6 @@
 import pytest
 
-from belcb.paths import EDITIONS
+from belcb.base.paths import EDITIONS
 from support.reviewing import Desk
 from support.volunteers import PHONE, started
 

@@ -5,11 +5,11 @@ import pytest
 from statsmodels.api import OLS
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
-from belcb.construction.candidates import Candidate, CandidatePool
-from belcb.journal import Journal
-from belcb.review import exporting
-from belcb.review.records import Import, Mark, ReviewAnswer, Reviews, Sheet, sheet_items
-from belcb.review.status import nominal_alpha, sample_agreement
+from belcb.base.journal import Journal
+from belcb.building.candidates import Candidate, CandidatePool
+from belcb.building.review import sheets
+from belcb.building.review.records import Import, Mark, ReviewAnswer, Reviews, Sheet, sheet_items
+from belcb.building.review.status import nominal_alpha, sample_agreement
 from support.data import synthetic_groups
 from support.reviewing import ids
 
@@ -69,7 +69,7 @@ def test_the_interval_covers_the_true_agreement():
     wrong = set(frame[:24] + random.Random(0).sample(frame[24:], 21))
     found = []
     for seed in range(200):
-        sheet = Sheet(entries=exporting.sample(pool, 60, random.Random(seed)), drawn_from=frame)
+        sheet = Sheet(entries=sheets.sample(pool, 60, random.Random(seed)), drawn_from=frame)
         marks = {e.id: Mark("unclear" if e.id in wrong else e.label) for e in sheet.entries}
         with Journal(None) as journal:
             reviews = Reviews(journal, built)

@@ -3,8 +3,8 @@
 import pytest
 
 from belcb import load_dataset
-from belcb.construction.editions import edition_dataset, freeze
-from belcb.paths import EditionFolder
+from belcb.base.paths import EditionFolder
+from belcb.building.editions.store import edition_dataset, freeze
 from support.publishing import belcb, refusal
 from support.reviewing import Desk, hand_in, ids
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+from belcb.building.review import page as review_page
 from belcb.recipes import RECIPES
-from belcb.review import page as review_page
 from support import prose
 from support.publishing import belcb
 from support.reviewing import group_ids

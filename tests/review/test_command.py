@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from belcb import load_dataset
-from belcb.analysis.report import report_on
+from belcb.report.write import report_on
 from support import publishing
 from support.reviewing import annotated, annotation, hand_in, ids, read_csv, write_csv
 from support.scored import answers_of, result_of

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from belcb import build
-from belcb.errors import Pending, UserError
-from belcb.loading import read_folder
-from belcb.review.corrections import fix
+from belcb.base.errors import Pending, UserError
+from belcb.building.review.corrections import fix
+from belcb.data.folder import read_folder
 from support import writers
 from support.publishing import belcb
 from support.reviewing import Desk, group_ids, ids

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from belcb.items import LABELS
+from belcb.data.items import LABELS
 from support.volunteers import (
     FROZEN,
     answer,

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import pytest
 
-from belcb.errors import UserError
-from belcb.review import exporting
-from belcb.review.records import sheet_items
+from belcb.base.errors import UserError
+from belcb.building.review import sheets
+from belcb.building.review.records import sheet_items
 from support.data import synthetic_groups
 from support.reviewing import Desk, hand_in, ids, write_csv
 
@@ -32,7 +32,7 @@ def test_the_seed_decides_the_sample_and_its_order(desk):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_siblings_are_far_apart_and_a_place_says_nothing_of_the_label(seed):
-    order = exporting.spread(pool(100), random.Random(seed))
+    order = sheets.spread(pool(100), random.Random(seed))
     places = {}
     for place, entry in enumerate(order):
         places.setdefault(entry.group_id, []).append(place)
@@ -44,7 +44,7 @@ def test_siblings_are_far_apart_and_a_place_says_nothing_of_the_label(seed):
 
 @pytest.mark.parametrize("size", [1, 6, 7, 20, 30, 119])
 def test_a_sample_is_even_by_label_and_source(size):
-    drawn = exporting.sample(pool(40), size, random.Random(size))
+    drawn = sheets.sample(pool(40), size, random.Random(size))
     assert len(set(drawn)) == size
     for key, kinds in ((lambda e: (e.label, e.source), 6), (lambda e: e.label, 3)):
         assert set(Counter(map(key, drawn)).values()) <= {size // kinds, -(-size // kinds)}
@@ -53,14 +53,14 @@ def test_a_sample_is_even_by_label_and_source(size):
 
 def test_unequal_sources_are_sampled_in_proportion():
     entries = [replace(e, source="big" if n < 90 else "small") for n, e in enumerate(pool(40))]
-    drawn = exporting.sample(entries, 24, random.Random(0))
+    drawn = sheets.sample(entries, 24, random.Random(0))
     assert Counter(entry.source for entry in drawn) == {"big": 18, "small": 6}
 
 
 def test_every_item_is_as_likely_to_be_drawn():
     entries = pool(10)
     times = Counter(
-        e for seed in range(600) for e in exporting.sample(entries, 12, random.Random(seed))
+        e for seed in range(600) for e in sheets.sample(entries, 12, random.Random(seed))
     )
     assert all(190 < times[entry] < 290 for entry in entries)  # 240, give or take 12
 

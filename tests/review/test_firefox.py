@@ -5,7 +5,7 @@ import time
 import pytest
 from marionette_driver import By, Wait
 
-from belcb.review.importing import import_files
+from belcb.building.review.importing import import_files
 
 pytestmark = pytest.mark.browser
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 import openpyxl
 import pytest
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.building.review.form import Returned
+from belcb.building.review.importing import import_files, withdraw
+from belcb.building.review.records import Mark, sheet_items
 from belcb.recipes import RECIPES
-from belcb.review.form import Returned
-from belcb.review.importing import import_files, withdraw
-from belcb.review.records import Mark, sheet_items
 from support.data import synthetic_groups
 from support.reviewing import Desk, ids, write_csv
 

@@ -2,9 +2,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from belcb.errors import UserError
-from belcb.review import label_studio
-from belcb.review.importing import import_files, withdraw
+from belcb.base.errors import UserError
+from belcb.building.review import label_studio
+from belcb.building.review.importing import import_files, withdraw
 from support.reviewing import annotated, annotation
 
 

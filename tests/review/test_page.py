@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import pytest
 
-from belcb.errors import UserError
-from belcb.items import LABELS, words
-from belcb.paths import EDITIONS
+from belcb.base.errors import UserError
+from belcb.base.paths import EDITIONS
+from belcb.building.review import form, importing, page
+from belcb.building.review.importing import import_files, withdraw
+from belcb.building.review.records import Sheet, SheetItem
+from belcb.data.items import LABELS, words
 from belcb.recipes import RECIPES
-from belcb.review import form, importing, page
-from belcb.review.importing import import_files, withdraw
-from belcb.review.records import Sheet, SheetItem
 from support.publishing import belcb
 from support.reviewing import Desk, encoded, hand_in, page_data, write_csv
 

@@ -6,13 +6,13 @@ from functools import partial
 import pytest
 
 from belcb import build
-from belcb.construction.candidates import Status
-from belcb.errors import UserError
-from belcb.items import Label
-from belcb.paths import find_edition
-from belcb.review.decide import item_status
-from belcb.review.importing import withdraw
-from belcb.review.records import Mark
+from belcb.base.errors import UserError
+from belcb.building.candidates import Status
+from belcb.building.review.decide import item_status
+from belcb.building.review.importing import withdraw
+from belcb.building.review.records import Mark
+from belcb.data.items import Label
+from belcb.data.names import find_edition
 from support import writers
 from support.reviewing import Desk, group_ids, ids
 from support.services import AnthropicServer, OpenAIServer

@@ -3,10 +3,10 @@
 import openpyxl
 import pytest
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.building.review import form
+from belcb.data.scale import signed
 from belcb.recipes import RECIPES
-from belcb.review import form
-from belcb.scale import signed
 from support import prose
 from support.publishing import belcb
 from support.reviewing import Desk, annotated, annotation, hand_in

@@ -10,7 +10,7 @@ from itertools import count
 
 import pytest
 
-from belcb.items import LABELS
+from belcb.data.items import LABELS
 from support.reviewing import Desk
 from support.volunteers import FROZEN, reload, storage, texts
 

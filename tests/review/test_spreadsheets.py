@@ -8,11 +8,11 @@ from dataclasses import replace
 import openpyxl
 import pytest
 
-from belcb.items import BELARUSIAN
+from belcb.building.review import form, spreadsheet
+from belcb.building.review.importing import import_files
+from belcb.building.review.records import sheet_items
+from belcb.data.items import BELARUSIAN
 from belcb.recipes import RECIPES
-from belcb.review import form, spreadsheet
-from belcb.review.importing import import_files
-from belcb.review.records import sheet_items
 from support.data import synthetic_groups
 from support.reviewing import read_csv
 

@@ -2,10 +2,10 @@
 
 import random
 
-from belcb.dataset import Dataset, Provenance
-from belcb.items import LABELS, Group, Item, Origin
+from belcb.data.dataset import Dataset, Provenance
+from belcb.data.items import LABELS, Group, Item, Origin
+from belcb.data.rows import to_rows
 from belcb.publishing.folder import write_dataset
-from belcb.rows import to_rows
 
 PEOPLE = ["Алена", "Ганна", "Вольга", "Марыя", "Таццяна", "Святлана", "Наталля", "Зоя"]
 PLACES = ["музеі", "школе", "бібліятэцы", "тэатры", "аптэцы", "рэдакцыі", "архіве", "майстэрні"]

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 import transformers
 
-from belcb.dataset import option_labels
+from belcb.data.dataset import option_labels
+from belcb.data.items import LETTERS
 from belcb.evaluation.prompt import render
-from belcb.items import LETTERS
 
 
 def _load(auto_class, name):

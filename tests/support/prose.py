@@ -7,8 +7,8 @@ import csv
 import hashlib
 import re
 
-from belcb.paths import EditionFolder
-from belcb.scale import signed
+from belcb.base.paths import EditionFolder
+from belcb.data.scale import signed
 from support import writers
 from support.data import PEOPLE, PLACES
 

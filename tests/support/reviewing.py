@@ -9,14 +9,14 @@ import zlib
 from dataclasses import asdict
 
 from belcb import build
-from belcb.construction.editions import last_build
-from belcb.files import json_lines, write_text
-from belcb.items import BELARUSIAN, LABELS, Verdict
-from belcb.paths import EditionFolder, Workspace
-from belcb.review.exporting import ExportOptions, export
-from belcb.review.importing import import_files
-from belcb.review.records import open_reviews
-from belcb.review.status import status
+from belcb.base.files import json_lines, write_text
+from belcb.base.paths import EditionFolder, Workspace
+from belcb.building.editions.store import last_build
+from belcb.building.review.importing import import_files
+from belcb.building.review.records import open_reviews
+from belcb.building.review.sheets import ExportOptions, export
+from belcb.building.review.status import status
+from belcb.data.items import BELARUSIAN, LABELS, Verdict
 from support.data import synthetic_groups
 
 

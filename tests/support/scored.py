@@ -3,15 +3,15 @@
 import math
 import random
 
-from belcb.analysis.gather import gather
-from belcb.dataset import Dataset, Provenance, option_labels
-from belcb.items import LABELS, Group, Item, Origin
-from belcb.paths import Workspace
+from belcb.base.paths import Workspace
+from belcb.base.statistics import headline
+from belcb.base.templates import fill, template
+from belcb.data.dataset import Dataset, Provenance, option_labels
+from belcb.data.items import LABELS, Group, Item, Origin
+from belcb.data.rows import to_rows
+from belcb.evaluation.results.record import Prediction, Result
 from belcb.publishing.folder import write_dataset
-from belcb.results import Prediction, Result
-from belcb.rows import to_rows
-from belcb.statistics import headline
-from belcb.templates import fill, template
+from belcb.report.gather import gather
 from support.data import synthetic_dataset, synthetic_hypothesis, synthetic_passage
 
 HOSTILE = (

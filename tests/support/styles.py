@@ -1,6 +1,6 @@
 """The ways in which a model that knows the right option may write it."""
 
-from belcb.items import BELARUSIAN
+from belcb.data.items import BELARUSIAN
 
 THINKING = [
     "<think>{}</think>",

@@ -8,7 +8,7 @@ import json
 import random
 import re
 
-from belcb.items import BELARUSIAN, LABELS
+from belcb.data.items import BELARUSIAN, LABELS
 from support.data import PEOPLE, PLACES, synthetic_passage
 
 

@@ -16,9 +16,9 @@ from typing import Annotated
 import typer
 
 from belcb import __version__
+from belcb.base.errors import Pending, UserError
 from belcb.cli import build, edition, evaluate, publish, report, review, roster
 from belcb.cli.common import emit, note
-from belcb.errors import Pending, UserError
 
 EXIT_ERROR = 1
 EXIT_PENDING = 3

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import belcb
+from belcb.base.errors import UserError
+from belcb.base.paths import DEFAULT_OUT, Workspace
+from belcb.building.options import Spending
 from belcb.cli.common import Out, as_json, command, emit, note
-from belcb.errors import UserError
-from belcb.items import Passage
-from belcb.options import Spending
-from belcb.paths import DEFAULT_OUT, Workspace
+from belcb.data.items import Passage
 
 if TYPE_CHECKING:
-    from belcb.pipeline import Built
+    from belcb.building.pipeline import Built
     from belcb.providers.broker import CostEstimate
     from belcb.providers.budget import Budget
 
@@ -38,9 +39,9 @@ def sample(
 
     What live sources fetch is saved in the workspace, so a build there gets the same passages.
     """
-    from belcb.config import load_config
-    from belcb.corpus.sampling import Sample, sample_passages
-    from belcb.journal import Journal
+    from belcb.base.journal import Journal
+    from belcb.building.config import load_config
+    from belcb.building.corpus.sampling import Sample, sample_passages
     from belcb.recipes import RECIPES
 
     if not source.exists():
@@ -85,18 +86,19 @@ def build(
 
     Exits with 3 while replies are awaited from exchange files or a batch: run it again then.
     """
-    from belcb import pipeline
-    from belcb.construction.live import estimate_round
+    from belcb.building.config import Config
+    from belcb.building.estimate import estimate_round
+    from belcb.building.source import broker_for, resolve
 
-    workspace, max_cost_usd = Workspace(spending.out), spending.max_cost_usd
-    if spending.dry_run:
-        source = pipeline.resolve(spec)
-        with pipeline.broker_for(source, workspace, max_cost_usd, dry_run=True) as broker:
-            stages = estimate_round(source, broker) if isinstance(source, pipeline.Config) else []
-            emit(*estimated(stages, broker.budget))
-    else:
-        built = pipeline.build(spec, workspace, wait=wait, max_cost_usd=max_cost_usd)
+    workspace = Workspace(spending.out)
+    if not spending.dry_run:
+        built = belcb.build(spec, spending.out, wait=wait, max_cost_usd=spending.max_cost_usd)
         emit(*_summary(built, workspace))
+        return
+    source = resolve(spec)
+    with broker_for(source, workspace, spending.max_cost_usd, dry_run=True) as broker:
+        stages = estimate_round(source, broker) if isinstance(source, Config) else []
+        emit(*estimated(stages, broker.budget))
 
 
 def _summary(built: "Built", workspace: Workspace) -> tuple[object, str]:
@@ -159,8 +161,8 @@ def audit(
     ] = 10,
 ) -> None:
     """Check balance, duplicates, leakage and shortcuts to the label. Exits 1 if a gate fails."""
-    from belcb.audit import audit as run_audit
-    from belcb.loading import load_dataset
+    from belcb.building.audit import audit as run_audit
+    from belcb.data.load import load_dataset
 
     found = run_audit(load_dataset(dataset), worst)
     emit(found.to_json(), found.text())

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from belcb.options import Record
+from belcb.base.options import Record
 
 Out = Annotated[Path, typer.Option("--out", help="The workspace folder.", metavar="DIR")]
 as_json = ContextVar("as_json", default=False)

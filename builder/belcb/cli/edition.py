@@ -4,15 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from belcb.base.errors import UserError, validated
+from belcb.base.paths import EditionFolder, Workspace
+from belcb.building.options import Asking
 from belcb.cli.build import estimated
 from belcb.cli.common import command, emit
-from belcb.errors import UserError, validated
-from belcb.options import Asking
-from belcb.paths import EditionFolder, Workspace, find_edition, find_twin
+from belcb.data.names import find_edition, find_twin
 
 if TYPE_CHECKING:
-    from belcb.config import StageSettings
-    from belcb.construction.judging import Assignment
+    from belcb.building.config import StageSettings
+    from belcb.building.judging import Assignment
 
 app = typer.Typer(
     help="Maintain an edition's stored candidates and verdicts.", no_args_is_help=True
@@ -32,7 +33,7 @@ def save(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The new edition's folder.")],
 ) -> None:
     """Store a build as an edition, which then builds with no key and no journal."""
-    from belcb.review.status import save_edition
+    from belcb.building.review.status import save_edition
 
     count = save_edition(Workspace(workspace), EditionFolder(folder))
     text = f"Stored {count} candidates. Next: belcb build {folder.resolve()}"
@@ -42,10 +43,10 @@ def save(
 @command(app)
 def freeze(edition: Edition) -> None:
     """Choose the rows from the stored candidates, and store them with their fingerprint."""
-    from belcb.construction import editions, twins
+    from belcb.building.editions import store, twins
 
     twin = find_twin(edition)
-    dataset = twins.freeze_twin(*twin) if twin else editions.freeze(find(edition))
+    dataset = twins.freeze_twin(*twin) if twin else store.freeze(find(edition))
     text = f"Froze {len(dataset.test)} test rows, fingerprint {dataset.fingerprint}."
     emit(dataset.ref.model_dump(), text)
 
@@ -53,7 +54,7 @@ def freeze(edition: Edition) -> None:
 @command(app)
 def write(edition: Edition, model: Reader, asking: Asking) -> None:
     """Find discourses in an edition's pinned text, and have an item written on each new one."""
-    from belcb.construction.writing import writing
+    from belcb.building.editions.writing import writing
 
     assignment = writing(find(edition), _reader(model, asking).model)
     _ask(model, asking, assignment, f"belcb edition judge {edition} MODEL")
@@ -68,7 +69,7 @@ def judge(
     ablated: Ablated = False,
 ) -> None:
     """Add verdicts, or guesses, on every item that this model has not answered yet."""
-    from belcb.construction import assignments, twins
+    from belcb.building.editions import assignments, twins
 
     reader, with_premise = _reader(model, asking), not without_premise
     if twin := find_twin(edition):
@@ -85,7 +86,7 @@ def judge(
 @command(app)
 def rate(edition: Edition, model: Reader, asking: Asking) -> None:
     """Tag each premise as clean, slightly faulty or garbled. The rows chosen stay the same."""
-    from belcb.construction.assignments import rating
+    from belcb.building.editions.assignments import rating
 
     assignment = rating(find(edition), _reader(model, asking).model)
     _ask(model, asking, assignment, f"belcb edition freeze {edition}")
@@ -98,7 +99,7 @@ def translate(
     asking: Asking,
 ) -> None:
     """Translate an edition's groups for a twin."""
-    from belcb.construction.twins import translating
+    from belcb.building.editions.twins import translating
 
     name, _, language = twin.rpartition(":")
     _ask(model, asking, translating(find(name), language), f"belcb edition judge {twin} MODEL")
@@ -114,7 +115,7 @@ def read(
     sample: Annotated[int | None, typer.Option(min=1, help="Read N random items only.")] = None,
 ) -> None:
     """Store a fresh reading of the final test split. It plays no part in selection."""
-    from belcb.construction.assignments import reading
+    from belcb.building.editions.assignments import reading
 
     folder, reader = find(edition), _reader(model, asking).model
     assignment = reading(
@@ -124,7 +125,7 @@ def read(
 
 
 def _ask(model: str, asking: Asking, assignment: "Assignment", next_command: str) -> None:
-    from belcb.construction.judging import ask_reader
+    from belcb.building.judging import ask_reader
     from belcb.providers.broker import Broker, WouldSendError
 
     broker = Broker(Workspace(asking.out), asking.max_cost_usd, dry_run=asking.dry_run)
@@ -151,6 +152,6 @@ def find(edition: str) -> EditionFolder:
 
 
 def _reader(model: str, asking: Asking) -> "StageSettings":
-    from belcb.config import StageSettings
+    from belcb.building.config import StageSettings
 
     return validated(StageSettings, {"model": model, "batch_size": asking.batch_size})

@@ -9,16 +9,17 @@ import typer
 from typer import Option
 
 import belcb
+from belcb.base.errors import Pending, UserError
+from belcb.base.paths import DEFAULT_OUT, Workspace
 from belcb.cli.common import Out, command, emit, note
 from belcb.cli.plan import DryRun, emit_plan, plan_text
-from belcb.errors import Pending, UserError
-from belcb.options import Options, Training, label_order
-from belcb.paths import CORE, DEFAULT_OUT, Workspace, default_dataset, expand_all
+from belcb.data.names import CORE, default_dataset, expand_all
+from belcb.evaluation.options import Options, Training, label_order
 
 if TYPE_CHECKING:
-    from belcb.evaluation.runner import RunOutcome
+    from belcb.evaluation.outcome import RunOutcome
+    from belcb.evaluation.results.record import Result
     from belcb.evaluation.task import Task
-    from belcb.results import Result
 
 app = typer.Typer()
 
@@ -51,8 +52,8 @@ def run(
 
     It needs no keys, and downloads only the model.
     """
-    from belcb.analysis.report import report_on
-    from belcb.analysis.summary_text import plain_table
+    from belcb.report.formats.terminal import plain_table
+    from belcb.report.write import report_on
 
     dataset, results = belcb.load_dataset(CORE), []
     for name in model or [FIRST_MODEL]:
@@ -86,6 +87,7 @@ def evaluate(
     dry_run: DryRun = False,
 ) -> None:
     """Score models on datasets. Runs that --out already holds are skipped."""
+    from belcb.evaluation.outcome import raise_if_only_waiting
     from belcb.evaluation.processes import Processes
     from belcb.evaluation.runner import run_all
 
@@ -100,20 +102,17 @@ def evaluate(
         if outcome.state == "done":
             note("This run was done earlier. --rerun repeats it.")
         return
-    results, waiting, errors = [], [], []
-    outcomes = run_models(models, tasks, workspace)
+    by_model = run_models(models, tasks, workspace)
     if not Processes().is_main:  # Failing here would end the main one, which may still be asking.
         return
-    for outcome in (outcome for model in models for outcome in outcomes[model]):
-        if outcome.result:
-            results.append(outcome.result)
-        elif isinstance(outcome.error, Pending):
-            waiting.append(outcome.error)
-        else:
-            errors.append(f"{outcome.model} on {outcome.dataset}: {outcome.reason}")
-    if waiting and not errors:
-        raise Pending.of_all(waiting)
-    report_results(results, out, as_list=True)
+    outcomes = [outcome for model in models for outcome in by_model[model]]
+    raise_if_only_waiting(outcomes)
+    report_results([outcome.result for outcome in outcomes if outcome.result], out, as_list=True)
+    errors = [
+        f"{outcome.model} on {outcome.dataset}: {outcome.reason}"
+        for outcome in outcomes
+        if outcome.error and not isinstance(outcome.error, Pending)
+    ]
     if errors:
         raise UserError(f"Not everything was scored. {' '.join(errors)}")
 
@@ -153,9 +152,9 @@ def _announced(outcome: "RunOutcome") -> "RunOutcome":
 
 
 def report_results(results: "list[Result]", out: Path, *, as_list: bool = False) -> None:
-    from belcb.analysis.summary_text import summary
-    from belcb.evaluation.parts import joined
-    from belcb.loading import wholes_of
+    from belcb.data.load import wholes_of
+    from belcb.evaluation.results.parts import joined
+    from belcb.report.formats.terminal import summary
 
     values = [result.model_dump(mode="json") for result in results]
     asked = {result.spec.key for result in results}
@@ -184,7 +183,7 @@ def finetune(
     ] = None,
 ) -> None:
     """Train an inference head on a raw encoder or seq2seq model."""
-    from belcb.evaluation import finetune as tuning
+    from belcb.evaluation.finetuning import finetune as tuning
 
     order = label_order(training.labels) if training.labels else None
     sets = [tuning.read_training_set(spec, order) for spec in train or [tuning.DEFAULT_TRAIN]]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from belcb.base.paths import Workspace
 from belcb.cli.common import emit
-from belcb.paths import Workspace
 
 if TYPE_CHECKING:
     from belcb.evaluation.plan import ModelPlan, Plan
@@ -46,7 +46,7 @@ def emit_plan(
 
 
 def plan_text(plan: "Plan", notes: Sequence[str] = ()) -> str:
-    from belcb.formatting import aligned
+    from belcb.base.formatting import aligned
 
     table = aligned([_HEADER, *map(_row, plan.models)], numbers=(1, 3, 4, 7))
     fixes = [f"- {problem}" for problem in _to_fix(plan)]
@@ -57,7 +57,7 @@ def plan_text(plan: "Plan", notes: Sequence[str] = ()) -> str:
 
 
 def _row(plan: "ModelPlan") -> list[str]:
-    from belcb.formatting import NONE, gigabytes
+    from belcb.base.formatting import NONE, gigabytes
 
     needs = plan.needs
     cells = [
@@ -80,7 +80,7 @@ def _cost(low: float, high: float) -> str:
 
 
 def _totals(plan: "Plan") -> Iterator[str]:
-    from belcb.formatting import gigabytes
+    from belcb.base.formatting import gigabytes
     from belcb.providers.budget import dollars
 
     download, low, high = _sums(plan.running).values()

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from belcb.base.errors import UserError
 from belcb.cli.common import command, emit
-from belcb.errors import UserError
-from belcb.items import LABELS
-from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options, PushOptions, SubmitOptions
-from belcb.paths import expand_all
+from belcb.data.items import LABELS
+from belcb.data.names import expand_all
+from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options
+from belcb.publishing.options import PushOptions, SubmitOptions
 
 if TYPE_CHECKING:
-    from belcb.submit.store import ResultStore
+    from belcb.publishing.store import ResultStore
 
 app = typer.Typer()
 
@@ -71,24 +72,24 @@ def submit(
     ] = None,
 ) -> None:
     """Check results, and add them to results/ or to a Hub dataset."""
-    from belcb.submit import submission
-    from belcb.submit.store import checkout, repository
+    from belcb.publishing import submit as submitting
+    from belcb.publishing.store import checkout, repository
 
     if bool(results) == (options.check or options.refresh):
         raise UserError("Either name results to submit, or pass --check or --refresh alone.")
     if options.repo and (options.folder or options.dataset):
         raise UserError("--repo has its own results and datasets. Drop --results and --dataset.")
-    found = {k: v for path in results or () for k, v in submission.find_results(path).items()}
+    found = {k: v for path in results or () for k, v in submitting.find_results(path).items()}
     writes = not options.dry_run and (options.refresh or not options.check)
     if options.repo:
         store = repository(options.repo, writes=writes)
     else:
         store = checkout(options.folder, options.dataset, only=bool(results))
     if results:
-        done = submission.submit(store, found, options)
+        done = submitting.submit(store, found, options)
         lines = _submitted(done, store)
     else:
-        done = submission.check(store, refresh=writes, pull_request=options.pull_request)
+        done = submitting.check(store, refresh=writes, pull_request=options.pull_request)
         lines = _checked(done, store.shown(store.readme))
     emit(done, "\n".join([*lines, f"See {done['url']}"] if done["url"] else lines))
     if done.get("faults"):
@@ -134,8 +135,13 @@ def export(
     ] = None,
 ) -> None:
     """Write rows with their whole prompt, and tasks for lm-eval, inspect-ai and lighteval."""
-    from belcb.loading import load_dataset
-    from belcb.publishing.export import LIGHTEVAL_FILE, export, export_for_lighteval, pushed_as
+    from belcb.data.load import load_dataset
+    from belcb.evaluation.harnesses.export import (
+        LIGHTEVAL_FILE,
+        export,
+        export_for_lighteval,
+        pushed_as,
+    )
 
     options = Options.checked(prompt=prompt, method=method)
     loaded = list(map(load_dataset, expand_all(datasets)))

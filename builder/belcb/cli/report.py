@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 import belcb
+from belcb.base.paths import DEFAULT_OUT
 from belcb.cli.common import as_json, command, emit, note
-from belcb.paths import DEFAULT_OUT
 
 app = typer.Typer()
 
@@ -35,9 +35,9 @@ def report(
     ] = None,
 ) -> None:
     """Write the leaderboard and error analysis, with its tables and plots as files."""
-    from belcb.analysis.as_json import report_json
-    from belcb.analysis.report import report_on
-    from belcb.analysis.summary_text import plain_edition
+    from belcb.report.formats.as_json import report_json
+    from belcb.report.formats.terminal import plain_edition
+    from belcb.report.write import report_on
 
     written = report_on(folder, out=out, datasets=dataset or (), submitted=submitted)
     for gone in written.left_out:
@@ -56,7 +56,7 @@ def compare(
     b: Annotated[Path, typer.Argument(help="Another, on the same items or a twin.", metavar="B")],
 ) -> None:
     """Compare two results item by item: A's accuracy less B's, with its 95% interval."""
-    from belcb.analysis.summary_text import comparison
+    from belcb.report.formats.terminal import comparison
 
     found = belcb.compare(a, b)
     emit(asdict(found), comparison(found))

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from belcb.base.errors import UserError
+from belcb.base.paths import Workspace
+from belcb.building.options import ExportOptions
 from belcb.cli.common import command, emit, note
 from belcb.cli.edition import Edition, find
-from belcb.errors import UserError
-from belcb.options import ExportOptions
-from belcb.paths import Workspace
 
 app = typer.Typer(help="Have native speakers review a build, blind.", no_args_is_help=True)
 
@@ -30,7 +30,7 @@ def export(
     request: ExportOptions,
 ) -> None:
     """Write a blind review page or sheet, by default of the whole test split."""
-    from belcb.review.exporting import export
+    from belcb.building.review.sheets import export
 
     done = export(Workspace(folder), to, request)
     lines = [f"Wrote {path}: {count} items." for path, count in done["sheets"].items()]
@@ -75,7 +75,7 @@ def import_(
 
     Exits with 1 if some rows or texts cannot be read; the others are recorded.
     """
-    from belcb.review.importing import import_files
+    from belcb.building.review.importing import import_files
 
     done = import_files(Workspace(folder), files, reviewer, add=add, dry_run=dry_run)
     others = {
@@ -111,7 +111,7 @@ def withdraw(
     ],
 ) -> None:
     """Stop counting a reviewer's answers, such as careless ones or those under a wrong name."""
-    from belcb.review.importing import withdraw
+    from belcb.building.review.importing import withdraw
 
     count = withdraw(Workspace(folder), reviewer)
     text = f"Answers withdrawn: {count}.\n{_apply_next(folder)}"
@@ -133,7 +133,7 @@ def fix(
     ] = None,
 ) -> None:
     """Correct a hypothesis. Its group counts again once a build has had it judged afresh."""
-    from belcb.review.corrections import fix
+    from belcb.building.review.corrections import fix
 
     done = fix(Workspace(folder), item, hypothesis, reader or ())
     lines = [f"{old} is now {new}." for old, new in done.ids.items()]
@@ -150,7 +150,7 @@ def fix(
 @command(app)
 def publish(folder: Folder, edition: Edition) -> None:
     """Store people's agreement with an edition, as its board's human baseline. No row changes."""
-    from belcb.review.status import publish
+    from belcb.building.review.status import publish
 
     found = find(edition)
     summary = publish(Workspace(folder), found)
@@ -166,7 +166,7 @@ def status(
     ] = False,
 ) -> None:
     """Coverage, agreement with the labels and between reviewers, and each reviewer's agreement."""
-    from belcb.review.status import status
+    from belcb.building.review.status import status
 
     found = status(Workspace(folder), with_answers=answers)
     lines = [*found["findings"], *_reviewers(found["by_reviewer"])]

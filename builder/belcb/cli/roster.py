@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from belcb.base.errors import UserError
+from belcb.base.paths import DEFAULT_OUT, Workspace
 from belcb.cli.common import Out, command, emit, note
 from belcb.cli.evaluate import Datasets, run_models, tasks_of
 from belcb.cli.plan import DryRun, emit_plan
-from belcb.errors import Pending, UserError
-from belcb.options import Options
-from belcb.paths import DEFAULT_OUT, Workspace
+from belcb.evaluation.options import Options
 
 if TYPE_CHECKING:
+    from belcb.evaluation.outcome import RunOutcome
     from belcb.evaluation.roster import RosterModel
-    from belcb.evaluation.runner import RunOutcome
     from belcb.evaluation.task import Task
 
 app = typer.Typer()
@@ -57,6 +57,7 @@ def roster(
 
 
 def _run(entries: "list[RosterModel]", tasks: "list[Task]", workspace: Workspace) -> None:
+    from belcb.evaluation.outcome import raise_if_only_waiting
     from belcb.evaluation.processes import Processes
     from belcb.evaluation.roster import models_of, outcome_without_run
 
@@ -73,10 +74,8 @@ def _run(entries: "list[RosterModel]", tasks: "list[Task]", workspace: Workspace
     attempts = [outcome for outcomes in by_model.values() for outcome in outcomes]
     if any(outcome.result for outcome in attempts):
         blocks += _report(attempts, workspace)
+    raise_if_only_waiting(attempts)
     errors = [outcome.error for outcome in attempts if outcome.error]
-    waiting = [error for error in errors if isinstance(error, Pending)]
-    if waiting and waiting == errors:
-        raise Pending.of_all(waiting)
     emit(rows, "\n\n".join(blocks))
     if errors:
         raise UserError(
@@ -98,8 +97,8 @@ def _row(entry: "RosterModel", outcome: "RunOutcome") -> dict[str, Any]:
 
 def _report(outcomes: "list[RunOutcome]", workspace: Workspace) -> list[str]:
     """Write the report. Returns the tables by tier that hold these runs, and what to do next."""
-    from belcb.analysis.report import report_on
-    from belcb.analysis.summary_text import plain_tiers
+    from belcb.report.formats.terminal import plain_tiers
+    from belcb.report.write import report_on
 
     results = [outcome.result for outcome in outcomes if outcome.result]
     report, keys = report_on(workspace.root), {result.spec.key for result in results}

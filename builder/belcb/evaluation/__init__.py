@@ -1,1 +1,1 @@
-"""Scoring a model on a dataset: prompts, methods, backends, and the run that joins them."""
+"""From a model to a result. Start with runner.py, which shows the whole flow."""

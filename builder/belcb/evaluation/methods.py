@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from belcb.items import LETTERS
-from belcb.options import DEFAULT_METHOD
-from belcb.results import CAUSAL
+from belcb.data.items import LETTERS
+from belcb.evaluation.options import DEFAULT_METHOD
+from belcb.evaluation.results.record import CAUSAL
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from belcb.errors import UserError
-from belcb.evaluation.runner import ModelRuns
+from belcb.base.errors import UserError
+from belcb.base.paths import Workspace
+from belcb.evaluation.model_runs import ModelRuns
+from belcb.evaluation.results.stored import StoredResults
 from belcb.evaluation.scorer import Needs, Question
-from belcb.evaluation.stored import StoredResults
 from belcb.evaluation.task import Task
 from belcb.evaluation.unfinished import Unfinished
-from belcb.paths import Workspace
 from belcb.providers.broker import Broker
 from belcb.providers.settings import is_api_model
 
@@ -56,7 +56,7 @@ def make_plan(models: Sequence[str], tasks: Sequence[Task], workspace: Workspace
     _hold_to_cap(plans, cap, room)
     free = None
     if any(plan.needs.download_bytes for plan in plans):
-        from belcb.evaluation.backends.downloads import free_disk
+        from belcb.evaluation.backends.local.downloads import free_disk
 
         free = free_disk()
     return Plan(plans, cap, room, free)
@@ -91,7 +91,7 @@ def _plan_of(model: str, runs: ModelRuns, tasks: Sequence[Task]) -> ModelPlan:
 def _lost_access(model: str, error: UserError) -> str:
     if is_api_model(model):
         return ""
-    from belcb.evaluation.backends.checkpoints import is_gated
+    from belcb.evaluation.backends.local.checkpoints import is_gated
 
     return "gated" if is_gated(error) else ""
 

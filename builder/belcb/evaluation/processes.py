@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
 
 T = TypeVar("T")
 

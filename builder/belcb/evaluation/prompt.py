@@ -10,14 +10,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from belcb.dataset import option_labels
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.files import read_text, read_toml
+from belcb.base.hashing import digest
+from belcb.base.paths import PROMPTS
+from belcb.base.templates import braced, fill, placeholders, template
+from belcb.data.dataset import option_labels
+from belcb.data.items import LABELS, Label
 from belcb.evaluation.methods import METHODS, Method
-from belcb.files import read_text, read_toml
-from belcb.items import LABELS, Label, digest
-from belcb.options import DEFAULT_METHOD, DEFAULT_PROMPT
-from belcb.paths import PROMPTS
-from belcb.templates import braced, fill, placeholders, template
+from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT
 
 _OPTIONS = ("option_a", "option_b", "option_c")
 _KNOWN = ("question", "premise", "hypothesis", "task", *_OPTIONS)

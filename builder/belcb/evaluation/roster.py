@@ -7,12 +7,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-from belcb.errors import UserError
-from belcb.evaluation.parts import joined
-from belcb.evaluation.runner import RunOutcome
+from belcb.base.errors import UserError
+from belcb.base.paths import Workspace
+from belcb.evaluation.outcome import RunOutcome
+from belcb.evaluation.results.parts import joined
+from belcb.evaluation.results.record import results_by_key
 from belcb.evaluation.task import Task
-from belcb.paths import Workspace
-from belcb.results import results_by_key
 
 Availability = Literal["available", "gated", "needs-tuning", "retired", "never-existed"]
 

@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from belcb.base.paths import Workspace
+from belcb.evaluation.outcome import RunOutcome
 from belcb.evaluation.plan import Plan, tasks_for
 from belcb.evaluation.processes import Processes
-from belcb.evaluation.runner import RunOutcome, run_all
+from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
-from belcb.paths import Workspace
 from belcb.providers.dispatch import wait_for
 from belcb.providers.settings import is_api_model
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Self
 
-from belcb.dataset import Dataset, option_labels
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.data.dataset import Dataset, option_labels
+from belcb.data.items import LETTERS, NOT_ENTAILMENT, Label
 from belcb.evaluation.methods import METHODS
+from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.prompt import render
+from belcb.evaluation.results.record import ModelSpec
 from belcb.evaluation.unfinished import Unfinished
-from belcb.items import LETTERS, NOT_ENTAILMENT, Label
-from belcb.options import Options
-from belcb.results import ModelSpec
 
 LITTLE_PROBABILITY = 0.01
 

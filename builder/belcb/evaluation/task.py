@@ -9,15 +9,16 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from belcb import __version__
-from belcb.dataset import Dataset, Row, option_labels
-from belcb.errors import UserError
-from belcb.evaluation.check import metrics_of
+from belcb.base.errors import UserError
+from belcb.base.hashing import digest
+from belcb.base.templates import fill, template
+from belcb.data.dataset import Dataset, Row, option_labels
+from belcb.data.items import LETTERS, ORDERS, Label
+from belcb.data.load import load_dataset
+from belcb.evaluation.options import Options, Setup
 from belcb.evaluation.prompt import Prompt, load_prompt, render
-from belcb.evaluation.scorer import Answer, Question, Scorer
-from belcb.items import LETTERS, ORDERS, Label, digest
-from belcb.loading import load_dataset
-from belcb.options import Options, Setup
-from belcb.results import (
+from belcb.evaluation.results.check import metrics_of
+from belcb.evaluation.results.record import (
     PREDICTIONS,
     TOP_LOGPROBS,
     WRITTEN_ANSWER,
@@ -26,7 +27,7 @@ from belcb.results import (
     RunSpec,
     reads_prompt,
 )
-from belcb.templates import fill, template
+from belcb.evaluation.scorer import Answer, Question, Scorer
 
 
 @dataclass

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from belcb.items import digest
-from belcb.paths import Workspace
+from belcb.base.hashing import digest
+from belcb.base.paths import Workspace
 
 
 class Unfinished:

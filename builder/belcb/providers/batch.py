@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from belcb.errors import Pending, UserError
-from belcb.items import digest
-from belcb.journal import Journal
+from belcb.base.errors import Pending, UserError
+from belcb.base.hashing import digest
+from belcb.base.journal import Journal
 from belcb.providers.batch_apis import QUEUE_FULL, AnthropicBatches, OpenAIBatches, State
 from belcb.providers.bodies import request_body
 from belcb.providers.budget import BATCHES

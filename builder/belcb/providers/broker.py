@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from belcb.journal import Journal
-from belcb.paths import Workspace
+from belcb.base.journal import Journal
+from belcb.base.paths import Workspace
 from belcb.providers.batch import read_batches, run_batches
 from belcb.providers.budget import Budget, dollars
 from belcb.providers.dispatch import Dispatch

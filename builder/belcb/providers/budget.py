@@ -4,8 +4,8 @@ import math
 from contextlib import suppress
 from uuid import uuid4
 
-from belcb.errors import Pending, UserError
-from belcb.journal import Journal
+from belcb.base.errors import Pending, UserError
+from belcb.base.journal import Journal
 from belcb.providers.requests import REPLIES
 
 DEFAULT_CAP_USD = 20.0

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from uuid import uuid4
 
-from belcb.journal import Journal
-from belcb.progress import progress_bar
+from belcb.base.journal import Journal
+from belcb.base.progress import progress_bar
 from belcb.providers.budget import Budget, dollars
 from belcb.providers.faults import ServiceError
 from belcb.providers.requests import (

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from belcb.errors import Pending, UserError
-from belcb.files import decode, json_lines, parse, read_lines, write_text
-from belcb.journal import Journal
+from belcb.base.errors import Pending, UserError
+from belcb.base.files import decode, json_lines, parse, read_lines, write_text
+from belcb.base.journal import Journal
 from belcb.providers.requests import REPLIES, Request
 from belcb.providers.settings import ModelSettings
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
 from belcb.providers.settings import Profile
 
 _LONGEST_RETRY_AFTER = 120

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from belcb.items import digest
+from belcb.base.hashing import digest
 from belcb.providers.settings import ModelSettings, Profile
 
 REPLIES = "reply"

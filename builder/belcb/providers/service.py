@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 
 import httpx2
 
-from belcb.errors import retry_after
+from belcb.base.errors import retry_after
 from belcb.providers.bodies import read_reply, request_body
 from belcb.providers.faults import Fault, ServiceError, read_fault, without_secrets
 from belcb.providers.requests import Reply, Request

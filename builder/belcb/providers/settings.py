@@ -16,8 +16,8 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 from pydantic_core import from_json
 
-from belcb.errors import UserError, validated
-from belcb.items import digest
+from belcb.base.errors import UserError, validated
+from belcb.base.hashing import digest
 
 DEFAULT_WRITER = "openai:gpt-6-sol"
 DEFAULT_VALIDATOR = "anthropic:claude-sonnet-5-5"

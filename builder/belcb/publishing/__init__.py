@@ -1,1 +1,1 @@
-"""From selected items to a dataset folder, its card and the Hub."""
+"""Datasets and results for others: the dataset folder, its card, the Hub and submissions."""

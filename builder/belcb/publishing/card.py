@@ -6,36 +6,30 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import jinja2
-
-from belcb.analysis.overview import LANGUAGES
-from belcb.audit import Audit
-from belcb.corpus.licences import overall_licence
-from belcb.dataset import CANARY, DEFAULT_CONFIG, Dataset, Row, tag_of
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.formatting import escape
+from belcb.base.paths import HUB_REPO, SUBMITTED_RESULTS
+from belcb.base.templates import fill, placeholders, template, text_templates
+from belcb.building.audit import Audit
+from belcb.data.core import is_core
+from belcb.data.dataset import CANARY, DEFAULT_CONFIG, Dataset, Row, tag_of
+from belcb.data.items import LABELS, Label
+from belcb.data.licences import overall_licence
+from belcb.data.names import is_shipped
+from belcb.data.twin import LACINKA
 from belcb.evaluation.prompt import load_prompt
-from belcb.formatting import escape
-from belcb.items import LABELS, Label
-from belcb.loading.combined import is_core
-from belcb.loading.twins import LACINKA
-from belcb.paths import HUB_REPO, SUBMITTED_RESULTS, is_shipped
+from belcb.evaluation.results.record import Result, results_by_key
 from belcb.publishing.credit import citation, is_ours, title_of
 from belcb.publishing.metadata import rows_once, terms_of
+from belcb.publishing.store import ABOUT, README, verified
+from belcb.publishing.tables import EDITIONS, TIERS, Tables
 from belcb.recipes import recipe_of
-from belcb.results import Result, results_by_key
-from belcb.submit.store import ABOUT, README, verified
-from belcb.submit.tables import EDITIONS, TIERS, Tables
-from belcb.templates import fill, placeholders, template
+from belcb.report.boards import LANGUAGES
 
 # The audit's checks that show what the labels hang on, from the whole text to none of it.
 _EVIDENCE = ("agreement", "ablated_reading", "ablation", "premise_blind")
 
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    keep_trailing_newline=True,
-)
+TEMPLATES = text_templates(Path(__file__).parent)
 TEMPLATES.filters["text"] = escape
 # At the start of a line or of a list item, these would open a heading, a list or a rule.
 TEMPLATES.filters["line"] = lambda text: re.sub(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import date
 from functools import cache
 
-from belcb.dataset import Dataset
-from belcb.formatting import one_line
-from belcb.loading import load_dataset
-from belcb.paths import is_shipped
+from belcb.base.formatting import one_line
+from belcb.data.dataset import Dataset
+from belcb.data.load import load_dataset
+from belcb.data.names import is_shipped
 
 TITLE = "Belarusian CB"
 _AUTHORS, _YEAR = "The Belarusian CB contributors", 2026

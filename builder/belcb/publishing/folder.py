@@ -14,7 +14,9 @@ from datasets import Features, SplitDict, SplitInfo
 from datasets.info import DatasetInfo, DatasetInfosDict
 from huggingface_hub import DatasetCardData
 
-from belcb.dataset import (
+from belcb.base.errors import UserError
+from belcb.base.files import write_text
+from belcb.data.dataset import (
     DEFAULT_CONFIG,
     SPLITS,
     Dataset,
@@ -23,12 +25,10 @@ from belcb.dataset import (
     json_with_canary,
     provenance_path,
 )
-from belcb.errors import UserError
-from belcb.files import write_text
-from belcb.loading.folder import read_folder, split_files
-from belcb.loading.frozen import fingerprints
+from belcb.data.edition import fingerprints
+from belcb.data.folder import read_folder, split_files
 from belcb.publishing.metadata import front_matter, write_licence
-from belcb.submit.store import README
+from belcb.publishing.store import README
 
 Files = dict[str, list[Path]]  # By split.
 _TYPES = {int: pa.int64(), str: pa.string(), list[str]: pa.list_(pa.string())}

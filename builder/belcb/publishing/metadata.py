@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from belcb.corpus.licences import overall_licence
-from belcb.dataset import DEFAULT_CONFIG, Dataset, Row
-from belcb.files import write_text
-from belcb.formatting import one_line
+from belcb.base.files import write_text
+from belcb.base.formatting import one_line
+from belcb.data.dataset import DEFAULT_CONFIG, Dataset, Row
+from belcb.data.licences import overall_licence
 from belcb.publishing.credit import title_of
 
 LICENCE_FILE = "LICENSE"

@@ -11,24 +11,26 @@ from typing import Any
 import datasets
 from huggingface_hub import HfApi
 
-from belcb import hub
-from belcb.audit import Audit, audit
-from belcb.corpus.licences import licence_fault
-from belcb.dataset import Dataset, provenance_path
-from belcb.errors import UserError
-from belcb.evaluation.parts import PARTS, sound_shares
-from belcb.files import write_text
-from belcb.loading import config_names, load_dataset
-from belcb.options import PushOptions
-from belcb.paths import BENCHMARKS, CORE, SUBMITTED_RESULTS, Workspace
+from belcb.base import hub
+from belcb.base.errors import UserError
+from belcb.base.files import write_text
+from belcb.base.paths import SUBMITTED_RESULTS, Workspace
+from belcb.building.audit import Audit, audit
+from belcb.building.review.status import require_applied
+from belcb.data.dataset import Dataset, provenance_path
+from belcb.data.folder import config_names
+from belcb.data.licences import licence_fault
+from belcb.data.load import load_dataset
+from belcb.data.names import BENCHMARKS, CORE
+from belcb.evaluation.harnesses.export import eval_yaml, with_prompts
+from belcb.evaluation.results.parts import PARTS, sound_shares
+from belcb.evaluation.results.record import Result, read_results, results_by_key
 from belcb.publishing.card import repository_pages
-from belcb.publishing.export import eval_yaml, with_prompts
 from belcb.publishing.folder import write_repository
 from belcb.publishing.metadata import LICENCE_FILE, is_our_licence
-from belcb.results import Result, read_results, results_by_key
-from belcb.review.status import require_applied
-from belcb.submit.store import ABOUT, README, RESULTS, store_of
-from belcb.submit.submission import differs, public_name
+from belcb.publishing.options import PushOptions
+from belcb.publishing.store import ABOUT, README, RESULTS, store_of
+from belcb.publishing.submit import differs, public_name
 
 _TAG = re.compile(r"(?!main$|.*\.lock$)\w+([.-]\w+)*", re.ASCII)
 # What a push owns. Any other file in the repository is left alone.

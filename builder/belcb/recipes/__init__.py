@@ -3,7 +3,7 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from belcb.dataset import Dataset
+from belcb.data.dataset import Dataset
 from belcb.recipes.recipe import Recipe
 
 __all__ = ["DEFAULT_RECIPE", "RECIPES", "Recipe", "recipe_of"]

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
-from belcb.items import BELARUSIAN, PREMISE_QUALITIES, UNCLEAR, Label, bare, parse_label
-from belcb.normalise import stable_spelling
-from belcb.scale import SCALE, parse_rating, signed
+from belcb.base.belarusian.spelling import stable_spelling
+from belcb.data.items import BELARUSIAN, PREMISE_QUALITIES, UNCLEAR, Label, bare, parse_label
+from belcb.data.scale import SCALE, parse_rating, signed
 
 _RIGHT, _WRONG = "Правільны", "Няправільны"
 

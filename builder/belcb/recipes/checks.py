@@ -2,9 +2,9 @@
 
 import re
 
-from belcb.corpus.language import language_fault
-from belcb.corpus.sentences import split_sentences
-from belcb.items import Group, Item, words
+from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.sentences import split_sentences
+from belcb.data.items import Group, Item, words
 
 MAX_HYPOTHESIS_CHARS = 300
 

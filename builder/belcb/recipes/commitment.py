@@ -7,10 +7,11 @@ from dataclasses import replace
 from itertools import cycle, product
 from typing import Annotated, TypeVar
 
-from belcb.corpus.language import language_fault
-from belcb.corpus.sentences import split_sentences
-from belcb.dataset import STANDARD_TAGS
-from belcb.items import LABELS, Item
+from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.sentences import split_sentences
+from belcb.base.templates import template
+from belcb.data.dataset import STANDARD_TAGS
+from belcb.data.items import LABELS, Item
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import holds_clause, spaced, statement_fault, stems
 from belcb.recipes.recipe import (
@@ -23,7 +24,6 @@ from belcb.recipes.recipe import (
     Targets,
     Unit,
 )
-from belcb.templates import template
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import cycle
 from typing import Annotated
 
-from belcb.corpus.language import language_fault
-from belcb.corpus.sentences import split_sentences
-from belcb.dataset import Row, Tag
-from belcb.items import LABELS, Group, Item, words
+from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.sentences import split_sentences
+from belcb.data.dataset import Row, Tag
+from belcb.data.items import LABELS, Group, Item, words
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import holds_clause, spaced, statement_fault, without_last_sentence
 from belcb.recipes.commitment import CLASS_OF, EMBEDDING_TAGS, OPERATORS, PERSONS, with_topics

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from belcb.dataset import Row
-from belcb.items import LABELS, NOT_ENTAILMENT, digest
+from belcb.base.hashing import digest
+from belcb.data.dataset import Row
+from belcb.data.items import LABELS, NOT_ENTAILMENT
 from belcb.recipes.recipe import Probe, Recipe
 
 FOLDS = 5

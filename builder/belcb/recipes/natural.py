@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Annotated
 
-from belcb.corpus.sentences import sentence_spans, split_sentences
-from belcb.dataset import KNOWN_TAGS, Row, Tag, tag_of
-from belcb.items import Group, Item, Label
-from belcb.normalise import stable_spelling
+from belcb.base.belarusian.sentences import sentence_spans, split_sentences
+from belcb.base.belarusian.spelling import stable_spelling
+from belcb.base.templates import template
+from belcb.data.dataset import KNOWN_TAGS, Row, Tag, tag_of
+from belcb.data.items import Group, Item, Label
 from belcb.recipes.answers import AnswerSchema, Certainty, Guess, Note, Word, YesOrNo, one_of
 from belcb.recipes.checks import spaced, statement_fault, stems
 from belcb.recipes.commitment import (
@@ -29,7 +30,6 @@ from belcb.recipes.recipe import (
     Targets,
     Unit,
 )
-from belcb.templates import template
 
 CONTEXT_SENTENCES = 2
 MAX_CHARACTERS = 600

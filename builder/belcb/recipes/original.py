@@ -1,6 +1,6 @@
 """The design's recipe: one hypothesis for a passage, checked with its label in view."""
 
-from belcb.items import Item
+from belcb.data.items import Item
 from belcb.recipes.answers import AnswerSchema, Approval, LabelWord, Note, Text
 from belcb.recipes.checks import inference_fault
 from belcb.recipes.recipe import PAIR, Recipe, Step, Unit

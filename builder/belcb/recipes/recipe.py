@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
-from belcb.dataset import Row, Tag
-from belcb.items import LABELS, Finder, Group, Item, Label, Origin, digest
+from belcb.base.hashing import digest
+from belcb.base.templates import template
+from belcb.data.dataset import Row, Tag
+from belcb.data.items import LABELS, Finder, Group, Item, Label, Origin
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Guess, PassageVerdict, Rating
 from belcb.recipes.checks import duplicate_fault, without_last_sentence
-from belcb.templates import template
 
 A = TypeVar("A", bound=AnswerSchema)
 Unit = Mapping[str, str]

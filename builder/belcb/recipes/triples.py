@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from belcb.dataset import STANDARD_TAGS
-from belcb.items import LABELS, Item
+from belcb.data.dataset import STANDARD_TAGS
+from belcb.data.items import LABELS, Item
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import inference_fault
 from belcb.recipes.recipe import VALIDATE, Recipe, Step, Unit

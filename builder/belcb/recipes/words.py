@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import cycle
 from typing import Annotated, Any
 
-from belcb.corpus.language import language_fault
-from belcb.dataset import Tag
-from belcb.items import LABELS, Group, Item, Label
+from belcb.base.belarusian.language import language_fault
+from belcb.base.templates import template
+from belcb.data.dataset import Tag
+from belcb.data.items import LABELS, Group, Item, Label
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Text, Word, one_of
 from belcb.recipes.checks import inference_fault, spaced
 from belcb.recipes.recipe import PAIR, Ablation, Job, Recipe, Step, Targets, Unit
-from belcb.templates import template
 
 GAP = "___"
 KINDS = {"word": 5, "false friend": 2, "idiom": 2, "form": 1}

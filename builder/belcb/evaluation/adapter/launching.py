@@ -7,15 +7,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.paths import Workspace
+from belcb.data.load import load_dataset
 from belcb.evaluation.adapter.workarounds import TaskConfig, TaskRun, expand_task, task_table
+from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
+from belcb.evaluation.results.record import Result
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
-from belcb.loading import load_dataset
-from belcb.options import Options
-from belcb.paths import Workspace
-from belcb.results import Result
 
 
 def run_tasks(

@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from belcb.dataset import option_labels
+from belcb.base.statistics import headline
+from belcb.data.dataset import option_labels
+from belcb.data.items import LABELS, LETTERS, Label, collapse
 from belcb.evaluation.adapter.workarounds import (
     CorpusLevelMetric,
     Doc,
@@ -12,10 +14,8 @@ from belcb.evaluation.adapter.workarounds import (
     SampleLevelComputation,
     SamplingMethod,
 )
-from belcb.evaluation.pairs import Answered, pair_metrics
-from belcb.items import LABELS, LETTERS, Label, collapse
-from belcb.results import Prediction
-from belcb.statistics import headline
+from belcb.evaluation.results.pairs import Answered, pair_metrics
+from belcb.evaluation.results.record import Prediction
 
 
 def details(row: Mapping[str, Any]) -> dict[str, Any]:

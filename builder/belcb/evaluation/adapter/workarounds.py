@@ -56,15 +56,17 @@ with deferring("lighteval", _FOR_OTHER_METRICS):
     from lighteval.tasks.registry import Registry
     from lighteval.tasks.requests import Doc, SamplingMethod
 
-from belcb.dataset import option_labels
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.hashing import digest
+from belcb.base.paths import Workspace
+from belcb.data.dataset import option_labels
+from belcb.data.edition import fingerprints
+from belcb.data.items import LETTERS, NOT_ENTAILMENT, Label
+from belcb.data.load import load_dataset
+from belcb.data.names import BENCHMARKS
 from belcb.evaluation.prompt import prompt_version
+from belcb.evaluation.results.record import Result
 from belcb.evaluation.task import Task
-from belcb.items import LETTERS, NOT_ENTAILMENT, Label, digest
-from belcb.loading import load_dataset
-from belcb.loading.frozen import fingerprints
-from belcb.paths import BENCHMARKS, Workspace
-from belcb.results import Result
 
 imports.is_package_available = _is_installed
 torch.set_grad_enabled(_had_gradients)

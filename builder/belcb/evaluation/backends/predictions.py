@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from belcb.errors import UserError
+from belcb.base.errors import UserError
+from belcb.base.hashing import digest
+from belcb.base.paths import short_path
+from belcb.base.tables import read_table
+from belcb.data.items import LETTERS, bare
+from belcb.data.table import ID, TableSpec, how_to_name, label_of, read_label
+from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
+from belcb.evaluation.results.record import FUNCTION, PREDICTIONS
 from belcb.evaluation.scorer import Answer, Question, Scorer
-from belcb.items import LETTERS, bare, digest
-from belcb.loading.table import ID, TableSpec, how_to_name, label_of, read_label
-from belcb.options import Options
-from belcb.paths import short_path
-from belcb.results import FUNCTION, PREDICTIONS
-from belcb.tables import read_table
 
 _SHOWN, _LIKE_GOLD = 5, 0.9
 # A file with one of these has the gold label under `label`.

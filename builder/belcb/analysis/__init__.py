@@ -1,1 +1,0 @@
-"""From results to statistics, the leaderboard and the error analysis."""

@@ -1,0 +1,1 @@
+"""What both flows share: errors, files, tables, statistics and Belarusian text."""

@@ -1,0 +1,1 @@
+"""Belarusian text: its spelling, its sentences, and telling it from other languages."""

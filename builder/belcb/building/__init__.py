@@ -1,0 +1,1 @@
+"""From articles to a dataset. Start with pipeline.py, which shows the whole flow."""

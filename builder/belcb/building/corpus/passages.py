@@ -1,0 +1,217 @@
+"""Cutting an article's prose into passages of 2-5 whole, adjacent sentences."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.sentences import has_predicate, split_sentences
+from belcb.base.belarusian.spelling import mend_initials, mend_lone_letters, stable_spelling
+from belcb.building.corpus.settings import SourceSettings
+from belcb.data.items import Article, Finder, Passage
+
+_LIST_ITEM_CHARACTERS = 120  # after a colon, shorter lines of one sentence are a list
+_SIZES = (3, 4, 2, 5)  # for a run too long to be one passage, best first
+MAX_PARAGRAPH_CHARACTERS = 20_000
+# The version of these rules. Version 1 knew neither lone Latin letters, nor wiki markup, nor that
+# prose may open with a word and initials. Version 2 left Latin initials as they were.
+RULES = 3
+
+_BLOCK_TAG = re.compile(r"</?(?:p|div|br|h[1-6]|ul|ol)(?: [^<>]*)?/?>", re.IGNORECASE)
+_INLINE_TAG = re.compile(r"</?(?:a|b|i|em|strong|span)(?: [^<>]*)?>", re.IGNORECASE)
+_WIKI_MARKUP = re.compile(
+    r"<ref\b[^<>]*(?:/>|>[^<]{0,500}</ref>)|__[A-Z]+__"
+    r"|</?(?:onlyinclude|includeonly|noinclude|nowiki|templatestyles|section)\b[^<>]*>"
+)
+_WIKI_GAP = re.compile(r"\b(?:formula|codice)_\d+")  # where WikiExtractor took out maths or code
+_ENTITY = re.compile(r"&#?\w+;")
+_FOOTNOTE = re.compile(r" ?\[(?:\d{1,3}|[^\[\]]{1,30}\?|крыніца не [^\[\]]{1,40})\]")
+_WIKI_HEADING = re.compile(r"(?<!\S)(={2,6}) [^=\n]{1,150} \1(?!\S)")
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_WRAP_WIDTHS = range(30, 133)
+
+_END = re.compile(r"[.!?…][»”“\")]*$")
+_HEADING = re.compile(r"(={2,}).*\1|#{1,6} .*")
+# Headings over references or a list of works.
+_APPARATUS = re.compile(
+    r"(?:літаратура|спасылкі|крыніцы|зноскі|заўвагі|бібліяграфія|публікацыі|працы|творы"
+    r"|фільмаграфія|дыскаграфія|гл\. таксама|глядзіце таксама)",
+    re.IGNORECASE,
+)
+_DISAMBIGUATION = re.compile(
+    r"(?:можа|могуць) (?:азначаць|абазначаць|адносіцца да|мець (?:наступныя )?значэнні)\s*:"
+    r"|(?:мае|маюць) (?:некалькі|наступныя) значэнн\w+\s*[:.]|вядомыя носьбіты"
+    r"|\(значэнні\)\s*$|старонка (?:значэнняў|неадназначнасц)|(?:мнага|шмат)значны тэрмін\s*[:.]"
+    r"|назва (?:некалькіх|шэрагу) населеных пунктаў",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LIST_ITEM = re.compile(
+    r"(?:[*•·▪●◦]|[-–] (?=[^.!?]*.$)|\d{1,3}(?:\.\d+)*[.)] |[а-яa-z]\) "
+    r"|(?:№ ?)?\d{1,4}(?:[-–—]\d{1,4})?(?: \w+\.?)?(?::| [-–—]) (?!\d))"
+)
+_REFERENCE = re.compile(
+    r"\bISBN|\bISSN| // |(?<!\d) / [А-ЯЁІA-Z\[]|\. [-–—] (?:\d{4}|[СТ]\. ?\d|№|\d+ с\.)"
+    r"|\b(?:Мн|М|СПб|Л)\.(?::|, ?\d{4})|: [^.:]{2,40}, \d{4}\.(?: [-–—]| \d+ с\.|$)"
+    r"|Архівавана|недаступная спасылка|\((?:руск|англ|польск|ням|укр|бел)\.\)"
+)
+_AUTHOR = re.compile(r"[А-ЯЁІ][\w’-]+,? [А-ЯЁІ]\.(?: ?[А-ЯЁІ]\.)?,? [А-ЯЁІ]")
+_IMPRINT = re.compile(r"(?:[,.] \d{4}|\d с|\bС\. ?[\d–—-]+)\.?$")
+# What is left where a template, a formula or a number fell out, or a character was mangled.
+_GAP = re.compile(
+    r"\(\s*[,;:—–]|[,;:—–(]\s*\)|«\s*»|\s[,;]|\s\.(?![.\w])|[,;:—–]\s*[,;]|[,;:—–]\.(?!\.)"
+    r"|\\displaystyle|\[\[|\]\]|[\x00-\x1f\x7f-\x9f\ufffd\ud800-\udfff]"
+    r"|\b(?:складае|складала|складаў|каля|да|за|на|вышын[іяё]й?|даўжын[яё]й?|плошч(?:а|ай))"
+    r"(?: —)? (?:к?м[²³]?|га|чалавек|жыхароў)\b(?!-)"
+    r"|(?:^У|(?<![Рр]аз)(?<!разы)(?<!разоў) [уў]) годзе\b|— (?:к?м[²³]?|га)\b(?!-)"
+    r"| (?:[уўзі]|на|да|ад|па|для|пры|каля|складае|складала|складаў|што|або)\.$"
+)
+
+
+def cut_passages(
+    article: Article, source: SourceSettings, drops: Counter[str], rules: int = RULES
+) -> list[Passage]:
+    """Every usable passage, in order and without overlap. `drops` counts the rest by reason."""
+    if _DISAMBIGUATION.search(f"{article.title}\n{article.text[:300]}"):
+        drops["disambiguation page"] += 1
+        return []
+    passages = []
+    for run in _runs(_prose(article.text, drops, rules), drops):
+        for text in _pack(run, source.max_characters, drops):
+            if fault := _fault(text, source):
+                drops[fault] += 1
+            else:
+                passages.append(Passage(text, article.origin))
+    return passages
+
+
+def found_passages(
+    article: Article, source: SourceSettings, find: Finder, drops: Counter[str], rules: int
+) -> list[Passage]:
+    """The passages that `find` picks in the article's cleaned text. They may overlap."""
+    text, passages = "\n".join(_paragraphs(article.text, rules)), []
+    for found in (" ".join(text[start:end].split()) for start, end in find(text)):
+        fault = "too long" if len(found) > source.max_characters else _fault(found, source)
+        if fault:
+            drops[fault] += 1
+        else:
+            passages.append(Passage(found, article.origin, article.credit))
+    return passages
+
+
+def _fault(text: str, source: SourceSettings) -> str | None:
+    return "too short" if len(text) < source.min_characters else language_fault(text)
+
+
+def _runs(paragraphs: Iterable[list[str]], drops: Counter[str]) -> Iterator[list[str]]:
+    """Stretches of whole sentences. One-sentence paragraphs, usual in news, run on together."""
+    lone: list[str] = []
+    for sentences in paragraphs:
+        if len(sentences) == 1 and _is_whole(sentences[0]) and has_predicate(sentences[0]):
+            lone += sentences
+            continue
+        yield lone
+        lone, run = [], []
+        for sentence in sentences:
+            if _is_whole(sentence):
+                run.append(sentence)
+            else:
+                drops["broken sentence"] += 1
+                yield run
+                run = []
+        yield run
+    yield lone
+
+
+def _prose(text: str, drops: Counter[str], rules: int) -> Iterator[list[str]]:
+    """The sentences of each paragraph: none where it is not prose."""
+    in_apparatus = in_list = False
+    for paragraph in _paragraphs(text, rules):
+        fault, sentences = "", []
+        unpunctuated = len(paragraph) < 100 and not re.search(r"[.!?…:;]", paragraph)
+        if unpunctuated or _HEADING.fullmatch(paragraph):
+            fault = "heading"
+            is_section = paragraph.startswith(("=", "#"))
+            opens = bool(_APPARATUS.fullmatch(paragraph.strip("=#: ")))
+            in_apparatus = opens or (in_apparatus and not is_section)
+            in_list = in_list and not is_section
+        elif not in_apparatus and len(paragraph) > MAX_PARAGRAPH_CHARACTERS:
+            fault = "too long"
+        elif in_apparatus or _is_reference(paragraph, rules):
+            fault = "bibliography"
+        elif _LIST_ITEM.match(paragraph) or paragraph.endswith(";"):
+            fault = "list"
+        else:
+            sentences = split_sentences(paragraph)
+            if in_list and len(sentences) == 1 and len(paragraph) < _LIST_ITEM_CHARACTERS:
+                fault, sentences = "list", []
+            else:
+                in_list = False
+        in_list = in_list or paragraph.endswith(":")
+        if fault:
+            drops[fault] += 1
+        yield sentences
+
+
+def _paragraphs(text: str, rules: int) -> Iterator[str]:
+    """An article's lines, normalised, without footnote marks, layout tags or hard wrapping."""
+    text = _INLINE_TAG.sub("", _BLOCK_TAG.sub("\n\n", "\n".join(text.strip("\0").splitlines())))
+    text = _FOOTNOTE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    if rules > 1:
+        text = _WIKI_GAP.sub("\ufffd", _WIKI_MARKUP.sub("", _BLOCK_TAG.sub("\n\n", text)))
+    for block in _BLANK_LINE.split(_WIKI_HEADING.sub(r"\n\n\g<0>\n\n", text)):
+        lines = [line for line in map(stable_spelling, block.split("\n")) if line]
+        for mend in (mend_lone_letters, mend_initials)[: rules - 1]:
+            lines = list(map(mend, lines))
+        yield from [" ".join(lines)] if _is_wrapped(lines) else lines
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Lines of much the same width, some of which break inside a sentence."""
+    widths = [len(line) for line in lines[:-1]]
+    return (
+        all(width in _WRAP_WIDTHS and width > max(widths) - 25 for width in widths)
+        and not any(line.endswith((":", ";")) for line in lines[:1])
+        and any(line[0].islower() for line in lines[1:])
+        and len(lines[-1]) < _WRAP_WIDTHS.stop
+    )
+
+
+def _is_reference(paragraph: str, rules: int) -> bool:
+    """Prose, too, may open with a word and initials, but then it goes on to state something."""
+    if _REFERENCE.search(paragraph):
+        return True
+    if not (author := _AUTHOR.match(paragraph)):
+        return False
+    stating = map(has_predicate, sentences := split_sentences(paragraph[author.end() - 1 :]))
+    return rules == 1 or bool(_IMPRINT.search(paragraph)) or sum(stating) < len(sentences) / 2
+
+
+def _is_whole(sentence: str) -> bool:
+    """Whether a sentence has its beginning and its end, and nothing lost in between."""
+    begins = not sentence[0].islower() and sentence[0] not in ",;:.)"
+    return begins and bool(_END.search(sentence)) and not _GAP.search(sentence)
+
+
+def _is_balanced(text: str) -> bool:
+    """Whether every bracket and quotation that opens in `text` also closes in it."""
+    return (
+        text.count("(") == text.count(")")
+        and text.count("«") == text.count("»")
+        and sum(map(text.count, '"“”„')) % 2 == 0
+    )
+
+
+def _pack(run: list[str], limit: int, drops: Counter[str]) -> Iterator[str]:
+    start = 0
+    while start < len(run):
+        left = len(run) - start
+        sizes = sorted(_SIZES, key=lambda size: (size != left, size == left - 1))
+        texts = {size: " ".join(run[start : start + size]) for size in sizes if size <= left}
+        short = {size: text for size, text in texts.items() if len(text) <= limit}
+        size = next((size for size, text in short.items() if _is_balanced(text)), 1)
+        if size > 1:
+            yield texts[size]
+        else:
+            drops["open quotation" if short else "too long" if texts else "lone sentence"] += 1
+        start += size

@@ -1,0 +1,137 @@
+"""The words that reviewers are given, and the reading of what they wrote on a sheet."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from belcb.base.belarusian.spelling import normalise
+from belcb.base.templates import fill, template
+from belcb.building.review.records import UNCLEAR_VOTE, Mark, SheetItem
+from belcb.data import items
+from belcb.data.scale import SCALE, label_of, parse_rating, signed
+from belcb.recipes import Recipe
+
+HEADINGS = {
+    "id": "id",
+    "premise": "Тэкст",
+    "hypothesis": "Гіпотэза",
+    "label": "Метка",
+    "natural": "Натуральна",
+    "comment": "Каментар",
+}
+NATURAL_CHOICES = ("Так", "Не")
+
+_UNCLEAR = (UNCLEAR_VOTE, items.UNCLEAR.casefold())
+_NATURAL = {
+    **dict.fromkeys(("так", "да", "yes", "true", "1", "+", "натуральна", "natural"), True),
+    **dict.fromkeys(("не", "нет", "no", "false", "0", "ненатуральна", "unnatural"), False),
+    "": None,
+}
+_CP1251 = re.escape(bytes(range(32, 256)).decode("cp1251", errors="ignore"))
+_OUTSIDE_CP1251 = re.compile(f"([^{_CP1251}]+)")
+
+
+def choices(recipe: Recipe) -> tuple[str, ...]:
+    """What a reviewer may answer: a label, or where the items were rated, a rating."""
+    scale = map(signed, reversed(SCALE))
+    return *(scale if recipe.raters else items.BELARUSIAN.values()), items.UNCLEAR
+
+
+@dataclass(frozen=True)
+class Returned:
+    """One row or annotation, still as text. `annotator` tells apart the people in one file.
+
+    `fault` says why an answer that is there cannot be found. `unread` are the headings of other
+    columns that the row fills.
+    """
+
+    where: str
+    id: str
+    premise: str = ""
+    hypothesis: str = ""
+    label: str = ""
+    natural: str = ""
+    comment: str = ""
+    annotator: str = ""
+    fault: str = ""
+    unread: tuple[str, ...] = ()
+
+    @property
+    def filled(self) -> bool:
+        return bool(self.label or self.natural or self.comment or self.fault)
+
+    def mark(self, recipe: Recipe) -> Mark:
+        """Raises ValueError for a word that is not one of the choices: nothing is guessed."""
+        if self.fault:
+            raise ValueError(self.fault)
+        word, natural = (items.bare(normalise(cell)) for cell in (self.label, self.natural))
+        choice: str | int | None = UNCLEAR_VOTE
+        if word not in _UNCLEAR:
+            choice = parse_rating(self.label) if recipe.raters else items.parse_label(word)
+        if self.label and choice is None:
+            raise ValueError(f"{self.label[:40]!r} is not one of {', '.join(choices(recipe))}")
+        if natural not in _NATURAL:
+            raise ValueError(f"{self.natural[:40]!r} under {HEADINGS['natural']} is not Так or Не")
+        return Mark.of("" if choice is None else choice, _NATURAL[natural], self.comment)
+
+    def shows(self, entry: SheetItem) -> bool:
+        """Whether the row still has the item's text. A text that was left out is no change."""
+        pairs = ((self.premise, entry.premise), (self.hypothesis, entry.hypothesis))
+        return all(back in ("", sent) or _same_text(back, sent) for back, sent in pairs)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A recipe's `review_task` taken apart for the page. prompts/review-*.txt show its form."""
+
+    paragraphs: list[str]
+    labels: dict[str, str]
+    practice: list[dict[str, Any]]
+
+
+def task(recipe: Recipe) -> Task:
+    found = Task([], dict.fromkeys(choices(recipe), ""), [])
+    example: dict[str, Any] = {}
+    for line in template(recipe.review_task).splitlines():
+        heading, _, value = line.partition(": ")
+        word, _, meaning = line.partition(" — ")
+        if heading == HEADINGS["label"]:
+            label, _, explanation = value.partition(". ")
+            right = [word for word in found.labels if _meaning(word) == _meaning(label)]
+            found.practice.append(
+                example | {"label": label, "right": right, "explanation": explanation}
+            )
+        elif names := [name for name in ("premise", "hypothesis") if HEADINGS[name] == heading]:
+            example[names[0]] = value
+        elif word in found.labels:
+            found.labels[word] = meaning.removesuffix(".")
+        elif line and not line.startswith("# "):
+            found.paragraphs.append(line)
+    return found
+
+
+def _meaning(choice: str) -> str | None:
+    """Ratings that come to one label mean the same."""
+    return choice if (rating := parse_rating(choice)) is None else label_of([rating])
+
+
+def instructions(recipe: Recipe) -> str:
+    text = f"{template(recipe.review_task)}\n\n# Пытанне да кожнага задання\n{question(recipe)}"
+    return fill(template("review-instructions"), {"task": text})
+
+
+def question(recipe: Recipe) -> str:
+    text = template(recipe.review_question or recipe.question)
+    return text.splitlines()[-1].removeprefix("Пытанне: ")
+
+
+def _same_text(returned: str, sent: str) -> bool:
+    # Saving in Windows-1251 turns a letter such as é into ? or e.
+    parts = enumerate(_OUTSIDE_CP1251.split(_essence(sent)))
+    pattern = "".join(f".{{0,{2 * len(part)}}}" if n % 2 else re.escape(part) for n, part in parts)
+    return re.fullmatch(pattern, _essence(returned)) is not None
+
+
+def _essence(text: str) -> str:
+    """Without spaces, and without the apostrophe that keeps a cell from being a formula."""
+    return "".join(normalise(text).split()).lstrip("'")

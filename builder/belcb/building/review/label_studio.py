@@ -1,0 +1,113 @@
+"""Label Studio's files: tasks and a labelling config out, its JSON export in."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
+
+from belcb.base.errors import UserError, explain
+from belcb.base.files import parse, read_text
+from belcb.base.hashing import digest
+from belcb.base.templates import html_templates
+from belcb.building.review import form
+from belcb.building.review.records import SheetItem
+from belcb.recipes import Recipe
+
+MAX_TASKS, MAX_BYTES = 250_000, 50_000_000
+
+
+class _Result(BaseModel):
+    from_name: str = ""
+    choices: list[str] = Field([], validation_alias=AliasPath("value", "choices"))
+    text: list[str] | str = Field([], validation_alias=AliasPath("value", "text"))
+
+
+class _Annotation(BaseModel):
+    completed_by: dict[str, Any] | int | str | None = None
+    was_cancelled: bool | None = False
+    updated_at: str | None = None
+    result: list[_Result] | None = None
+
+
+class _Task(BaseModel):
+    id: int | str | None = None
+    data: dict[str, Any]
+    annotations: list[_Annotation] = Field(
+        [], validation_alias=AliasChoices("annotations", "completions")
+    )
+
+
+def to_tasks(entries: Sequence[SheetItem]) -> bytes:
+    tasks = [
+        {"data": {"id": e.id, "premise": e.premise, "hypothesis": e.hypothesis}} for e in entries
+    ]
+    data = json.dumps(tasks, ensure_ascii=False, indent=1).encode()
+    if len(tasks) > MAX_TASKS or len(data) > MAX_BYTES:
+        raise UserError(
+            f"Label Studio takes {MAX_TASKS:,} tasks or {MAX_BYTES // 10**6} MB in a file. "
+            "Use --sample, or split the items with --reviewers."
+        )
+    return data
+
+
+def labelling_config(recipe: Recipe) -> bytes:
+    template = html_templates(Path(__file__).with_name("web")).get_template("label-studio.xml")
+    text = template.render(form=form, question=form.question(recipe), choices=form.choices(recipe))
+    return f"{text}\n".encode()
+
+
+def read_export(path: Path) -> tuple[list[form.Returned], int]:
+    """Each annotator's latest answer to each task, and how many annotations were skips."""
+    returned: list[form.Returned] = []
+    skipped = 0
+    for number, task in enumerate(_tasks(path), 1):
+        where = f"{path}, task {number if task.id is None else task.id}"
+        shown = {key: str(task.data.get(key) or "") for key in ("id", "premise", "hypothesis")}
+        latest: dict[str, form.Returned] = {}
+        for annotation in sorted(task.annotations, key=lambda a: a.updated_at or ""):
+            annotator = _annotator(annotation.completed_by)
+            row = form.Returned(
+                where, **shown, **_cells(annotation), annotator=annotator, unread=()
+            )
+            skipped += not row.filled
+            if row.filled or annotator not in latest:
+                latest[annotator] = row
+        returned += latest.values() or [form.Returned(where, **shown, unread=())]
+    return returned, skipped
+
+
+def _tasks(path: Path) -> list[_Task]:
+    found = parse(read_text(path), path)
+    tasks = []
+    for number, task in enumerate(found if isinstance(found, list) else [found], 1):
+        if not isinstance(task, dict) or "data" not in task:
+            raise UserError(
+                f"{path} is not Label Studio's full export: entry {number} has no `data`, as in "
+                "JSON_MIN. Export the project in the format named JSON."
+            )
+        try:
+            tasks.append(_Task.model_validate(task))
+        except ValidationError as error:
+            raise UserError(f"{path}, entry {number}: {explain(error)}. Export it again.") from None
+    return tasks
+
+
+def _cells(annotation: _Annotation) -> dict[str, str]:
+    words = {}
+    for result in [] if annotation.was_cancelled else annotation.result or []:
+        texts = [result.text] if isinstance(result.text, str) else result.text
+        words[result.from_name] = "; ".join([*result.choices, *texts]).strip()
+    names = ("label", "natural", "comment")
+    cells = {name: words.pop(name, "") or words.pop(form.HEADINGS[name], "") for name in names}
+    if not cells["label"] and (others := [name[:40] for name in words if words[name]]):
+        cells["fault"] = f"the answer's from_name is {others[0]!r}, and must be 'label'"
+    return cells
+
+
+def _annotator(account: dict[str, Any] | int | str | None) -> str:
+    """The account's number. Its name and e-mail address are not kept, even in the journal."""
+    key = account.get("id", account.get("email")) if isinstance(account, dict) else account
+    number = str(key).removesuffix(".0")
+    return number if number.isdecimal() else digest(key)[:8]

@@ -1,0 +1,45 @@
+"""What `belcb build` is asked to build: a stored edition, or a config for a live build."""
+
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+
+from belcb.base.errors import UserError
+from belcb.base.files import read_json
+from belcb.base.paths import EditionFolder, Workspace
+from belcb.building.config import Config, load_config
+from belcb.data.dataset import Provenance, provenance_path
+from belcb.data.names import CORE, CORE_PARTS, edition_names, find_edition, find_twin, is_shipped
+from belcb.providers.broker import Broker
+
+
+def resolve(spec: str) -> EditionFolder | Config:
+    if spec.partition(":")[0] == CORE:
+        parts = " or ".join(CORE_PARTS)
+        raise UserError(f"{CORE} has no rows of its own to build. Build {parts}.")
+    if twin := find_twin(spec):
+        return twin[0]
+    if edition := find_edition(spec):
+        return edition
+    if Path(spec).is_file():
+        return load_config(Path(spec))
+    raise UserError(
+        f"'{spec}' is neither an edition ({', '.join(edition_names())}) nor a config file."
+    )
+
+
+def broker_for(
+    source: EditionFolder | Config, workspace: Workspace, cap: float | None, **how: bool
+) -> AbstractContextManager[Broker]:
+    """The cap is the one given, or else the config's."""
+    if cap is None and isinstance(source, Config):
+        cap = source.max_cost_usd
+    return closing(Broker(workspace, cap, **how))
+
+
+def protect_own_build(spec: str, workspace: Workspace) -> None:
+    """A shipped edition can be built anywhere, so it never replaces what a user has made."""
+    path = workspace.dataset / provenance_path()
+    if is_shipped(spec) and path.exists():
+        name = read_json(path, Provenance, "Remove it, or choose another --out.").name
+        if not is_shipped(name):
+            raise UserError(f"{workspace.root} holds your own build, {name}. Choose another --out.")

@@ -1,1 +1,0 @@
-"""From passages to a balanced set of items: recipes, checks, verdicts and selection."""

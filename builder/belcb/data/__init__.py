@@ -1,0 +1,1 @@
+"""What a dataset is, and how one is opened. Start with dataset.py and load.py."""

@@ -1,0 +1,1 @@
+"""Scoring a model behind an API. Start with scorer.py."""

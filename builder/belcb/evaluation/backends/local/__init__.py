@@ -1,0 +1,1 @@
+"""Scoring a transformers model on this machine. Start with scorer.py."""

@@ -1,0 +1,103 @@
+"""A checkpoint's weight files: how large they are, and making room for them on the disk."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from huggingface_hub import constants, hf_hub_download, scan_cache_dir
+from huggingface_hub.errors import DryRunError, EntryNotFoundError
+
+from belcb.base.errors import UserError
+from belcb.base.formatting import gigabytes
+from belcb.evaluation.backends.local.checkpoints import Checkpoint, is_gated, loading
+from belcb.evaluation.unfinished import Unfinished
+
+_NAMES = ("model.safetensors", "pytorch_model.bin")  # In the order that transformers tries them.
+_SPARE = 1.05  # Results need a little room too.
+
+
+class WeightFile(NamedTuple):
+    path: str
+    size: int
+    to_download: bool
+
+
+def weight_files(checkpoint: Checkpoint) -> list[WeightFile]:
+    """The files that loading will read. The Hub is asked for their sizes, and sends no weights."""
+    with loading(checkpoint.source):
+        find = partial(_find, checkpoint.source, checkpoint.commit)
+        for name in _NAMES:
+            if whole := find(name):
+                return [whole]
+            if shards := checkpoint.read(f"{name}.index.json").get("weight_map"):
+                return list(filter(None, map(find, sorted(set(shards.values())))))
+    return []
+
+
+def _find(source: str, commit: str | None, name: str) -> WeightFile | None:
+    if not commit:
+        path = Path(source, name)
+        return WeightFile(str(path), path.stat().st_size, False) if path.is_file() else None
+    try:
+        file = hf_hub_download(source, name, revision=commit, dry_run=True)
+    except (DryRunError, EntryNotFoundError) as error:
+        if is_gated(error):
+            raise
+        return None
+    return WeightFile(file.local_path, file.file_size or 0, file.will_download)
+
+
+def free_disk() -> int:
+    cache = Path(constants.HF_HUB_CACHE).absolute()
+    return shutil.disk_usage(next(path for path in (cache, *cache.parents) if path.exists())).free
+
+
+def disk_problem(name: str, files: Sequence[WeightFile], unfinished: Unfinished) -> str:
+    """Why the disk could not take the files, even without this run's other downloads."""
+    room = free_disk() + sum(Path(path).stat().st_size for path in _removable(files, unfinished))
+    if (needed := _room_for(files)) <= room:
+        return ""
+    return (
+        f"Downloading {name} needs {gigabytes(needed)} of disk, and there is room for "
+        f"{gigabytes(room)}. Free some, or set HF_HUB_CACHE to a folder on a larger disk."
+    )
+
+
+def make_room(name: str, files: Sequence[WeightFile], unfinished: Unfinished) -> None:
+    """Where the disk would fill, remove weights that this run downloaded, the earliest first."""
+    if not (new := [file.path for file in files if file.to_download]):
+        return
+    if problem := disk_problem(name, files, unfinished):
+        raise UserError(problem)
+    for path in _removable(files, unfinished):
+        if _room_for(files) <= free_disk():
+            break
+        logging.getLogger(__name__).warning("Removing %s, to make room for %s.", path, name)
+        _remove(Path(path))
+        unfinished.mark_downloads([path], own=False)
+    unfinished.mark_downloads(new, own=True)
+
+
+def _room_for(files: Sequence[WeightFile]) -> float:
+    return _SPARE * sum(file.size for file in files if file.to_download)
+
+
+def _removable(needed: Sequence[WeightFile], unfinished: Unfinished) -> list[str]:
+    """First the parts that a kill left of its downloads, which the Hub's client never resumes."""
+    kept, own = {file.path for file in needed}, unfinished.downloads()
+    repositories = {Path(path).parents[2] for path in own}
+    parts = (str(part) for folder in repositories for part in folder.glob("blobs/*.incomplete"))
+    return [*parts, *(path for path in own if path not in kept and Path(path).exists())]
+
+
+def _remove(path: Path) -> None:
+    """Through the Hub's client, which keeps the content if another revision has it too."""
+    if path.suffix == ".incomplete":
+        path.unlink()
+        return
+    cache, entry = scan_cache_dir(constants.HF_HUB_CACHE), path.parent.resolve() / path.name
+    files = (file for repo in cache.repos for version in repo.revisions for file in version.files)
+    cache.delete_files(*(file for file in files if file.file_path == entry)).execute()

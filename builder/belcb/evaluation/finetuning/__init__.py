@@ -1,0 +1,1 @@
+"""Training an inference head for a model that has none."""

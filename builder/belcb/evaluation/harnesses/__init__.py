@@ -1,0 +1,1 @@
+"""Task files for other harnesses, with their templates."""

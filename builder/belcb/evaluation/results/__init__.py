@@ -1,0 +1,1 @@
+"""A result: its record, its check, and how results are stored and joined."""

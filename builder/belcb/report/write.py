@@ -1,0 +1,78 @@
+"""`belcb report`: from a folder of results to the page, the Markdown and the exported files."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from belcb.base.errors import UserError
+from belcb.base.files import write_text
+from belcb.base.formatting import Phrase
+from belcb.base.paths import DEFAULT_OUT, SUBMITTED_RESULTS, Workspace
+from belcb.data.folder import read_folder
+from belcb.data.load import load_dataset
+from belcb.evaluation.results.record import read_results
+from belcb.report.boards import Board
+from belcb.report.formats.files import export
+from belcb.report.formats.html import render_page
+from belcb.report.formats.markdown import render_markdown
+from belcb.report.gather import LeftOut, gather
+from belcb.report.layout import Layout
+from belcb.report.overview import Edition, editions
+from belcb.report.privacy import without_paths
+from belcb.report.sections import MODEL, Table
+
+
+@dataclass(frozen=True)
+class Report:
+    """What was written. `files` are the exported tables and plots."""
+
+    html: Path
+    markdown: Path
+    layout: Layout
+    left_out: list[LeftOut]
+    files: list[Path]
+
+    @property
+    def editions(self) -> Sequence[Edition]:
+        return self.layout.editions
+
+    @property
+    def boards(self) -> list[Board]:
+        return [board for edition in self.editions for board in edition.boards]
+
+
+def report_on(
+    folder: Path,
+    *,
+    out: Path | None = None,
+    datasets: Sequence[str] = (),
+    submitted: bool = False,
+) -> Report:
+    """`folder` is a workspace, which gets the report, or a bare folder of results, which does not.
+
+    The report quotes premises, and a folder of submitted results must hold none.
+    """
+    if not folder.is_dir() and (folder.exists() or not submitted):
+        raise UserError(f"{folder} is not a folder. Name a workspace or a folder of results.")
+    workspace = Workspace.find(folder)
+    results = read_results(workspace.results if workspace else folder)
+    results.sort(key=lambda result: str(result.run.get("date") or ""), reverse=True)
+    known = [load_dataset(spec) for spec in datasets]
+    if workspace and workspace.dataset.is_dir():
+        known.append(read_folder(workspace.dataset))
+    if submitted:
+        results += read_results(SUBMITTED_RESULTS)
+    if not results:
+        raise UserError(f"{folder} holds no results. Run `belcb eval MODEL --out {folder}` first.")
+    boards, left_out = gather(results, known)
+    if not boards:
+        raise UserError(f"No result can be reported. {left_out[0]}")
+    target = (Workspace(out) if out else workspace or Workspace(DEFAULT_OUT)).report
+    header = [MODEL, Phrase("Dataset"), Phrase("Why")]
+    rows = [without_paths(list(astuple(gone))) for gone in left_out]
+    gone = Table("left-out", Phrase("Results left out"), header, rows, names=3) if rows else None
+    html, markdown = target / "index.html", target / "report.md"
+    layout = Layout(editions(boards), gone)
+    write_text(html, render_page(layout))
+    write_text(markdown, render_markdown(layout))
+    return Report(html, markdown, layout, left_out, export(layout, target))

@@ -1,1 +1,0 @@
-"""Checking results, and keeping them in a checkout or a Hub repository."""
