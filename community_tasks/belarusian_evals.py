@@ -15,13 +15,13 @@ from belcb.data.items import LETTERS
 from belcb.data.names import default_dataset
 from belcb.evaluation.adapter.task import LABEL_METRICS, details
 from belcb.evaluation.adapter.workarounds import Doc, TaskConfig
-from belcb.evaluation.prompt import render
 
 
 def prompt(row: dict[str, Any], task_name: str = "") -> Doc:
+    """`row` has the dataset's columns, and under `prompt` all that the model is to read."""
     return Doc(
         task_name=task_name,
-        query=render(row),
+        query=row["prompt"],
         choices=list(LETTERS),
         gold_index=row["answer_index"],
         specific=details(row),

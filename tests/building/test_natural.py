@@ -77,7 +77,7 @@ def test_a_short_sentence_that_two_contexts_share_is_no_overlap():
             Label.NEUTRAL,
             prose.TAGS,
         )
-        assert recipe.fault(Group((item,), Origin("s", "s:1"), "w"), seen) is None
+        assert recipe.drop_reason(Group((item,), Origin("s", "s:1"), "w"), seen) is None
 
 
 def test_another_form_of_a_predicate_counts_as_the_listed_one():
@@ -164,8 +164,8 @@ def test_checks_in_code(change, fault):
     premise = "Было ўжо цёмна. Ён не ведаў, што паром стаіць."
     item = Item(premise, hypothesis, Label.NEUTRAL, prose.TAGS | change)
     group, seen = Group((item,), Origin("s", "s:1"), "w"), set()
-    assert RECIPES["natural"].fault(group, seen) == fault
-    assert fault or RECIPES["natural"].fault(group, seen) == "premise overlaps another"
+    assert RECIPES["natural"].drop_reason(group, seen) == fault
+    assert fault or RECIPES["natural"].drop_reason(group, seen) == "premise overlaps another"
 
 
 def test_a_live_build_has_three_blind_ratings_of_each_item(services, tmp_path, workspace, claude):

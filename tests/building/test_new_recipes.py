@@ -118,14 +118,14 @@ def test_a_mirror_is_checked_in_code(changes, fault):
     answer = words.Mirror(**mirror({}, **key, **changes))
     group = Group(tuple(words.RECIPE.items({"kind": "word"}, answer)), Origin("s", "a"), "w")
     seen = set()
-    assert words.RECIPE.fault(group, seen) == fault
-    assert words.RECIPE.fault(group, seen) == (fault or "key used before")
+    assert words.RECIPE.drop_reason(group, seen) == fault
+    assert words.RECIPE.drop_reason(group, seen) == (fault or "key used before")
 
 
 def test_frames_may_differ_in_the_last_sentence_alone():
     items = frames.RECIPE.items({}, frames.Frames(**framed({})))
     items[0] = replace(items[0], premise=items[0].premise.replace("ўвечары", "ўранні"))
-    fault = RECIPES["frames"].fault(Group(tuple(items), Origin("s", "a"), "w"), set())
+    fault = RECIPES["frames"].drop_reason(Group(tuple(items), Origin("s", "a"), "w"), set())
     assert fault == "more than the last sentence differs"
 
 

@@ -11,10 +11,10 @@ from support.publishing import belcb as command
 from support.services import AnthropicServer, OpenAIServer
 
 RECIPE = """
-from belcb.dataset import Tag
-from belcb.items import LABELS, Item
+from belcb.data.dataset import Tag
+from belcb.data.items import LABELS, Item
 from belcb.recipes.answers import AnswerSchema, Text
-from belcb.recipes.checks import inference_fault
+from belcb.recipes.checks import check_inference
 from belcb.recipes.recipe import VALIDATE, Job, Recipe, Step
 from support.data import synthetic_passage
 
@@ -39,7 +39,7 @@ RECIPE = Recipe(
     Step("generate", "almanac", ("paragraph", "season"), Three, 400, text="Пішы. {{items}}"),
     VALIDATE,
     items,
-    inference_fault,
+    check_inference,
     question="Тэкст: {{premise}}\\nГіпотэза: {{hypothesis}}\\nПытанне: Што кажа каляндар?",
     plan=plan,
     tags=(Tag(name="season", title="Time of year", description="When it happened."),),

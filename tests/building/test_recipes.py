@@ -8,7 +8,7 @@ from belcb import build
 from belcb.base.errors import UserError
 from belcb.data.items import BELARUSIAN, LABELS, Group, Item, Label, Origin
 from belcb.recipes import RECIPES
-from belcb.recipes.commitment import commitment_fault, plans
+from belcb.recipes.commitment import _check_item, plans
 from support import writers
 
 PREMISE = "Млын паставіў Тодар Бурак. Кузня згарэла ў 1911 годзе."
@@ -78,8 +78,8 @@ def test_checks_in_code(hypothesis, fault):
         return Group((Item(PREMISE, text, Label.NEUTRAL),), Origin("s", "s:1"), "w")
 
     seen = set()
-    assert RECIPES["original"].fault(group("Кузня стаяла каля млына."), seen) is None
-    assert RECIPES["original"].fault(group(hypothesis), seen) == fault
+    assert RECIPES["original"].drop_reason(group("Кузня стаяла каля млына."), seen) is None
+    assert RECIPES["original"].drop_reason(group(hypothesis), seen) == fault
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_checks_in_code(hypothesis, fault):
     ],
 )
 def test_commitment_checks(premise, fault):
-    found = commitment_fault(Item(premise, "Паром ходзіць уначы.", Label.NEUTRAL, FEATURES))
+    found = _check_item(Item(premise, "Паром ходзіць уначы.", Label.NEUTRAL, FEATURES))
     assert fault in found if fault else found is None
 
 

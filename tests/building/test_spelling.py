@@ -15,7 +15,7 @@ def test_a_lone_latin_letter_in_a_new_hypothesis_is_mended(run, gpt):
 def test_answers_stored_unmended_keep_their_text_and_their_verdicts(run, gpt, monkeypatch):
     gpt.answer = in_latin
     with monkeypatch.context() as earlier:
-        earlier.setattr("belcb.building.stage.mend_lone_letters", str)
+        earlier.setattr("belcb.building.stage.fix_lone_letters", str)
         rows = run().dataset.test
     assert all("старонак y " in row["hypothesis"] for row in rows)
     again = run()

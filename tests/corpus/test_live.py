@@ -14,8 +14,8 @@ import pytest
 from belcb.base.errors import UserError
 from belcb.base.files import json_lines
 from belcb.base.journal import Journal
+from belcb.building.config import Config
 from belcb.building.corpus.sampling import sample_passages
-from belcb.building.corpus.settings import SourceSettings
 from belcb.building.corpus.sources import web
 from support.sites import (
     CONTACT,
@@ -38,7 +38,7 @@ def no_backoff(monkeypatch):
 def sample():
     journal = Journal(None)
     return lambda table, seed=1, **options: sample_passages(
-        [SourceSettings(**table)], seed, journal, **options
+        Config(sources=[table]).sources, seed, journal, **options
     )
 
 

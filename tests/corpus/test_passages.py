@@ -6,7 +6,7 @@ import pytest
 
 from belcb.base.belarusian.sentences import split_sentences
 from belcb.building.corpus.passages import cut_passages
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import FileSource
 from belcb.data.items import Article, Origin
 
 SENTENCES = [f"У {1900 + 7 * n} годзе ў горадзе адкрылі яшчэ адну новую школу." for n in range(12)]
@@ -14,7 +14,7 @@ PARAGRAPH = " ".join(SENTENCES[:3])
 
 
 def cut(text, drops=None, **settings):
-    source = SourceSettings(name="test", path="unused", **settings)
+    source = FileSource(name="test", path="unused", **settings)
     article = Article(text, Origin("test", "test:1"))
     return [p.text for p in cut_passages(article, source, Counter() if drops is None else drops)]
 

@@ -7,13 +7,13 @@ from operator import itemgetter
 
 import pytest
 
-from belcb.base.belarusian.language import CLASSICAL, NOT_BELARUSIAN, language_fault
+from belcb.base.belarusian.language import CLASSICAL, NOT_BELARUSIAN, check_language
 from belcb.base.belarusian.sentences import split_sentences
 from belcb.base.belarusian.spelling import normalise
 from belcb.base.files import json_lines
 from belcb.base.journal import Journal
 from belcb.building.corpus.sampling import sample_passages
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import FileSource
 
 pytestmark = pytest.mark.reference
 
@@ -25,7 +25,7 @@ def lines(path):
 def test_other_languages_are_rejected(reference):
     rejected = defaultdict(list)
     for record in map(json.loads, lines(reference / "data/other-languages.jsonl")):
-        rejected[record["language"]].append(bool(language_fault(normalise(record["text"]))))
+        rejected[record["language"]].append(bool(check_language(normalise(record["text"]))))
     for language, found in rejected.items():
         print(f"{language}: {sum(found)} of {len(found)} rejected")
         assert sum(found) / len(found) >= (0.90 if language == "be-tarask" else 0.95)
@@ -42,7 +42,7 @@ def test_the_corpus_is_kept(reference, tmp_path):
     ]
     (tmp_path / "news.jsonl").write_text(json_lines(rows), encoding="utf-8")
     for path in (corpus / "be_articles.csv", tmp_path / "news.jsonl"):
-        source = SourceSettings(name=path.stem, path=path, passages_per_article=1000)
+        source = FileSource(name=path.stem, path=path, passages_per_article=1000)
         counts = sample_passages([source], 1, Journal(None)).counts
         rejected = counts.get(CLASSICAL, 0) + counts.get(NOT_BELARUSIAN, 0)
         total = rejected + counts["passages kept"]
@@ -59,7 +59,7 @@ def gold_sentences(reference):
 
 def test_single_sentences_are_kept(reference):
     gold = gold_sentences(reference)
-    rejected = sum(bool(language_fault(sentence)) for sentence in gold)
+    rejected = sum(bool(check_language(sentence)) for sentence in gold)
     print(f"{rejected} of {len(gold)} single sentences rejected")
     assert rejected / len(gold) <= 0.01
 

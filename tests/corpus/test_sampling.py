@@ -10,8 +10,9 @@ from belcb import migrate
 from belcb.base.errors import UserError
 from belcb.base.files import json_lines
 from belcb.base.journal import Journal
+from belcb.building.config import Config
 from belcb.building.corpus.sampling import sample_passages
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import FileSource
 from belcb.building.corpus.sources import draw
 from support.sites import article_text
 
@@ -19,7 +20,7 @@ from support.sites import article_text
 def source(tmp_path, rows, name="news", **settings):
     path = tmp_path / f"{name}.jsonl"
     path.write_text(json_lines(rows), encoding="utf-8")
-    return SourceSettings(name=name, path=path, **settings)
+    return FileSource(name=name, path=path, **settings)
 
 
 def articles(count, paragraphs=2):
@@ -104,7 +105,7 @@ def test_a_folder_of_text_files(tmp_path):
     (tmp_path / "2020" / "a.TXT").write_text(article_text(1, 1), encoding="cp1251")
     (tmp_path / "b.txt").write_text(article_text(2, 1), encoding="utf-16")
     (tmp_path / "._b.txt").write_bytes(b"\x00\x05\x16\x98")
-    found = sample(SourceSettings(name="news", path=tmp_path)).passages["news"]
+    found = sample(FileSource(name="news", path=tmp_path)).passages["news"]
     assert {p.origin.article_id: p.text for p in found} == {
         "news:2020/a": article_text(1, 1),
         "news:b": article_text(2, 1),
@@ -120,8 +121,8 @@ def test_a_source_with_nothing_usable_says_why(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"kind": "files"}, "needs `path`"),
-        ({"kind": "wikipedia", "path": "a.csv"}, "`path` does not apply"),
+        ({"kind": "files"}, r"path\s+Field required"),
+        ({"kind": "wikipedia", "path": "a.csv"}, r"wikipedia.path\s+Extra inputs"),
         ({"kind": "feed", "urls": ["https://example.org/rss"]}, "needs `licence`"),
         ({"kind": "hub", "dataset": "org/name"}, "needs `licence`"),
         ({"kind": "feed", "urls": ["example.org/rss"], "licence": "mit"}, "must start with http"),
@@ -130,7 +131,7 @@ def test_a_source_with_nothing_usable_says_why(tmp_path):
 )
 def test_settings_that_are_refused(settings, message):
     with pytest.raises(ValidationError, match=message):
-        SourceSettings(name="news", **settings)
+        Config(sources=[{"name": "news", **settings}])
 
 
 def belcb_sample(folder, *arguments):
@@ -173,13 +174,13 @@ def test_wikiextractors_doc_format_is_refused_with_its_remedy(tmp_path, name):
     text = f'<doc id="1" url="https://example.org" title="Мост">\n{article_text(1)}\n</doc>\n'
     (tmp_path / name).write_text(text, encoding="utf-8")
     with pytest.raises(UserError, match=r"WikiExtractor.*--json"):
-        sample(SourceSettings(name="news", path=tmp_path / name))
+        sample(FileSource(name="news", path=tmp_path / name))
 
 
 def test_wikiextractors_json_is_read_as_it_lies(tmp_path):
     (tmp_path / "AA").mkdir()
     (tmp_path / "AA" / "wiki_00").write_text(json_lines(articles(2, 1)), encoding="utf-8")
-    assert set(ids(sample(SourceSettings(name="news", path=tmp_path)))) == {"news:0", "news:1"}
+    assert set(ids(sample(FileSource(name="news", path=tmp_path)))) == {"news:0", "news:1"}
 
 
 def test_a_workspace_keeps_the_passages_that_its_answers_were_paid_for(tmp_path):

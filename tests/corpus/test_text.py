@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from belcb.base.belarusian.language import CLASSICAL, NOT_BELARUSIAN, language_fault
+from belcb.base.belarusian.language import CLASSICAL, NOT_BELARUSIAN, check_language
 from belcb.base.belarusian.sentences import split_sentences
 from belcb.base.belarusian.spelling import normalise, stable_spelling
 
@@ -118,7 +118,7 @@ def test_splitting_loses_nothing():
     ],
 )
 def test_short_belarusian_sentences_pass(text):
-    assert language_fault(text) is None
+    assert check_language(text) is None
 
 
 @pytest.mark.parametrize(
@@ -137,11 +137,11 @@ def test_short_belarusian_sentences_pass(text):
     ],
 )
 def test_other_languages_and_spellings(text, fault):
-    assert language_fault(text) == fault
+    assert check_language(text) == fault
 
 
 @pytest.mark.parametrize(
-    ("typed", "mended"),
+    ("typed", "fixed"),
     [
         ("Паводле А. I. Кавалёва", "Паводле А. І. Кавалёва"),
         ("Паводле I. А. Кавалёва", "Паводле І. А. Кавалёва"),
@@ -149,8 +149,8 @@ def test_other_languages_and_spellings(text, fault):
         ("Кавалёў А. I. пісаў", "Кавалёў А. І. пісаў"),
     ],
 )
-def test_a_latin_initial_is_mended(typed, mended):
-    assert normalise(typed) == mended != typed
+def test_a_latin_initial_is_mended(typed, fixed):
+    assert normalise(typed) == fixed != typed
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from belcb.data.dataset import option_labels
 from belcb.data.items import BELARUSIAN, Label
 from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
-from belcb.evaluation.task import rows_to_ask
+from belcb.evaluation.task import Task
 from belcb.publishing.store import verified
 from belcb.report.formats.terminal import summary
 from support.data import synthetic_dataset, write_synthetic
@@ -214,7 +214,8 @@ def test_no_host_or_secret_reaches_a_file_and_no_reply_a_submission(served, tmp_
 
 @pytest.mark.parametrize("prompt", ["oz", "plain", "en"])
 def test_an_unread_reply_gets_one_follow_up_in_the_same_conversation(served, prompt):
-    rows = {render(row): row for row in rows_to_ask(DATASET, Options(prompt=prompt))}
+    task = Task(DATASET, Options(prompt=prompt))
+    rows = dict(zip(task.prompts, task.rows, strict=True))
     served.answer = lambda p: (
         rows[p.question]["answer"] if p.follows_up else "<think>Хм.</think>A? B?"
     )
@@ -354,8 +355,9 @@ def test_the_command_takes_a_base_url_and_settings(tmp_path):
 
 @pytest.mark.parametrize("blind", [False, True])
 def test_exchange_files_keep_a_groups_items_apart(tmp_path, blind):
-    dataset, options = synthetic_dataset(30), Options(without_premise=blind)
-    rows = {render(row): row for row in rows_to_ask(dataset, options)}
+    dataset = synthetic_dataset(30)
+    task = Task(dataset, Options(without_premise=blind))
+    rows = dict(zip(task.prompts, task.rows, strict=True))
     with pytest.raises(Pending) as pending:
         evaluate("exchange:reader", dataset, out=tmp_path, without_premise=blind)
     files = [Path(file) for file in pending.value.files]

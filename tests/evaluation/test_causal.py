@@ -21,7 +21,7 @@ from belcb.evaluation.backends.local.prefix_cache import Encoded, PrefixRunner
 from belcb.evaluation.backends.local.scorer import CPU_BATCH_TOKENS, Limits
 from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
-from belcb.evaluation.task import rows_to_ask
+from belcb.evaluation.task import Task
 from support import plain_passes, tiny_models
 from support.data import synthetic_dataset
 from support.plain_passes import gap
@@ -74,10 +74,10 @@ def test_scores_match_a_plain_pass(kind, tmp_path, dataset, scored, passes):
 def test_label_words_match_a_plain_pass(kind, prompt_name, tmp_path, dataset, scored, passes):
     model = tiny_models.causal(tmp_path / "model", kind, **ARCHITECTURES[kind][0])
     options = {"method": "label-words", "prompt": prompt_name, "limit": 2 if kind == "mamba" else 6}
-    rows = rows_to_ask(dataset, Options(**options))
-    assert gap(scored(model, **options), plain_passes.causal(model, rows)) < 0.002
+    task = Task(dataset, Options(**options))
+    assert gap(scored(model, **options), plain_passes.causal(model, task)) < 0.002
     assert len(byte_tokenizer().encode("Contradiction")) > 10
-    assert sum(count for count, _ in passes) <= 5 * len(rows) + 16  # Some are short trials.
+    assert sum(count for count, _ in passes) <= 5 * len(task.rows) + 16  # Some are short trials.
 
 
 @pytest.mark.parametrize("kind", ["mistral3", "qwen2_vl", "qwen3_vl", "llava", "gemma3"])
@@ -114,8 +114,8 @@ def test_positions_that_depend_on_a_texts_length(margin, tmp_path, dataset, scor
     ids=str,
 )
 def test_batches_and_examples_keep_the_plain_scores(options, llama, dataset, scored):
-    rows = rows_to_ask(dataset, Options(**options))
-    assert gap(scored(llama, **options), plain_passes.causal(llama, rows)) < 0.002
+    task = Task(dataset, Options(**options))
+    assert gap(scored(llama, **options), plain_passes.causal(llama, task)) < 0.002
 
 
 @pytest.mark.parametrize("attention", ["sdpa", "eager"], ids=["in packs", "by branches"])
@@ -148,7 +148,7 @@ def test_a_second_run_sees_the_edited_premise_and_prompt(llama, dataset, scored,
     row = row | {"questions": row["questions"].replace("Пазней", "Раней")}
     edited = replace(dataset, splits={"test": [row, *dataset.test[1:]]})
     template = prompt.template
-    monkeypatch.setattr(prompt, "template", lambda name: f"Увага! {template(name)}")
+    monkeypatch.setattr(prompt, "load_template", lambda name: f"Увага! {template(name)}")
     second = scored(llama, edited, limit=6)
     assert gap(second, plain_passes.causal(llama, edited.test[:6])) < 0.002
     assert gap(second, [p.logprobs for p in first.predictions]) > 0.002

@@ -9,7 +9,7 @@ from transformers import AutoModelForSequenceClassification
 from belcb.base.errors import UserError
 from belcb.data.dataset import option_labels
 from belcb.evaluation.options import Options
-from belcb.evaluation.task import rows_to_ask
+from belcb.evaluation.task import Task
 from support import plain_passes, tiny_models
 from support.plain_passes import gap
 from support.tiny_models import CHAT, SIZES, byte_tokenizer, piece_tokenizer
@@ -113,8 +113,8 @@ def test_a_seq2seq_model_is_scored_by_its_decoder(pieces, tmp_path, dataset, sco
 
 def test_a_seq2seq_models_label_words_match_a_plain_pass(tmp_path, dataset, scored):
     model, options = tiny_models.seq2seq(tmp_path / "t5"), {"method": "label-words", "prompt": "en"}
-    result, rows = scored(model, **options), rows_to_ask(dataset, Options(**options))
-    assert gap(result, plain_passes.seq2seq(model, rows)) < 0.002
+    result, task = scored(model, **options), Task(dataset, Options(**options))
+    assert gap(result, plain_passes.seq2seq(model, task)) < 0.002
     assert result.method == "decoder-label-word-likelihood"
 
 

@@ -112,8 +112,8 @@ def test_the_same_command_plans_survives_a_kill_and_finishes(models, hub, tmp_pa
             assert cause in resumed.stdout.partition("\n\n")[0]
 
         (tmp_path / "small-card").unlink()
-        mended = roster(**gpt.env, **claude.env, **gemini.env)
-        assert mended.returncode == 0, mended.stderr
+        fixed = roster(**gpt.env, **claude.env, **gemini.env)
+        assert fixed.returncode == 0, fixed.stderr
 
     assert Counter((tmp_path / "answered").read_text().split()).most_common(1)[0][1] == 1
     assert len((tmp_path / "answered").read_text().split()) == 6 * ITEMS
@@ -134,7 +134,7 @@ def test_the_same_command_plans_survives_a_kill_and_finishes(models, hub, tmp_pa
     assert plain_passes.gap(hungry, plain) < 0.002
     assert not list((tmp_path / "out/unfinished").iterdir())
 
-    assert all(mended.stdout.count(f"\nTier {tier}: ") == 2 for tier in (1, 2, 3, 4))
-    assert mended.stdout.endswith("belcb submit out\n")
+    assert all(fixed.stdout.count(f"\nTier {tier}: ") == 2 for tier in (1, 2, 3, 4))
+    assert fixed.stdout.endswith("belcb submit out\n")
     by_tier = (tmp_path / "out/report/tables/first_tiers.csv").read_text(encoding="utf-8-sig")
     assert all(model in by_tier for model in planned)

@@ -160,7 +160,7 @@ def test_a_tokenizer_is_a_model_argument(llama, invoke, scored, tmp_path):
 def test_a_changed_prompt_function_gets_its_own_version(llama, invoke, tmp_path):
     source = (CHECKOUT / "community_tasks" / "belarusian_evals.py").read_text(encoding="utf-8")
     changed = tmp_path / "changed.py"
-    changed.write_text(source.replace("render(row)", "render(row) + '!'"), encoding="utf-8")
+    changed.write_text(source.replace('row["prompt"]', 'row["prompt"] + "!"'), encoding="utf-8")
     version = json.loads(invoke(f"pretrained={llama}", TASK, task_file=changed).stdout)
     assert version["prompt_version"].startswith("custom-")
     assert prompt_version() not in version["prompt_version"]

@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-from belcb import load_dataset
 from belcb.base.errors import UserError
 from belcb.data.items import BELARUSIAN, Label
 from belcb.evaluation.options import Options
-from belcb.evaluation.prompt import load_prompt, render
-from belcb.evaluation.task import rows_to_ask
+from belcb.evaluation.prompt import load_prompt
+from belcb.evaluation.task import Task
 
 WAYS = [(name, method) for name in ("oz", "plain", "en") for method in ("letters", "label-words")]
 
@@ -32,26 +31,28 @@ def test_en_has_the_lines_of_oz_in_their_order(dataset, method):
 
 @pytest.mark.parametrize(("name", "method"), [way for way in WAYS if way[0] == "plain"])
 def test_all_constant_text_comes_before_the_item(dataset, name, method):
-    for row in rows_to_ask(dataset, Options(prompt=name, method=method)):
-        _, _, rest = render(row).partition(row["premise"])
-        assert len(rest.replace(row["hypothesis"], "")) < 25
+    for question in Task(dataset, Options(prompt=name, method=method)).questions:
+        _, _, rest = question.prompt.partition(question.premise)
+        assert len(rest.replace(question.hypothesis, "")) < 25
 
 
 @pytest.mark.parametrize("edition", ["starter", "commitment", "frames", "words"])
 @pytest.mark.parametrize("without_premise", [False, True])
 def test_the_english_prompt_is_english_but_for_the_item(edition, without_premise):
     options = Options(prompt="en", limit=1, without_premise=without_premise)
-    [row] = rows_to_ask(load_dataset(edition), options)
-    text = render(row).replace(row["premise"], "").replace(row["hypothesis"], "")
+    task = Task(edition, options)
+    [row], [prompt] = task.rows, task.prompts
+    text = prompt.replace(row["premise"], "").replace(row["hypothesis"], "")
     assert not re.search("[а-я]", text)
     assert f"{row['answer']}. {row['label'].capitalize()}" in text
 
 
 def test_examples_are_answered_by_the_options_that_stand_above_them(dataset):
-    for row in rows_to_ask(dataset, Options(prompt="plain", shots=3)):
-        for shown in row["examples"]:
-            letter = re.search(rf"{shown['hypothesis']}\nАдказ: (\w)\n", render(row))[1]
-            assert f"{letter}. {BELARUSIAN[Label(shown['label'])]}" in render(row)
+    task = Task(dataset, Options(prompt="plain", shots=3))
+    for prompt in task.prompts:
+        for shown in task.examples:
+            letter = re.search(rf"{shown['hypothesis']}\nАдказ: (\w)\n", prompt)[1]
+            assert f"{letter}. {BELARUSIAN[Label(shown['label'])]}" in prompt
 
 
 @pytest.mark.parametrize(

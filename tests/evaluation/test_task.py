@@ -19,7 +19,7 @@ from belcb.data.dataset import option_labels
 from belcb.data.items import LABELS, ORDERS, Label
 from belcb.evaluation import runner
 from belcb.evaluation.options import Options
-from belcb.evaluation.prompt import prompt_version, render
+from belcb.evaluation.prompt import load_prompt, prompt_version
 from belcb.evaluation.results.record import read_result
 from belcb.evaluation.scorer import Answer, Scorer
 from belcb.evaluation.task import choose_examples
@@ -70,7 +70,7 @@ def test_the_task_file_turns_a_row_into_a_doc(dataset):
 def test_placeholders_in_an_item_stay_text(dataset):
     text = "{{question}} {{option_a}} {{label}} \\1 </script>"
     row = dataset.test[0] | {"questions": text}
-    assert render(row | {"examples": [row]}).count(text) == 2
+    assert load_prompt().render(row, [row]).count(text) == 2
 
 
 def test_a_constant_answer_gets_a_third_and_macro_f1_a_sixth(scripted, scored):

@@ -259,7 +259,7 @@ from pathlib import Path
 from belcb.providers.broker import Broker
 from belcb.providers.requests import Request
 from belcb.providers.settings import DEFAULT_WRITER, ModelSettings
-from belcb.paths import Workspace
+from belcb.base.paths import Workspace
 
 workspace = Workspace(Path(sys.argv[1]))
 requests = [Request(f"пытанне {n}", max_tokens=50) for n in range(200)]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from belcb import providers
 from belcb.base.errors import UserError
 from belcb.providers.requests import Request, reply_key
-from belcb.providers.service import read_fault
+from belcb.providers.service import read_error
 from belcb.providers.settings import ModelSettings, Profile, profile_of, tags_of
 from support.asking import CLAUDE, GPT
 
@@ -96,7 +96,7 @@ def test_any_error_body_gives_one_line_without_the_key():
         return rng.choice(leaves + nested * 4)
 
     for _ in range(300):
-        fault = read_fault(400, value(3), key)
+        fault = read_error(400, value(3), key)
         assert fault.message
         assert not any(part in fault.message for part in (key, "wxyz", "\n"))
 

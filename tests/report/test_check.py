@@ -6,7 +6,7 @@ import belcb
 from belcb.base.errors import UserError
 from belcb.evaluation.options import Setup
 from belcb.evaluation.prompt import load_prompt
-from belcb.evaluation.results.check import fault_of, metrics_of
+from belcb.evaluation.results.check import find_damage, metrics_of
 from belcb.publishing.store import verified
 from belcb.report.formats.as_json import report_json
 from belcb.report.formats.terminal import summary
@@ -61,7 +61,7 @@ def raised(amount):
 )
 def test_an_edited_result_is_refused_everywhere_for_the_same_cause(method, edit, cause):
     result = sound(method)
-    assert fault_of(result, DATASET) is None
+    assert find_damage(result, DATASET) is None
     edit(result)
     boards, [gone] = gather([result], [DATASET])
     assert (boards, cause in gone.reason) == ([], True)
@@ -75,9 +75,9 @@ def test_an_api_run_may_lack_logprobs_where_it_read_the_text_and_may_round():
     result = sound("top-logprobs", run={"read_from_text": 1})
     first, second, third = result.predictions[:3]
     first.logprobs, second.logprobs = None, [1e-4 if x > -1 else None for x in second.logprobs]
-    assert fault_of(result, DATASET) is None
+    assert find_damage(result, DATASET) is None
     third.logprobs = None
-    assert "lacks the logprobs" in fault_of(result, DATASET)
+    assert "lacks the logprobs" in find_damage(result, DATASET)
 
 
 def test_a_result_can_be_submitted_under_any_of_our_prompts_and_no_other():

@@ -7,6 +7,7 @@ import transformers
 from belcb.data.dataset import option_labels
 from belcb.data.items import LETTERS
 from belcb.evaluation.prompt import render
+from belcb.evaluation.task import Task
 
 
 def _load(auto_class, name):
@@ -17,8 +18,11 @@ def _load(auto_class, name):
     return tokenizer, auto_class.from_pretrained(name, dtype=torch.float32).eval()
 
 
-def _choices(row):
-    return row["asked_with"].choices(row) if "asked_with" in row else LETTERS
+def _asked(rows):
+    """Each prompt with its choices. `rows` may also be a task, which need not ask by default."""
+    if isinstance(rows, Task):
+        return [(question.prompt, question.choices) for question in rows.questions]
+    return [(render(row), LETTERS) for row in rows]
 
 
 def _chat(tokenizer, texts):
@@ -40,9 +44,10 @@ def causal(name, rows, *, chat=True, space=""):
         tokens = tokenizer.encode(text + space + choice, add_special_tokens=not chat)
         return continuation(model, tokens[:start], tokens[start:])
 
-    texts = [render(row) for row in rows]
-    texts = _chat(tokenizer, texts) if chat else texts
-    return [[score(text, c) for c in _choices(row)] for text, row in zip(texts, rows, strict=True)]
+    return [
+        [score(_chat(tokenizer, [prompt])[0] if chat else prompt, choice) for choice in choices]
+        for prompt, choices in _asked(rows)
+    ]
 
 
 @torch.inference_mode()
@@ -62,14 +67,14 @@ def encoder(name, rows):
 def seq2seq(name, rows, *, chat=False):
     tokenizer, model = _load(transformers.AutoModelForSeq2SeqLM, name)
 
-    def score(row, choice):
+    def score(prompt, choice):
         labels = tokenizer(choice, add_special_tokens=False, return_tensors="pt").input_ids
-        text = _chat(tokenizer, [render(row)])[0] if chat else render(row)
+        text = _chat(tokenizer, [prompt])[0] if chat else prompt
         inputs = tokenizer(text, add_special_tokens=not chat, return_tensors="pt")
         loss = model(**inputs, labels=labels).loss
         return -loss.item() * labels.shape[1]
 
-    return [[score(row, choice) for choice in _choices(row)] for row in rows]
+    return [[score(prompt, choice) for choice in choices] for prompt, choices in _asked(rows)]
 
 
 def gap(result, logprobs):

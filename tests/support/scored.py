@@ -5,7 +5,7 @@ import random
 
 from belcb.base.paths import Workspace
 from belcb.base.statistics import headline
-from belcb.base.templates import fill, template
+from belcb.base.templates import fill, load_template
 from belcb.data.dataset import Dataset, Provenance, option_labels
 from belcb.data.items import LABELS, Group, Item, Origin
 from belcb.data.rows import to_rows
@@ -105,7 +105,7 @@ def hostile_workspace(root):
     for row in dataset.test[:3]:
         row.update(dict.fromkeys(("premise", "source", "kind", "licence", "review"), HOSTILE))
         row.update(hypothesis=f"{HOSTILE} {row['index']}", url="javascript:window.hacked=1")
-        row["questions"] = fill(template("question"), row)
+        row["questions"] = fill(load_template("question"), row)
     lists = dict.fromkeys(("limits", "attribution", "writers", "validators"), (HOSTILE,))
     dataset = Dataset(dataset.splits, Provenance(name=HOSTILE, description=HOSTILE, **lists))
     write_dataset(dataset, workspace.dataset)

@@ -11,7 +11,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class UserError(Exception):
-    """Something the user can mend. The message is one line: the cause, then the remedy."""
+    """Something the user can fix. The message is one line: the cause, then the remedy."""
 
 
 class Pending(Exception):  # noqa: N818 - waiting is not an error

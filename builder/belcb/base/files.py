@@ -113,7 +113,7 @@ def parse(text: str, where: object, syntax: str = "JSON") -> Any:
         raise too_deep(where) from None
     except (ValueError, yaml.YAMLError) as error:
         cause = _NOISE.sub("", " ".join(str(error).split()))[:200]
-        raise UserError(f"{where} is not valid {syntax} ({cause}). Mend it there.") from error
+        raise UserError(f"{where} is not valid {syntax} ({cause}). Fix it there.") from error
     level, room = [value], len(text)
     for _ in range(MAX_DEPTH + 1):
         if not (nests := [node for node in level if isinstance(node, dict | list)]):
@@ -134,7 +134,7 @@ def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
             if line.strip():
                 yield adapter.validate_json(line)
         except ValidationError as error:
-            raise UserError(f"{where}: {_explain(error, where)}. Mend it.") from error
+            raise UserError(f"{where}: {_explain(error, where)}. Fix it.") from error
 
 
 def read_json(path: Path, model: type[Model], remedy: str, fault: str = "damaged") -> Model:
@@ -205,5 +205,5 @@ def _undecodable(name: object, error: UnicodeDecodeError, first_line: int = 1) -
     line = first_line + error.object.count(b"\n", 0, error.start)
     return UserError(
         f"{name} is not in UTF-8, or is cut short: line {line} has the byte"
-        f" {error.object[error.start]:#04x}. Mend that line, or save the file as UTF-8."
+        f" {error.object[error.start]:#04x}. Fix that line, or save the file as UTF-8."
     )

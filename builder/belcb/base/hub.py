@@ -122,7 +122,7 @@ def _refusal(error: errors.HfHubHTTPError, repo: str) -> str:
         return f"The Hub refused access to {repo} ({said}). {_TOKEN}"
     if status == 412:
         return f"{repo} changed in the meantime, so nothing was committed. Run the command again."
-    remedy = "Run the command again later." if status == 429 or status >= 500 else "Mend that."
+    remedy = "Run the command again later." if status == 429 or status >= 500 else "Fix that."
     return f"The Hub refused a request on {repo} ({said}). {remedy}"
 
 

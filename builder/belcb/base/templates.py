@@ -17,10 +17,8 @@ PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 @cache
-def template(name: str) -> str:
-    """The text of `prompts/NAME.txt`. A name with a space in it is the text itself."""
-    if " " in name:
-        return name.strip()
+def load_template(name: str) -> str:
+    """Return the text of `prompts/NAME.txt`."""
     return (PROMPTS / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from belcb.base.errors import UserError
-from belcb.base.templates import template
 from belcb.building.candidates import RESERVES, CandidatePool, Status
 from belcb.building.selection import Rulings, Selection, select
 from belcb.data.dataset import KNOWN_TAGS, Dataset, Funnel, Provenance, Tag
@@ -57,7 +56,7 @@ def assemble(pool: CandidatePool, rulings: Rulings | None = None) -> Dataset:
         **plan.model_dump(
             include={"name", "recipe", "description", "authors", "attribution", "limits", "trial"}
         ),
-        question=template(recipe.question),
+        question=recipe.question,
         tags=list(tags.values()),
         warnings=[*([short] if chosen.lacking else []), *_idle_filter(pool)],
         writers=sorted({c.group.writer for c in pool.candidates}),

@@ -6,9 +6,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from belcb.base.errors import Model
 from belcb.base.files import read_toml
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import FileSource, SourceSettings
 from belcb.data.items import LABELS
 from belcb.data.pinned import PinnedSource
 from belcb.providers.settings import DEFAULT_VALIDATOR, DEFAULT_WRITER, ModelSettings
@@ -139,14 +138,11 @@ def load_config(path: Path) -> Config:
     """Read a config. Its paths are relative to the file, and its name defaults to the file's."""
     config = read_toml(path, Config)
     folder = path.resolve().parent
-
-    def located(settings: Model, key: str) -> Model:
-        value = getattr(settings, key)
-        return settings.model_copy(update={key: value and folder / Path(value).expanduser()})
-
     config.name = config.name or path.stem
-    config.sources = [located(source, "path") for source in config.sources]
-    for name in ("generator", "validator", "second_validator", "guesser"):
-        if stage := getattr(config, name):
-            setattr(config, name, located(stage, "prompt"))
+    for source in config.sources:
+        if isinstance(source, FileSource):
+            source.path = folder / source.path.expanduser()
+    for stage in config.stages:
+        if stage.prompt:
+            stage.prompt = folder / stage.prompt.expanduser()
     return config

@@ -16,7 +16,7 @@ from belcb.building.judging import deal_lanes, judge_in_turn, validator_stages
 from belcb.building.selection import select
 from belcb.building.stage import Stage
 from belcb.data.items import LABELS, Group, Label, Origin
-from belcb.data.licences import PRIVATE, licence_fault
+from belcb.data.licences import PRIVATE, licence_problem
 from belcb.providers.broker import Broker
 from belcb.providers.settings import profile_of
 from belcb.recipes import RECIPES
@@ -120,7 +120,7 @@ class LiveBuild:
     def _check_licences(self, lanes: list[list[Unit]]) -> None:
         origins = (job.origin for job in chain(*self.jobs.values()))
         licences = ((o.source, o.licence) for o in origins if o.licence != PRIVATE)
-        fault = licence_fault(licences, "passages")
+        fault = licence_problem(licences, "passages")
         if fault and self.generator.first_round(lanes)[1]:  # What is paid for still builds.
             message = (
                 f"Nothing is sent until the dataset could be published: {fault} "
@@ -159,7 +159,9 @@ class LiveBuild:
             else:
                 self._passed_over += 1
         written = [
-            Candidate(g, self.recipe.fault(g, self._hypotheses), is_rated=bool(self.recipe.raters))
+            Candidate(
+                g, self.recipe.drop_reason(g, self._hypotheses), is_rated=bool(self.recipe.raters)
+            )
             for g in groups
         ]
         self._candidates += written

@@ -8,11 +8,11 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from belcb import migrate
-from belcb.base.belarusian.spelling import mend_initials, mend_lone_letters
+from belcb.base.belarusian.spelling import fix_initials, fix_lone_letters
 from belcb.base.errors import UserError
 from belcb.base.files import read_text
 from belcb.base.hashing import digest
-from belcb.base.templates import template
+from belcb.base.templates import load_template
 from belcb.building.config import StageSettings
 from belcb.building.prompting import Prompt, answers_by_unit, make_prompt
 from belcb.providers.broker import Broker
@@ -27,7 +27,7 @@ ATTEMPTS = 3
 _JOURNAL_KIND = "answer"
 _GROUPINGS = "grouping"
 _VERSION = "model version"  # Kept beside an answer's own keys.
-# The settings with which a user can mend unusable replies.
+# The settings with which a user can fix unusable replies.
 _TUNING = {"thinking_tokens", "max_tokens", "structured_output", "token_field", "extra_body"}
 _TUNING |= {"temperature", "reasoning_effort"}
 
@@ -160,7 +160,7 @@ class Stage(Generic[A]):
         # Before they are stored, and not when they are read: older answers must keep their ids.
         for answer in answers.values():
             texts = {key: text for key, text in answer.items() if isinstance(text, str)}
-            answer |= {key: mend_initials(mend_lone_letters(text)) for key, text in texts.items()}
+            answer |= {key: fix_initials(fix_lone_letters(text)) for key, text in texts.items()}
             answer[_VERSION] = reply.model
         return {keys[place]: answer for place, answer in answers.items() if self._read(answer)}
 
@@ -179,7 +179,8 @@ class Stage(Generic[A]):
         step, size = self.step, self.settings.batch_size
         if self._own_text is None:
             name = step.batch_prompt if step.batch_prompt and size != 1 else step.prompt
-            return make_prompt(template(step.text or name), f"The prompt {name}", step.fields, size)
+            text = step.text.strip() or load_template(name)
+            return make_prompt(text, f"The prompt {name}", step.fields, size)
         prompt = make_prompt(self._own_text, str(self.settings.prompt), step.fields, size)
         for key, field in step.answer.model_fields.items():
             if field.is_required() and key not in prompt.text.lower():

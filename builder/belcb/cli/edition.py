@@ -73,9 +73,9 @@ def judge(
 
     reader, with_premise = _reader(model, asking), not without_premise
     if twin := find_twin(edition):
-        assignment = twins.judging_twin(
-            *twin, reader.model, with_premise=with_premise and not ablated
-        )
+        if ablated:
+            raise UserError("--ablated works on the Belarusian wording. Name the edition itself.")
+        assignment = twins.judging_twin(*twin, reader.model, with_premise=with_premise)
     else:
         assignment = assignments.judging(
             find(edition), reader.model, with_premise=with_premise, ablated=ablated

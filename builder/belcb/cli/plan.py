@@ -94,13 +94,15 @@ def _totals(plan: "Plan") -> Iterator[str]:
             yield "To make room, the run will remove weights that it has downloaded and scored."
     if all_low:
         more = f", or {_cost(all_low, all_high)} once all is fixed" * (all_low > low)
-        left = f" The cap leaves {dollars(plan.room_usd)}." * math.isfinite(plan.room_usd)
+        left = f" The cap leaves {dollars(plan.remaining_usd)}." * math.isfinite(plan.remaining_usd)
         yield f"Cost: {_cost(low, high)}{more}.{left}"
     if all_high > _WIDE * all_low:
         yield "A range runs from bare answers to a model that thinks or explains first."
-    if all_high > plan.room_usd >= all_low:
-        enough = math.ceil(plan.cap_usd - plan.room_usd + _WIDE * all_high)
-        yield f"At its upper end the cap would stop a model. --max-cost-usd {enough} covers it."
+    if plan.safe_cap_usd:
+        yield (
+            "At its upper end the cap would stop a model. "
+            f"--max-cost-usd {plan.safe_cap_usd} covers it."
+        )
 
 
 def _sums(plans: "Sequence[ModelPlan]") -> dict[str, float]:

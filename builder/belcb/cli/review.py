@@ -100,7 +100,7 @@ def import_(
     emit(asdict(done), "\n".join(lines))
     if done.unreadable:
         more = f" (and {len(done.unreadable) - 1} more)" if done.unreadable[1:] else ""
-        raise UserError(f"{done.unreadable[0]}{more}. Mend it, or ask for it again.")
+        raise UserError(f"{done.unreadable[0]}{more}. Fix it, or ask for it again.")
 
 
 @command(app)

@@ -79,7 +79,7 @@ def _run(entries: "list[RosterModel]", tasks: "list[Task]", workspace: Workspace
     emit(rows, "\n\n".join(blocks))
     if errors:
         raise UserError(
-            f"{len(errors)} of {len(attempts)} runs have no score. Once their causes are mended, "
+            f"{len(errors)} of {len(attempts)} runs have no score. Once their causes are fixed, "
             "the same command scores only those."
         )
 

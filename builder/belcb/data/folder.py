@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import ValidationError
+import yaml
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from belcb.base.errors import UserError, explain
-from belcb.base.files import parse, read_json
+from belcb.base.files import read_json, too_deep
 from belcb.base.paths import HUB_REPO
 from belcb.base.tables.formats import json_records
 from belcb.data.core import combine
@@ -18,7 +19,6 @@ from belcb.data.dataset import DEFAULT_CONFIG, SPLITS, Dataset, Provenance, Row,
 from belcb.data.rows import complete_row, shared_wording
 
 HUB_ID = re.compile(rf"(?P<repo>{HUB_REPO.pattern})(?::(?P<config>[\w.-]+))?(?:@(?P<revision>.+))?")
-_FRONT_MATTER = re.compile(r"\s*---\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 # Only our splits, so that naming some other, huge dataset by mistake downloads little.
 DATASET_FILES = [
     "README.md",
@@ -27,6 +27,14 @@ DATASET_FILES = [
 ]
 
 logger = logging.getLogger(__name__)
+
+
+class _CardConfig(BaseModel, coerce_numbers_to_str=True):
+    config_name: str
+    default: bool | None = None
+
+
+_CONFIGS = TypeAdapter(list[_CardConfig])
 
 
 def read_folder(folder: Path, config: str | None = None, *, extra_columns: bool = False) -> Dataset:
@@ -70,17 +78,21 @@ def _read_rows(folder: Path, config: str, provenance: Provenance, extra_columns:
 
 def config_names(folder: Path) -> list[str]:
     """The configs that the folder's card lists, the default one first."""
+    from huggingface_hub import DatasetCard
+
     card = folder / "README.md"
     text = card.read_text(encoding="utf-8-sig", errors="replace") if card.is_file() else ""
-    where, found = f"The metadata at the top of {card}", _FRONT_MATTER.match(text)
-    metadata = parse(found[1], where, "YAML") if found else None
+    if not text.lstrip().startswith("---"):
+        return [DEFAULT_CONFIG]
+    where = f"The metadata at the top of {card}"
     try:
-        configs = (metadata or {}).get("configs") or ()
-        is_default = {str(c["config_name"]): c.get("default") for c in configs}
-    except (AttributeError, KeyError, TypeError) as error:
-        raise UserError(f"{where} is damaged. Mend it.") from error
-    names = sorted(is_default, key=lambda name: name != DEFAULT_CONFIG and not is_default[name])
-    return names or [DEFAULT_CONFIG]
+        configs = _CONFIGS.validate_python(DatasetCard(text).data.get("configs") or [])
+    except RecursionError:
+        raise too_deep(where) from None
+    except (TypeError, ValueError, yaml.YAMLError) as error:
+        raise UserError(f"{where} is damaged. Fix it.") from error
+    configs.sort(key=lambda config: config.config_name != DEFAULT_CONFIG and not config.default)
+    return [config.config_name for config in configs] or [DEFAULT_CONFIG]
 
 
 def read_hub(repo: str, config: str | None, revision: str | None, extra_columns: bool) -> Dataset:
@@ -130,7 +142,7 @@ def _read_split(files: list[Path], provenance: Provenance, extra_columns: bool) 
                     raise ValueError(f"{key} is used twice: it repeats {first}")
         except (TypeError, ValueError) as error:
             cause = explain(error) if isinstance(error, ValidationError) else error
-            raise UserError(f"{where}: {cause}. Mend or remove the row.") from error
+            raise UserError(f"{where}: {cause}. Fix or remove the row.") from error
         if (first := first_with.setdefault((row["premise"], row["hypothesis"]), where)) != where:
             logger.warning("%s has the same texts as %s, so they count twice.", where, first)
         cells = {tag.name: record.get(tag.name) for tag in provenance.tags}
@@ -147,4 +159,4 @@ def _records(path: Path) -> Iterable[Any]:
     try:
         return list(pyarrow.parquet.read_table(path).to_pylist())
     except pyarrow.ArrowInvalid as error:
-        raise UserError(f"{path} cannot be read ({error}). Mend or rebuild it.") from error
+        raise UserError(f"{path} cannot be read ({error}). Fix or rebuild it.") from error

@@ -43,7 +43,7 @@ def overall_licence(licences: Iterable[str]) -> str:
     return "unknown" if found == {""} else "other"
 
 
-def licence_fault(licences: Iterable[tuple[str, str]], unit: str) -> str | None:
+def licence_problem(licences: Iterable[tuple[str, str]], unit: str) -> str | None:
     """Why texts, each given by its source and licence, may not be published, and the remedy."""
     faults = [
         f"{count} {unit}{f' of source {source}' if source else ''} have "

@@ -10,7 +10,7 @@ from typing import Any, cast
 from pydantic import TypeAdapter
 
 from belcb.base.hashing import digest
-from belcb.base.templates import PLACEHOLDER, braced, fill, placeholders, template
+from belcb.base.templates import PLACEHOLDER, braced, fill, load_template, placeholders
 from belcb.data.dataset import CANARY, Row, option_labels
 from belcb.data.items import BELARUSIAN, LABELS, LETTERS, Group, Item, Label, parse_label
 
@@ -35,12 +35,16 @@ def make_row(index: int, question: str, columns: Mapping[str, Any]) -> Row:
 def to_rows(
     groups: Sequence[Group],
     *,
-    question: str = "question",
+    question: str = "",
     validator: str = "",
     review: Mapping[str, str] | None = None,
     tags: Sequence[str] = (),
 ) -> list[Row]:
-    """`question` names a prompt, and `review` gives the status of reviewed items by id."""
+    """`question` is the template of the column `questions`.
+
+    `review` gives the status of reviewed items by id.
+    """
+    question = question or load_template("question")
     orders = _deal_orders(groups)
     rows: list[Row] = []
     for group in groups:
@@ -60,7 +64,7 @@ def to_rows(
                 "writer": group.writer,
                 "validator": validator,
             }
-            rows.append(make_row(len(rows), template(question), columns))
+            rows.append(make_row(len(rows), question, columns))
     return rows
 
 

@@ -11,7 +11,7 @@ from typing import Self
 from belcb.base.errors import UserError
 from belcb.base.hashing import digest
 from belcb.base.tables import TableRow, read_table
-from belcb.base.templates import template
+from belcb.base.templates import load_template
 from belcb.data.dataset import KNOWN_TAGS, Dataset, Provenance, Row
 from belcb.data.items import (
     BELARUSIAN,
@@ -146,7 +146,7 @@ def read_table_dataset(table: TableSpec) -> Dataset:
         cluster = pair["article_id"] or digest(pair["premise"])[:16]
         options = [BELARUSIAN[option] for option in ORDERS[dealt[label] % len(ORDERS)]]
         own = {"id": id_, "label": str(label), "article_id": cluster, "options": options}
-        row = make_row(len(rows), template("question"), pair.cells | own)
+        row = make_row(len(rows), load_template("question"), pair.cells | own)
         row["group_id"], row["canary"] = cluster, pair["canary"]
         if two and label != Label.ENTAILMENT:
             row["label"] = NOT_ENTAILMENT

@@ -11,7 +11,7 @@ from belcb.base.errors import Pending, UserError
 from belcb.base.hashing import digest
 from belcb.evaluation.backends import Model, load_scorer
 from belcb.evaluation.processes import Processes
-from belcb.evaluation.results.check import fault_of, metrics_of
+from belcb.evaluation.results.check import find_damage, metrics_of
 from belcb.evaluation.results.parts import join
 from belcb.evaluation.results.record import FORMAT_VERSION, ModelSpec, Result
 from belcb.evaluation.results.stored import StoredResults
@@ -116,7 +116,7 @@ class ModelRuns:
         if result is None or result.spec != spec:
             return None
         had_outage = result.run.get("no_answer", {}).get("empty")
-        return None if had_outage or fault_of(result, task.dataset) else result
+        return None if had_outage or find_damage(result, task.dataset) else result
 
     def score(self, parts: Sequence[Task]) -> list[Result]:
         """Each as a run of its own. If one fails or waits, those that are finished are stored."""

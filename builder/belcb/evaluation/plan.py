@@ -1,6 +1,5 @@
 """What a command would do, and what stands in its way. No prompt is sent, and no weight fetched."""
 
-import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from belcb.evaluation.scorer import Needs, Question
 from belcb.evaluation.task import Task
 from belcb.evaluation.unfinished import Unfinished
 from belcb.providers.broker import Broker
+from belcb.providers.budget import COST_MARGIN, Budget
 from belcb.providers.settings import is_api_model
 
 
@@ -35,8 +35,10 @@ class Plan:
     """`models` are in the order of the run: those that take nothing, then the cheapest first."""
 
     models: list[ModelPlan]
-    cap_usd: float
-    room_usd: float
+    remaining_usd: float  # What the cap leaves.
+    safe_cap_usd: (
+        int | None
+    )  # A cap that covers the high estimates, if this one covers only the low.
     free_disk_bytes: int | None
 
     @property
@@ -52,14 +54,15 @@ def make_plan(models: Sequence[str], tasks: Sequence[Task], workspace: Workspace
             plans.append(_plan_of(model, runs, tasks_for(model, models, tasks)))
     plans.sort(key=lambda plan: (plan.needs.cost_usd, plan.needs.parameters))
     with closing(Broker(workspace, tasks[0].options.max_cost_usd, dry_run=True)) as broker:
-        cap, room = broker.budget.cap, broker.budget.room
-    _hold_to_cap(plans, cap, room)
+        _hold_to_cap(plans, broker.budget)
+        remaining_usd = broker.budget.remaining_usd
+        safe_cap = _safe_cap(plans, broker.budget)
     free = None
     if any(plan.needs.download_bytes for plan in plans):
         from belcb.evaluation.backends.local.downloads import free_disk
 
         free = free_disk()
-    return Plan(plans, cap, room, free)
+    return Plan(plans, remaining_usd, safe_cap, free)
 
 
 def tasks_for(model: str, models: Sequence[str], tasks: Sequence[Task]) -> Sequence[Task]:
@@ -96,15 +99,23 @@ def _lost_access(model: str, error: UserError) -> str:
     return "gated" if is_gated(error) else ""
 
 
-def _hold_to_cap(plans: Sequence[ModelPlan], cap: float, room: float) -> None:
+def _hold_to_cap(plans: Sequence[ModelPlan], budget: Budget) -> None:
     paid = [plan for plan in plans if plan.needs.cap_needed_usd and not plan.needs.problems]
     enough = sum(plan.needs.cap_needed_usd for plan in paid)
-    left = room
+    left = budget.remaining_usd
     for plan in paid:
         if plan.needs.cap_needed_usd <= left:
             left -= plan.needs.cost_usd
         else:
             plan.needs.problems.append(
-                f"{plan.model} could not finish under max_cost_usd = {cap:g}. "
-                f"Pass --max-cost-usd {math.ceil(cap - room + enough)}."
+                f"{plan.model} could not finish under max_cost_usd = {budget.cap:g}. "
+                f"Pass --max-cost-usd {budget.cap_that_leaves(enough)}."
             )
+
+
+def _safe_cap(plans: Sequence[ModelPlan], budget: Budget) -> int | None:
+    low = sum(plan.needs.cost_usd for plan in plans)
+    high = sum(plan.needs.high_cost_usd for plan in plans)
+    return (
+        budget.cap_that_leaves(COST_MARGIN * high) if low <= budget.remaining_usd < high else None
+    )

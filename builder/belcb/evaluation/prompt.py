@@ -1,7 +1,7 @@
 """What a model is shown: a prompt file's template, filled in with a row and any examples."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
@@ -14,7 +14,7 @@ from belcb.base.errors import UserError
 from belcb.base.files import read_text, read_toml
 from belcb.base.hashing import digest
 from belcb.base.paths import PROMPTS
-from belcb.base.templates import braced, fill, placeholders, template
+from belcb.base.templates import braced, fill, load_template, placeholders
 from belcb.data.dataset import option_labels
 from belcb.data.items import LABELS, Label
 from belcb.evaluation.methods import METHODS, Method
@@ -54,23 +54,26 @@ class Prompt:
     def version(self) -> str:
         """Follows all that the model is shown. Results of two versions never share a ranking."""
         words = self.file.model_dump(exclude={"templates"}, exclude_defaults=True)
-        return digest(self.text, template("question-without-premise"), *words.values())[:8]
+        return digest(self.text, load_template("question-without-premise"), *words.values())[:8]
 
     def choices(self, row: Mapping[str, Any]) -> tuple[str, ...]:
         return self.method.choices(self._options(row))
 
-    def render(self, row: Mapping[str, Any]) -> str:
-        """The instruction, the row's worked `examples` if it has any, then its own item."""
-        start = found.start() if (found := _ITEM_STARTS.search(self.text)) else 0
+    def render(self, row: Mapping[str, Any], examples: Sequence[Mapping[str, Any]] = ()) -> str:
+        """Write out the instruction, then any worked examples, then the row's own item."""
+        first_item_line = _ITEM_STARTS.search(self.text)
+        start = first_item_line.start() if first_item_line else 0
         instruction, item = self.text[:start], self.text[start:]
-        examples = []
-        for shown in row.get("examples", ()):
-            if placeholders(item).isdisjoint(_OPTIONS):  # They stand once, in the row's order.
-                shown = {**shown, "options": row["options"]}
-            answer = self.choices(shown)[option_labels(shown["options"]).index(shown["label"])]
-            examples.append(f"{fill(item, self._values(shown))} {answer}\n\n")
+        item_lists_options = not placeholders(item).isdisjoint(_OPTIONS)
+        solved = []
+        for example in examples:
+            if not item_lists_options:  # They stand once, in the row's order.
+                example = {**example, "options": row["options"]}
+            right = option_labels(example["options"]).index(example["label"])
+            answer = self.choices(example)[right]
+            solved.append(f"{fill(item, self._values(example))} {answer}\n\n")
         values = self._values(row)
-        return fill(instruction, values) + "".join(examples) + fill(item, values)
+        return fill(instruction, values) + "".join(solved) + fill(item, values)
 
     def _options(self, row: Mapping[str, Any]) -> list[str]:
         words = self.file.labels
@@ -79,7 +82,7 @@ class Prompt:
         )
 
     def _values(self, row: Mapping[str, Any]) -> dict[str, str]:
-        asked = row["questions"] if _TASK in row["questions"] else template("question")
+        asked = row["questions"] if _TASK in row["questions"] else load_template("question")
         task = asked.rpartition(_TASK)[2]
         return {
             "question": row["questions"],
@@ -122,8 +125,8 @@ def load_prompt(spec: str = DEFAULT_PROMPT, method: str = DEFAULT_METHOD) -> Pro
 
 
 def render(row: Mapping[str, Any]) -> str:
-    """The whole prompt for a row: the one that it is `asked_with`, or the default."""
-    return (row.get("asked_with") or _default()).render(row)
+    """Write out the default prompt for a row."""
+    return _default().render(row)
 
 
 def prompt_version() -> str:

@@ -4,18 +4,17 @@ import logging
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Self
 
 from belcb.base.errors import UserError
-from belcb.data.dataset import Dataset, option_labels
+from belcb.data.dataset import Dataset
 from belcb.data.items import LETTERS, NOT_ENTAILMENT, Label
 from belcb.evaluation.methods import METHODS
 from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
-from belcb.evaluation.prompt import render
 from belcb.evaluation.results.record import ModelSpec
 from belcb.evaluation.unfinished import Unfinished
 
@@ -33,12 +32,6 @@ class Question:
     hypothesis: str
     group: str = ""
     choices: tuple[str, ...] = LETTERS
-
-    @classmethod
-    def of(cls, row: Mapping[str, Any], prompt: str | None = None) -> Self:
-        """From one of `rows_to_ask`."""
-        texts = row["premise"], row["hypothesis"], row["group_id"], row["asked_with"].choices(row)
-        return cls(row["id"], prompt or render(row), tuple(option_labels(row["options"])), *texts)
 
 
 @dataclass(frozen=True)
@@ -123,7 +116,7 @@ class Scorer(ABC):
     def refuse_unaffordable(self, questions: Sequence[Question]) -> None:
         """Raise if the workspace's cap would stop it before the last of these answers."""
 
-    def check_room(self) -> None:
+    def check_resources(self) -> None:
         """Find memory and disk for the model, or refuse it, before any process loads it."""
 
     def prepare(self, questions: Sequence[Question]) -> None:
@@ -142,7 +135,7 @@ class Scorer(ABC):
 
     def answer(self, questions: Sequence[Question]) -> list[Answer]:
         """Score the questions, on every process, and check the answers."""
-        self.processes.on_each(self.check_room)
+        self.processes.on_each(self.check_resources)
         self.processes.on_each(lambda: self.prepare(questions))
         started = time.perf_counter()
         size = math.ceil(len(questions) / (self.processes.count if self.parallel else 1))

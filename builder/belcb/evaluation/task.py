@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+from typing import cast
 
 from belcb import __version__
 from belcb.base.errors import UserError
 from belcb.base.hashing import digest
-from belcb.base.templates import fill, template
+from belcb.base.templates import fill, load_template
 from belcb.data.dataset import Dataset, Row, option_labels
 from belcb.data.items import LETTERS, ORDERS, Label
 from belcb.data.load import load_dataset
 from belcb.evaluation.options import Options, Setup
-from belcb.evaluation.prompt import Prompt, load_prompt, render
+from belcb.evaluation.prompt import Prompt, load_prompt
 from belcb.evaluation.results.check import metrics_of
 from belcb.evaluation.results.record import (
     PREDICTIONS,
@@ -24,6 +24,7 @@ from belcb.evaluation.results.record import (
     WRITTEN_ANSWER,
     Prediction,
     Result,
+    RunLog,
     RunSpec,
     reads_prompt,
 )
@@ -32,11 +33,14 @@ from belcb.evaluation.scorer import Answer, Question, Scorer
 
 @dataclass
 class Task:
-    """`source` is a dataset or its name. `prompts` are a lighteval task file's, one a row."""
+    """A dataset, or its name, with the options under which a model is asked it.
+
+    `custom_prompts` are those of a lighteval task file, one for each of `rows`.
+    """
 
     source: str | Dataset
     options: Options
-    prompts: Sequence[str] | None = None
+    custom_prompts: Sequence[str] | None = None
     whole: "Task | None" = field(default=None, repr=False)  # The task that this is a part of.
 
     @property
@@ -48,29 +52,68 @@ class Task:
         return load_dataset(self.source) if isinstance(self.source, str) else self.source
 
     @cached_property
-    def rows(self) -> list[dict[str, Any]]:
-        return rows_to_ask(self.dataset, self.options)
+    def prompt(self) -> Prompt:
+        return load_prompt(self.options.prompt, self.options.method)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The test rows as the options present them: six times each under `all_orders`."""
+        if not self.dataset.has_text:
+            raise UserError(
+                f"{self.dataset.name} was loaded without its premises. Load it by its name."
+            )
+        rows = self.dataset.test[: self.options.limit]
+        if self.options.without_premise:
+            rows = [hide_premise(row) for row in rows]
+        if self.options.all_orders:
+            rows = [reorder(row, order) for row in rows for order in ORDERS]
+        return rows
+
+    @cached_property
+    def examples(self) -> list[Row]:
+        """The worked examples that a few-shot prompt shows."""
+        examples = choose_examples(self.dataset, self.options.shots)
+        if self.options.without_premise:
+            return [hide_premise(row) for row in examples]
+        return examples
+
+    @cached_property
+    def prompts(self) -> list[str]:
+        """Our own prompt for each of `rows`. Each part of a dataset shows its own examples."""
+        if self.dataset.parts:
+            return [prompt for part in self.parts for prompt in part.prompts]
+        return [self.prompt.render(row, self.examples) for row in self.rows]
 
     @cached_property
     def questions(self) -> list[Question]:
-        if self.dataset.parts:
-            return [question for part in self.parts for question in part.questions]
-        return list(map(Question.of, self.rows, self.prompts or map(render, self.rows)))
+        return [
+            Question(
+                id=row["id"],
+                prompt=prompt,
+                labels=tuple(option_labels(row["options"])),
+                premise=row["premise"],
+                hypothesis=row["hypothesis"],
+                group=row["group_id"],
+                choices=self.prompt.choices(row),
+            )
+            for row, prompt in zip(self.rows, self.custom_prompts or self.prompts, strict=True)
+        ]
 
     @cached_property
     def parts(self) -> "list[Task]":
         """The tasks that make up this one. A dataset without parts is its own only part."""
         tasks, start = [], 0
         for part, options in _parts_asked(self.dataset, self.options):
-            tasks.append(task := Task(part, options, whole=self))
-            if self.prompts:
-                task.prompts = self.prompts[start : start + len(task.rows)]
+            task = Task(part, options, whole=self)
+            if self.custom_prompts:
+                task.custom_prompts = self.custom_prompts[start : start + len(task.rows)]
                 start += len(task.rows)
+            tasks.append(task)
         return tasks or [self]
 
     def spec(self, scorer: Scorer) -> RunSpec:
         """The identity of this task's run by that model, which is known before it is scored."""
-        prompted, prompt = reads_prompt(scorer.method), self._prompt(scorer)
+        prompted, prompt = reads_prompt(scorer.method), self._recorded_prompt(scorer)
         if self.options.shots and not prompted and scorer.method != PREDICTIONS:
             raise UserError(f"{scorer.name} reads no prompt, so it takes no examples. Use 0 shots.")
         # The fingerprint covers the test split alone, and so not the worked examples.
@@ -98,15 +141,15 @@ class Task:
         if spec.inputs:
             log["inputs"] = spec.inputs
         if self.options.shots:
-            log["examples"] = [example["id"] for example in self.rows[0]["examples"]]
+            log["examples"] = [example["id"] for example in self.examples]
         result = Result(
             model=spec.model.name,
             dataset=self.dataset.ref,
             method=TOP_LOGPROBS if by_logprobs else scorer.method,
-            prompt_version=spec.prompt_version or self._prompt(scorer).version,
+            prompt_version=spec.prompt_version or self._recorded_prompt(scorer).version,
             setup=spec.setup,
             metrics=metrics_of(predictions, self.dataset),
-            run=log,
+            run=cast(RunLog, log),
             predictions=predictions,
         )
         result.items = self.dataset
@@ -116,13 +159,13 @@ class Task:
     def _prompt_version(self) -> str:
         if self.whole:
             return self.whole._prompt_version
-        if self.prompts and list(self.prompts) != list(map(render, self.rows)):
-            return f"custom-{digest(self.prompts)[:8]}"
-        return str(self.rows[0]["asked_with"].version)
+        if self.custom_prompts and list(self.custom_prompts) != self.prompts:
+            return f"custom-{digest(self.custom_prompts)[:8]}"
+        return self.prompt.version
 
-    def _prompt(self, scorer: Scorer) -> Prompt:
+    def _recorded_prompt(self, scorer: Scorer) -> Prompt:
         """A model that reads none is recorded under the default, whichever was chosen."""
-        return self.rows[0]["asked_with"] if reads_prompt(scorer.method) else load_prompt()
+        return self.prompt if reads_prompt(scorer.method) else load_prompt()
 
     def _predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
         said = {}
@@ -147,25 +190,6 @@ class Task:
         return predictions
 
 
-def rows_to_ask(dataset: Dataset, options: Options) -> list[dict[str, Any]]:
-    """The test rows as the options present them: six times each under `all_orders`."""
-    if not dataset.has_text:
-        raise UserError(f"{dataset.name} was loaded without its premises. Load it by its name.")
-    prompt, rows = load_prompt(options.prompt, options.method), []
-    start = 0
-    for part in dataset.parts or [dataset]:  # Each part shows examples of its own.
-        own = dataset.test[: options.limit][start : start + len(part.test)]
-        examples = choose_examples(part, options.shots)
-        if options.without_premise:
-            own, examples = list(map(hide_premise, own)), list(map(hide_premise, examples))
-        if options.all_orders:
-            own = [reorder(row, order) for row in own for order in ORDERS]
-        more = {"examples": examples, "asked_with": prompt, "labels": dataset.labels}
-        rows += [{**row, **more} for row in own]
-        start += len(part.test)
-    return rows
-
-
 def _parts_asked(dataset: Dataset, options: Options) -> Iterator[tuple[Dataset, Options]]:
     """The parts that a run reaches, each with what is left of its limit."""
     remaining = len(dataset.test[: options.limit])
@@ -176,7 +200,7 @@ def _parts_asked(dataset: Dataset, options: Options) -> Iterator[tuple[Dataset, 
 
 
 def hide_premise(row: Row) -> Row:
-    question = fill(template("question-without-premise"), {"hypothesis": row["hypothesis"]})
+    question = fill(load_template("question-without-premise"), {"hypothesis": row["hypothesis"]})
     return {**row, "premise": "", "questions": question}
 
 

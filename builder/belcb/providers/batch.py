@@ -13,7 +13,7 @@ from belcb.providers.batch_apis import QUEUE_FULL, AnthropicBatches, OpenAIBatch
 from belcb.providers.bodies import request_body
 from belcb.providers.budget import BATCHES
 from belcb.providers.dispatch import Dispatch
-from belcb.providers.faults import Fault, ServiceError
+from belcb.providers.errors import ErrorReply, ServiceError
 from belcb.providers.requests import REPLIES, Reply, rejection_key
 
 _KEYS = "batch-keys"
@@ -74,7 +74,7 @@ class _Batches:
         kind = AnthropicBatches if self._profile.provider == "anthropic" else OpenAIBatches
         self._api = kind(dispatch.service)
         self._batches = read_batches(self._journal, self._profile.model)
-        self._last_fault = Fault(0, "the results lack these requests")
+        self._last_error = ErrorReply(0, "the results lack these requests")
 
     def run(self) -> None:
         dispatch = self._dispatch
@@ -95,7 +95,7 @@ class _Batches:
         self._journal.delete(_LIMITS, self._profile.model)
         if fruitless == _FRUITLESS_ROUNDS:
             lead = f"{self._profile.model}, {len(dispatch.open):,} requests sent {fruitless} times"
-            raise ServiceError(self._profile, self._last_fault, lead=lead)
+            raise ServiceError(self._profile, self._last_error, lead=lead)
 
     @property
     def _limit(self) -> int:
@@ -106,7 +106,7 @@ class _Batches:
         """The open requests in batches within the service's limits, as far as the cap allows."""
         dispatch, api = self._dispatch, self._api
         most = min(self._limit or api.max_requests, self._profile.batch_requests)
-        room = dispatch.budget.room
+        room = dispatch.budget.remaining_usd
         keys: list[str] = []
         lines: list[bytes] = []
         size, worst = 0, 0.0
@@ -129,24 +129,24 @@ class _Batches:
     def _submit(self, keys: list[str], lines: list[bytes], worst: float) -> bool:
         """The journal learns of a batch before the service does. False if it no longer fits."""
         dispatch = self._dispatch
-        with dispatch.service.faults():
+        with dispatch.service.translated_errors():
             receipt = self._api.prepare(lines)
         name = digest(self._profile.model, len(self._batches), keys)[:16]
         batch = Batch(name, self._profile.model, dispatch.stage, receipt, held_usd=worst)
         rejections = {key: rejection_key(self._profile, dispatch.open[key]) for key in keys}
         with self._journal.transaction():
-            if worst and worst > dispatch.budget.room:
+            if worst and worst > dispatch.budget.remaining_usd:
                 return False
             self._journal.put(_KEYS, {name: rejections})
             batch.save(self._journal)
         self._batches.append(batch)
         try:
-            with dispatch.service.faults():
+            with dispatch.service.translated_errors():
                 batch.ids = [self._api.create(lines, receipt)]
         except ServiceError as error:
-            self._last_fault = error.fault
-            if not error.fault.is_retryable:
-                if not error.fault.may_be_billed:
+            self._last_error = error.reply
+            if not error.reply.is_retryable:
+                if not error.reply.may_be_billed:
                     self._close(batch)
                 raise
         else:
@@ -183,7 +183,7 @@ class _Batches:
     def _poll(self, batch: Batch) -> int:
         """Collect the batch if it has ended; otherwise return how many requests it has done."""
         try:
-            with self._dispatch.service.faults():
+            with self._dispatch.service.translated_errors():
                 if not batch.ids and not self._recover(batch):
                     return 0
                 states = [self._api.state(id_) for id_ in batch.ids]
@@ -191,17 +191,17 @@ class _Batches:
                     return sum(state.done for state in states)
                 faults = self._collect(batch, states)
         except ServiceError as failure:
-            if failure.fault.status != 404:
+            if failure.reply.status != 404:
                 raise
-            self._lost(batch, failure.fault)
+            self._lost(batch, failure.reply)
         else:
             self._settle(batch, faults, whole=any(state.fault for state in states))
         return 0
 
-    def _collect(self, batch: Batch, states: Sequence[State]) -> dict[str, Fault]:
+    def _collect(self, batch: Batch, states: Sequence[State]) -> dict[str, ErrorReply]:
         """Journal the batch's replies, and return the faults of its other requests."""
         keys = batch.keys(self._journal)
-        outcomes: dict[str, Reply | Fault] = {}
+        outcomes: dict[str, Reply | ErrorReply] = {}
         for source in (source for state in states for source in state.sources):
             for key, outcome in self._api.outcomes(source):
                 if key in keys and not isinstance(outcomes.get(key), Reply):
@@ -216,35 +216,35 @@ class _Batches:
         batch.answered = len(replies)
         if whole := next((state.fault for state in states if state.fault), None):
             return dict.fromkeys(keys, whole)
-        unread = sum(isinstance(o, Fault) and o.status == 200 for o in outcomes.values())
+        unread = sum(isinstance(o, ErrorReply) and o.status == 200 for o in outcomes.values())
         if lost := len(keys) - len(outcomes) + unread:
             self._dispatch.budget.lose(batch.name, batch.held_usd * lost / len(keys))
             self._dispatch.note(f"The results of {', '.join(batch.ids)} lack {lost:,} replies.")
-        return {key: fault for key, fault in outcomes.items() if isinstance(fault, Fault)}
+        return {key: fault for key, fault in outcomes.items() if isinstance(fault, ErrorReply)}
 
-    def _settle(self, batch: Batch, faults: dict[str, Fault], *, whole: bool) -> None:
+    def _settle(self, batch: Batch, faults: dict[str, ErrorReply], *, whole: bool) -> None:
         """Close the batch. A request that expired, met a passing fault or is absent stays open.
 
         Rejected requests cost only their items while they are fewer than the stage's answers;
-        beyond that, the settings are the likelier cause, and they go out again once mended.
+        beyond that, the settings are the likelier cause, and they go out again once fixed.
         """
         self._close(batch)
         if not faults:
             return
         keys, ids = batch.keys(self._journal), ", ".join(batch.ids)
         final = {key: fault for key, fault in faults.items() if not fault.is_retryable}
-        [(self._last_fault, count)] = Counter((final or faults).values()).most_common(1)
-        if QUEUE_FULL in self._last_fault.code:
+        [(self._last_error, count)] = Counter((final or faults).values()).most_common(1)
+        if QUEUE_FULL in self._last_error.code:
             self._journal.put(_LIMITS, {self._profile.model: (len(keys) + 1) // 2})
         lead = f"{self._profile.model}, {count:,} of {len(keys):,} requests in {ids}"
         few = len(final) <= sum(b.answered for b in self._batches if b.stage == batch.stage)
         droppable = few and all(fault.is_bad_request for fault in final.values())
         if final and (self._dispatch.strict or whole or not droppable):
-            raise ServiceError(self._profile, self._last_fault, lead=lead)
+            raise ServiceError(self._profile, self._last_error, lead=lead)
         for key, rejection in final.items():
             self._dispatch.reject(key, keys[key], rejection.message)
         self._dispatch.note(
-            f"{lead} failed: {self._last_fault.message.rstrip('.')}. Rejected for good: "
+            f"{lead} failed: {self._last_error.message.rstrip('.')}. Rejected for good: "
             f"{len(final):,}. To be sent again: {len(faults) - len(final):,}."
         )
 
@@ -259,7 +259,7 @@ class _Batches:
             self._close(batch)
         return bool(batch.ids)
 
-    def _lost(self, batch: Batch, fault: Fault) -> None:
+    def _lost(self, batch: Batch, fault: ErrorReply) -> None:
         """A 404 means another account's key, until the batch is old enough to have been deleted."""
         if time.time() - batch.begun_at <= _RETENTION_SECONDS:
             raise UserError(

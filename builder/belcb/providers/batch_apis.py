@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from belcb.providers.bodies import Body
-from belcb.providers.faults import Fault
+from belcb.providers.errors import ErrorReply
 from belcb.providers.requests import Reply
 from belcb.providers.service import Service
 
 # More tokens than the account may have waiting for one model.
 QUEUE_FULL = "token_limit_exceeded"
 
-BatchOutcome = tuple[str, Reply | Fault]
+BatchOutcome = tuple[str, Reply | ErrorReply]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class State:
     ended: bool
     done: int = 0
     sources: tuple[str, ...] = ()
-    fault: Fault | None = None
+    fault: ErrorReply | None = None
 
 
 class BatchApi(ABC):
@@ -114,7 +114,7 @@ class OpenAIBatches(BatchApi):
             errors = (batch.errors.data if batch.errors else None) or []
             error = errors[0].to_dict() if errors else {"message": "the batch failed"}
             status = 429 if error.get("code") == QUEUE_FULL else 400
-            fault = self._service.fault(status, error)
+            fault = self._service.read_error(status, error)
         return State(
             ended=batch.status in self._ENDED,
             done=counts.completed + counts.failed if counts else 0,
@@ -128,7 +128,7 @@ class OpenAIBatches(BatchApi):
                 if sent := record.get("response"):
                     outcome = self._service.read(sent["status_code"], sent.get("body"))
                 else:
-                    outcome = self._service.fault(0, record.get("error"))
+                    outcome = self._service.read_error(0, record.get("error"))
                 yield str(record.get("custom_id")), outcome
 
 
@@ -181,4 +181,4 @@ class AnthropicBatches(BatchApi):
             elif result["type"] == "errored":
                 yield entry.custom_id, self._service.read(0, result)
             else:
-                yield entry.custom_id, Fault(0, f"the request is {result['type']}")
+                yield entry.custom_id, ErrorReply(0, f"the request is {result['type']}")

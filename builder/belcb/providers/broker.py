@@ -136,8 +136,8 @@ class Broker:
             exchange(self._workspace.exchange, stage, self.journal, settings, missing)
             return {}
         profile = profile_of(settings)
-        with self.journal.lock(profile.work, wait=self._wait or settings.mode != "batch"):
-            self.budget.write_off(profile.work)
+        with self.journal.lock(profile.lock_name, wait=self._wait or settings.mode != "batch"):
+            self.budget.write_off(profile.lock_name)
             lost = self.budget.lost
             paid = self._known(settings, missing, strict)  # by the run that had the lock
             missing = {key: request for key, request in missing.items() if key not in paid}

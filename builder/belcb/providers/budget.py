@@ -9,6 +9,7 @@ from belcb.base.journal import Journal
 from belcb.providers.requests import REPLIES
 
 DEFAULT_CAP_USD = 20.0
+COST_MARGIN = 1.25  # A forecast may be off by this factor.
 BATCHES = "batch"
 _CHARGES = "charge"
 
@@ -40,7 +41,7 @@ class Budget:
         return sum(usd for work, usd in self._journal.all(_CHARGES).values() if not work)
 
     @property
-    def room(self) -> float:
+    def remaining_usd(self) -> float:
         """Ask inside a transaction, or another process may take it first."""
         charges = sum(usd for _, usd in self._journal.all(_CHARGES).values())
         return self.cap - charges - self._in_batches - self.spent
@@ -48,7 +49,7 @@ class Budget:
     def hold(self, work: str, usd: float, open_requests: int) -> str | None:
         """The charge's name, or None while replies in flight may yet make room for it."""
         with self._journal.transaction():
-            if usd <= self.room:
+            if usd <= self.remaining_usd:
                 self._journal.put(_CHARGES, {(charge := uuid4().hex): [work, usd]})
                 return charge
             sending = {work for work, _ in self._journal.all(_CHARGES).values() if work}
@@ -84,12 +85,9 @@ class Budget:
             "Raise it with --max-cost-usd and run again; the replies so far are kept."
         )
 
-    def too_dear(self, model: str, cost: float, room_needed: float) -> str:
-        enough = math.ceil(self.cap - self.room + room_needed)
-        return (
-            f"{model} needs about {dollars(cost)} more, and could not finish under max_cost_usd = "
-            f"{self.cap:g}. Pass --max-cost-usd {enough}."
-        )
+    def cap_that_leaves(self, usd: float) -> int:
+        """The lowest cap in whole dollars under which so much could still be spent."""
+        return math.ceil(self.cap - self.remaining_usd + usd)
 
     @property
     def _in_batches(self) -> float:

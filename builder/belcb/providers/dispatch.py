@@ -10,7 +10,7 @@ from uuid import uuid4
 from belcb.base.journal import Journal
 from belcb.base.progress import progress_bar
 from belcb.providers.budget import Budget, dollars
-from belcb.providers.faults import ServiceError
+from belcb.providers.errors import ServiceError
 from belcb.providers.requests import (
     CACHE_WRITE_RATE,
     REJECTIONS,
@@ -124,12 +124,12 @@ class Dispatch:
             try:
                 return self.record({key: self.service.send(request)}, charge)
             except ServiceError as error:
-                fault = error.fault
+                fault = error.reply
                 if charge and fault.may_be_billed:
                     self.budget.lose(charge, worst)
                 else:
                     self.budget.release(charge)
-                if ceiling := fault.room_that_fits(request.output_limit(self.profile)):
+                if ceiling := fault.max_tokens_that_fit(request.output_limit(self.profile)):
                     return self._send(key, replace(request, ceiling=ceiling))
                 if fault.is_too_long and not self.strict:
                     self.note(f"{self.profile.model} rejected one prompt: {fault.message}")
@@ -143,7 +143,9 @@ class Dispatch:
         """One worker at a time waits for room under the cap. What is free needs no charge."""
         with self._turn:
             while not self._stopped.is_set():
-                charge = self.budget.hold(self.profile.work, usd, len(self.open)) if usd else ""
+                charge = (
+                    self.budget.hold(self.profile.lock_name, usd, len(self.open)) if usd else ""
+                )
                 if charge is not None:
                     self.sent += first
                     return charge

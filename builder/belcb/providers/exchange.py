@@ -35,7 +35,7 @@ def exchange(
         return
     if faults:
         more = f" ({len(faults) - 1} more lines have faults)" if len(faults) > 1 else ""
-        raise UserError(f"{faults[0]}{more}. Mend it and run again; the other replies are kept.")
+        raise UserError(f"{faults[0]}{more}. Fix it and run again; the other replies are kept.")
     unknown = sorted(strangers - set(journal.get(_ISSUED, strangers)))
     raise Pending(
         f"{len(waiting):,} requests wait for {settings.name} in {folder}. Answer each line of "

@@ -13,7 +13,7 @@ import httpx2
 
 from belcb.base.errors import retry_after
 from belcb.providers.bodies import read_reply, request_body
-from belcb.providers.faults import Fault, ServiceError, read_fault, without_secrets
+from belcb.providers.errors import ErrorReply, ServiceError, read_error, without_secrets
 from belcb.providers.requests import Reply, Request
 from belcb.providers.settings import Profile
 
@@ -53,41 +53,41 @@ class Service:
         path = "/v1/messages" if self._anthropic else "/chat/completions"
         body = request_body(self.profile, request)
         try:
-            with self.faults():
+            with self.translated_errors():
                 response = self.once.post(path, body=body, cast_to=httpx2.Response)
             outcome = self.read(response.status_code, _body(response))
         except ServiceError as error:
-            outcome = _refusal_or(error.fault)
-        if isinstance(outcome, Fault):
+            outcome = _refusal_or(error.reply)
+        if isinstance(outcome, ErrorReply):
             raise ServiceError(self.profile, outcome) from None
         return outcome
 
-    def read(self, status: int, body: Any) -> Reply | Fault:
+    def read(self, status: int, body: Any) -> Reply | ErrorReply:
         if status != 200 or not (reply := read_reply(self.profile, body)):
-            return _refusal_or(self.fault(status, body))
+            return _refusal_or(self.read_error(status, body))
         text = without_secrets(reply.text, self._secrets, _SHORTEST_REAL_KEY)
         return reply.model_copy(update={"text": text})
 
-    def fault(self, status: int, body: Any) -> Fault:
-        return read_fault(status, body, *self._secrets)
+    def read_error(self, status: int, body: Any) -> ErrorReply:
+        return read_error(status, body, *self._secrets)
 
     @contextmanager
-    def faults(self) -> Iterator[None]:
+    def translated_errors(self) -> Iterator[None]:
         """Turn the SDK's errors into ours, and cut the chain: theirs may quote the key."""
         try:
             yield
         except self._sdk.APIStatusError as error:
-            raise ServiceError(self.profile, self._fault_of(error.response)) from None
+            raise ServiceError(self.profile, self._error_of(error.response)) from None
         except (self._sdk.APIError, httpx2.HTTPError) as error:
-            fault = self.fault(0, str(error.__cause__ or "") or str(error))
+            fault = self.read_error(0, str(error.__cause__ or "") or str(error))
             unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
             raise ServiceError(self.profile, replace(fault, reached=not unsent)) from None
         except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
             # The SDKs do not check what comes with status 200, and it may be a proxy's login page.
-            raise ServiceError(self.profile, Fault(200, "not the API's JSON")) from None
+            raise ServiceError(self.profile, ErrorReply(200, "not the API's JSON")) from None
 
-    def _fault_of(self, response: httpx2.Response) -> Fault:
-        fault = self.fault(response.status_code, _body(response))
+    def _error_of(self, response: httpx2.Response) -> ErrorReply:
+        fault = self.read_error(response.status_code, _body(response))
         wait = retry_after(response.headers.get("retry-after", ""))
         return replace(fault, retry_after=wait or 0.0)
 
@@ -108,11 +108,11 @@ class Service:
         """
         if response.status_code >= 400:
             response.read()
-            if not self._fault_of(response).is_retryable:
+            if not self._error_of(response).is_retryable:
                 response.headers["x-should-retry"] = "false"
 
 
-def _refusal_or(fault: Fault) -> Reply | Fault:
+def _refusal_or(fault: ErrorReply) -> Reply | ErrorReply:
     """A filter that stops one prompt is the service's answer to it, under whatever status."""
     return Reply(text="", status="refused", finish="content_filter") if fault.is_refusal else fault
 

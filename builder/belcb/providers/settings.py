@@ -185,7 +185,7 @@ class Profile(ModelSettings):
         return self.own_server and not (self.trusted and self.vendors_name)
 
     @property
-    def work(self) -> str:
+    def lock_name(self) -> str:
         """The name of the lock under which its requests are sent."""
         return f"asking {self.model}" + (f" (server {self.server})" if self.server else "")
 

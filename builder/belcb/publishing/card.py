@@ -9,7 +9,7 @@ from pathlib import Path
 from belcb.base.errors import UserError
 from belcb.base.formatting import escape
 from belcb.base.paths import HUB_REPO, SUBMITTED_RESULTS
-from belcb.base.templates import fill, placeholders, template, text_templates
+from belcb.base.templates import fill, placeholders, text_templates
 from belcb.building.audit import Audit
 from belcb.data.core import is_core
 from belcb.data.dataset import CANARY, DEFAULT_CONFIG, Dataset, Row, tag_of
@@ -188,8 +188,7 @@ def _question(dataset: Dataset) -> str:
     return _with_braces(dataset.provenance.question or recipe_of(dataset).question)
 
 
-def _with_braces(name: str) -> str:
-    text = template(name)
+def _with_braces(text: str) -> str:
     return fill(text, {key: f"{{{key}}}" for key in placeholders(text)})
 
 

@@ -19,7 +19,7 @@ from belcb.building.audit import Audit, audit
 from belcb.building.review.status import require_applied
 from belcb.data.dataset import Dataset, provenance_path
 from belcb.data.folder import config_names
-from belcb.data.licences import licence_fault
+from belcb.data.licences import licence_problem
 from belcb.data.load import load_dataset
 from belcb.data.names import BENCHMARKS, CORE
 from belcb.evaluation.harnesses.export import eval_yaml, with_prompts
@@ -136,7 +136,7 @@ def read_editions(specs: Sequence[str], ignore_audit: bool = False) -> list[tupl
         if any(other.fingerprint == dataset.fingerprint for other, _ in editions):
             raise UserError(f"{spec} has the same test rows as another of the datasets. Drop one.")
         licences = ((row["source"], row["licence"]) for row in dataset.all_rows)
-        if fault := licence_fault(licences, "rows"):
+        if fault := licence_problem(licences, "rows"):
             raise UserError(f"{dataset.name} may not be published: {fault}")
         for workspace in () if dataset.provenance.original else _workspaces_around(dataset):
             require_applied(workspace)

@@ -19,7 +19,7 @@ from belcb.data.load import dataset_of, load_dataset, wholes_of
 from belcb.data.names import CORE, is_shipped, shipped_names
 from belcb.data.twin import twin_names
 from belcb.evaluation.prompt import load_prompt, prompt_names
-from belcb.evaluation.results.check import fault_of, metrics_of
+from belcb.evaluation.results.check import find_damage, metrics_of
 from belcb.evaluation.results.parts import split
 from belcb.evaluation.results.record import FORMAT_VERSION, Prediction, Result, read_result
 from belcb.publishing.tables import Tables, shows, spans
@@ -171,7 +171,7 @@ def verified(result: Result, dataset: Dataset) -> Result:
             f"it is a partial run, on {len(result.predictions)} of {len(rows)} items. "
             "Run the model again without --limit."
         )
-    if fault := fault_of(result, dataset):
+    if fault := find_damage(result, dataset):
         raise UserError(f"{fault}. {_AGAIN}")
     setup = result.setup
     if setup.prompt not in prompt_names():

@@ -2,7 +2,7 @@
 
 import re
 
-from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.language import check_language
 from belcb.base.belarusian.sentences import split_sentences
 from belcb.data.items import Group, Item, words
 
@@ -31,22 +31,22 @@ def without_last_sentence(premise: str, _tags: object = None) -> str:
     return " ".join(split_sentences(premise)[:-1])
 
 
-def statement_fault(item: Item) -> str | None:
+def check_statement(item: Item) -> str | None:
     """A hypothesis is one Belarusian statement."""
     text = item.hypothesis
     if len(text) > MAX_HYPOTHESIS_CHARS:
         return "hypothesis too long"
     if not _STATEMENT_END.search(text) or len(split_sentences(text)) != 1:
         return "hypothesis not one sentence"
-    return "hypothesis not Belarusian" if language_fault(text) else None
+    return "hypothesis not Belarusian" if check_language(text) else None
 
 
-def inference_fault(item: Item) -> str | None:
+def check_inference(item: Item) -> str | None:
     copied = spaced(item.hypothesis) in spaced(item.premise)
-    return statement_fault(item) or ("hypothesis copied from the premise" if copied else None)
+    return check_statement(item) or ("hypothesis copied from the premise" if copied else None)
 
 
-def duplicate_fault(group: Group, seen: set[str]) -> str | None:
+def check_duplicates(group: Group, seen: set[str]) -> str | None:
     """`seen` holds the hypotheses of earlier groups, and gains this group's if they are new."""
     pairs = {(spaced(item.premise), spaced(item.hypothesis)) for item in group.items}
     hypotheses = {hypothesis for _, hypothesis in pairs}

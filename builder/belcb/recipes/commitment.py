@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import cycle, product
 from typing import Annotated, TypeVar
 
-from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.language import check_language
 from belcb.base.belarusian.sentences import split_sentences
-from belcb.base.templates import template
+from belcb.base.templates import load_template
 from belcb.data.dataset import STANDARD_TAGS
 from belcb.data.items import LABELS, Item
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
-from belcb.recipes.checks import holds_clause, spaced, statement_fault, stems
+from belcb.recipes.checks import check_statement, holds_clause, spaced, stems
 from belcb.recipes.recipe import (
     VALIDATE_COMMITMENT,
     WITHOUT_LAST_SENTENCE,
@@ -108,7 +108,7 @@ class Discourses(AnswerSchema):
 def with_topics(cases: Iterable[T], seed: int) -> Iterator[tuple[T, str]]:
     """Each topic once with each case, and every case once before any twice."""
     rng = random.Random(seed)
-    order, topics = list(cases), template("commitment-topics").splitlines()
+    order, topics = list(cases), load_template("commitment-topics").splitlines()
     rng.shuffle(order)
     rng.shuffle(topics)
     for turn in range(len(topics)):
@@ -120,11 +120,11 @@ def plans(seed: int) -> Iterator[Unit]:
         yield {"predicate": predicate, "operator": operator, "topic": topic}
 
 
-def commitment_fault(item: Item) -> str | None:
+def _check_item(item: Item) -> str | None:
     """The clause stands under the recorded predicate and operator, in the last sentence only."""
-    if fault := statement_fault(item):
+    if fault := check_statement(item):
         return fault
-    if language_fault(item.premise):
+    if check_language(item.premise):
         return "discourse not Belarusian"
     *context, last = split_sentences(item.premise)
     if not 1 <= len(context) <= 3:
@@ -162,12 +162,12 @@ RECIPE = Recipe(
     Step("generate", "commitment-generate", ("predicate", "operator", "topic"), Discourses, 900),
     VALIDATE_COMMITMENT,
     _items,
-    commitment_fault,
-    question="question-commitment",
+    _check_item,
+    question=load_template("question-commitment"),
     plan=lambda seed: [Job.invented(unit, "discourse") for unit in plans(seed)],
     tags=EMBEDDING_TAGS,
-    review_question="review-question-commitment",
-    review_task="review-commitment",
+    review_question=load_template("review-question-commitment"),
+    review_task=load_template("review-commitment"),
     # Only the premise varies within a group, so whatever sees it has a looser target.
     targets=Targets(overlap=0.60, agreement=0.92),
     probes=(

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import cycle
 from typing import Annotated
 
-from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.language import check_language
 from belcb.base.belarusian.sentences import split_sentences
+from belcb.base.templates import load_template
 from belcb.data.dataset import Row, Tag
 from belcb.data.items import LABELS, Group, Item, words
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
-from belcb.recipes.checks import holds_clause, spaced, statement_fault, without_last_sentence
+from belcb.recipes.checks import check_statement, holds_clause, spaced, without_last_sentence
 from belcb.recipes.commitment import CLASS_OF, EMBEDDING_TAGS, OPERATORS, PERSONS, with_topics
 from belcb.recipes.recipe import (
     VALIDATE_COMMITMENT,
@@ -79,7 +80,7 @@ def _items(_: Unit, answer: Frames) -> list[Item]:
     ]
 
 
-def _item_fault(item: Item) -> str | None:
+def _check_item(item: Item) -> str | None:
     *context, last = split_sentences(item.premise)
     tags = item.features
     if not 1 <= len(context) <= 2:
@@ -90,10 +91,10 @@ def _item_fault(item: Item) -> str | None:
         return "complementiser not in the last sentence"
     if not holds_clause(last, item.hypothesis):
         return "clause not in the last sentence"
-    return "premise not Belarusian" if language_fault(item.premise) else statement_fault(item)
+    return "premise not Belarusian" if check_language(item.premise) else check_statement(item)
 
 
-def _group_fault(group: Group, _: set[str]) -> str | None:
+def _check_group(group: Group, _: set[str]) -> str | None:
     shared = {(without_last_sentence(item.premise), item.hypothesis) for item in group.items}
     return "more than the last sentence differs" if len(shared) > 1 else None
 
@@ -115,9 +116,9 @@ RECIPE = Recipe(
     Step("generate", "frames-generate", ("predicate", "complementiser", "topic"), Frames, 800),
     VALIDATE_COMMITMENT,
     _items,
-    _item_fault,
-    question="question-commitment",
-    group_fault=_group_fault,
+    _check_item,
+    question=load_template("question-commitment"),
+    check_group=_check_group,
     plan=lambda seed: [Job.invented(unit, "invented") for unit in _plans(seed)],
     tags=(
         *EMBEDDING_TAGS,
@@ -129,8 +130,8 @@ RECIPE = Recipe(
             "through the embedding alone, as a fresh model read it.",
         ),
     ),
-    review_question="review-question-commitment",
-    review_task="review-commitment",
+    review_question=load_template("review-question-commitment"),
+    review_task=load_template("review-commitment"),
     card="A group is one hypothesis and one context under three last sentences, which commit the "
     "speaker to the clause, to its opposite, or to neither.",
     targets=Targets(overlap=0.55, agreement=0.92, unnatural=0.02),

@@ -7,11 +7,11 @@ from typing import Annotated
 
 from belcb.base.belarusian.sentences import sentence_spans, split_sentences
 from belcb.base.belarusian.spelling import stable_spelling
-from belcb.base.templates import template
+from belcb.base.templates import load_template
 from belcb.data.dataset import KNOWN_TAGS, Row, Tag, tag_of
 from belcb.data.items import Group, Item, Label
 from belcb.recipes.answers import AnswerSchema, Certainty, Guess, Note, Word, YesOrNo, one_of
-from belcb.recipes.checks import spaced, statement_fault, stems
+from belcb.recipes.checks import check_statement, spaced, stems
 from belcb.recipes.commitment import (
     EMBEDDING_TAGS,
     OPERATORS,
@@ -153,7 +153,7 @@ def _items(unit: Unit, answer: Discourse) -> list[Item]:
     return [Item(unit["paragraph"], stable_spelling(answer.hypothesis), Label.NEUTRAL, tags)]
 
 
-def _item_fault(item: Item) -> str | None:
+def _check_item(item: Item) -> str | None:
     *context, last = split_sentences(item.premise)
     tags, clause = item.features, stems(item.hypothesis)
     if not context:
@@ -167,10 +167,10 @@ def _item_fault(item: Item) -> str | None:
         return "complementiser not in the last sentence"
     if clause and clause.isdisjoint(stems(item.premise)):
         return "clause not in the premise"
-    return statement_fault(item)
+    return check_statement(item)
 
 
-def _group_fault(group: Group, seen: set[str]) -> str | None:
+def _check_group(group: Group, seen: set[str]) -> str | None:
     """Two premises overlap if one holds the other's last sentence."""
     article, sentences = group.origin.article_id, split_sentences(group.items[0].premise)
     ends = {f"{article} ends with {sentence}" for sentence in sentences}
@@ -189,15 +189,15 @@ RECIPE = Recipe(
     Step("generate", "natural-generate", ("paragraph",), Discourse, 200),
     Step("validate", "natural-validate", PAIR, Certainty, 150),
     _items,
-    _item_fault,
+    _check_item,
     size=1,
     find=find_discourses,
     raters=3,
     usable=0.15,
     guess=Step("guess", "natural-guess", ("hypothesis",), Guess, 200),
-    read=VALIDATE_COMMITMENT.with_note("found", template("note-found")),
-    question="question-commitment",
-    group_fault=_group_fault,
+    read=VALIDATE_COMMITMENT.with_note("found", load_template("note-found")),
+    question=load_template("question-commitment"),
+    check_group=_check_group,
     tags=(
         *EMBEDDING_TAGS,
         COMPLEMENTISER,
@@ -206,8 +206,8 @@ RECIPE = Recipe(
         KNOWN_TAGS["ratings"],
         KNOWN_TAGS["rating"],
     ),
-    review_question="review-question-natural",
-    review_task="review-natural",
+    review_question=load_template("review-question-natural"),
+    review_task=load_template("review-natural"),
     card="Code found each discourse, and the writer confirmed it and wrote its clause out as the "
     "hypothesis. Each rating says from -3 to +3 how certain the speaker is of it, and comes from "
     "a separate request to a validator. A mean of +2 or more is an entailment, one of -2 or less "

@@ -1,8 +1,9 @@
 """The design's recipe: one hypothesis for a passage, checked with its label in view."""
 
+from belcb.base.templates import load_template
 from belcb.data.items import Item
 from belcb.recipes.answers import AnswerSchema, Approval, LabelWord, Note, Text
-from belcb.recipes.checks import inference_fault
+from belcb.recipes.checks import check_inference
 from belcb.recipes.recipe import PAIR, Recipe, Step, Unit
 
 
@@ -27,7 +28,7 @@ RECIPE = Recipe(
     ),
     APPROVE,
     _items,
-    inference_fault,
+    check_inference,
     size=1,
-    review_question="review-question",
+    review_question=load_template("review-question"),
 )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from belcb.base.hashing import digest
-from belcb.base.templates import template
+from belcb.base.templates import load_template, placeholders
 from belcb.data.dataset import Row, Tag
 from belcb.data.items import LABELS, Finder, Group, Item, Label, Origin
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Guess, PassageVerdict, Rating
-from belcb.recipes.checks import duplicate_fault, without_last_sentence
+from belcb.recipes.checks import check_duplicates, without_last_sentence
 
 A = TypeVar("A", bound=AnswerSchema)
 Unit = Mapping[str, str]
@@ -45,13 +45,14 @@ class Step(Generic[A]):
 
     def with_note(self, name: str, note: str) -> "Step[A]":
         """The same question, after a note on how the texts have been changed."""
-        text = template(self.text or self.batch_prompt or self.prompt)
+        text = self.text or load_template(self.batch_prompt or self.prompt)
         return replace(self, prompt=f"{self.prompt}-{name}", text=f"{note}\n\n{text}")
 
     def in_seat(self, seat: int) -> "Step[A]":
         """The same question, asked afresh whatever the model answered in another seat."""
         name, prompt = f"{self.name}-{seat}", f"{self.prompt}-{seat}"
-        return replace(self, name=name, prompt=prompt, text=self.text or self.prompt, seat=seat)
+        text = self.text or load_template(self.prompt)
+        return replace(self, name=name, prompt=prompt, text=text, seat=seat)
 
 
 VALIDATE = Step("validate", "triples-validate", PAIR, PassageVerdict, 250)
@@ -125,15 +126,15 @@ class Recipe:
     `items` turns a job's unit and the generator's answer into `size` items. A recipe with a `plan`
     makes its own jobs from the seed; the others get the sources' passages, which `find` may pick.
     With `raters`, so many rate each item on the scale of certainty, and their mean is its label.
-    `question` and the two review texts are templates: text, or the name of a file in prompts/.
+    `question` and the two review texts are template text, such as `load_template` gives.
     """
 
     generate: Step[Any]
     validate: Step[Any]
     items: Callable[[Unit, Any], list[Item]]
-    item_fault: Callable[[Item], str | None]
+    check_item: Callable[[Item], str | None]
     size: int = len(LABELS)
-    question: str = "question"
+    question: str = load_template("question")
     plan: Callable[[int], list[Job]] | None = None
     find: Finder | None = None
     raters: int = 0
@@ -142,21 +143,25 @@ class Recipe:
     read: Step[Any] | None = None  # What a fresh reader is asked, if not `validate`.
     tags: tuple[Tag, ...] = ()
     review_question: str = ""  # By default, the last line of `question`.
-    review_task: str = "review-inference"  # Copy its form: the page's practice items are in it.
+    review_task: str = load_template("review-inference")  # It holds the practice items too.
     card: str = ""
     targets: Targets = Targets()
     probes: tuple[Probe, ...] = ()
     ablation: Ablation | None = None
     # A check of the whole group. Its second argument is `seen`, to which it may add.
-    group_fault: Callable[[Group, set[str]], str | None] = lambda group, seen: None
+    check_group: Callable[[Group, set[str]], str | None] = lambda group, seen: None
     # A tag, and the proportions in which a split takes its values.
     mix: tuple[str, Mapping[str, float]] | None = None
+
+    def __post_init__(self) -> None:
+        if not placeholders(self.question) >= {"premise", "hypothesis"}:
+            raise ValueError("A recipe's question is text with {{premise}} and {{hypothesis}}.")
 
     def reading_step(self, *, with_premise: bool) -> Step[Any]:
         """The question whose answer is a label."""
         return (self.read or self.validate) if with_premise else self.guess
 
-    def fault(self, group: Group, seen: set[str]) -> str | None:
+    def drop_reason(self, group: Group, seen: set[str]) -> str | None:
         """The first check that `group` fails. `seen` gathers the hypotheses of sound groups."""
-        faults = filter(None, map(self.item_fault, group.items))
-        return next(faults, None) or self.group_fault(group, seen) or duplicate_fault(group, seen)
+        faults = filter(None, map(self.check_item, group.items))
+        return next(faults, None) or self.check_group(group, seen) or check_duplicates(group, seen)

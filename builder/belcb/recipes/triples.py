@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
+from belcb.base.templates import load_template
 from belcb.data.dataset import STANDARD_TAGS
 from belcb.data.items import LABELS, Item
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
-from belcb.recipes.checks import inference_fault
+from belcb.recipes.checks import check_inference
 from belcb.recipes.recipe import VALIDATE, Recipe, Step, Unit
 
 KINDS = ("roles", "time", "quantity", "comparison", "reference", "negation", "meaning", "speech")
@@ -27,7 +28,7 @@ RECIPE = Recipe(
     Step("generate", "triples-generate", ("paragraph",), Triple, tokens=400),
     VALIDATE,
     _items,
-    inference_fault,
+    check_inference,
     tags=(STANDARD_TAGS["kind"],),
-    review_question="review-question",
+    review_question=load_template("review-question"),
 )

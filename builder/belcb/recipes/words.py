@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import cycle
 from typing import Annotated, Any
 
-from belcb.base.belarusian.language import language_fault
-from belcb.base.templates import template
+from belcb.base.belarusian.language import check_language
+from belcb.base.templates import load_template
 from belcb.data.dataset import Tag
 from belcb.data.items import LABELS, Group, Item, Label
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Text, Word, one_of
-from belcb.recipes.checks import inference_fault, spaced
+from belcb.recipes.checks import check_inference, spaced
 from belcb.recipes.recipe import PAIR, Ablation, Job, Recipe, Step, Targets, Unit
 
 GAP = "___"
@@ -39,7 +39,7 @@ class Mirror(AnswerSchema):
 
 
 def _plans(seed: int) -> Iterator[Unit]:
-    topics = template("words-topics").splitlines()
+    topics = load_template("words-topics").splitlines()
     places = [(topic, letter) for topic in topics for letter in LETTERS]
     random.Random(seed).shuffle(places)
     kinds = cycle(kind for turn in range(5) for kind, share in KINDS.items() if turn < share)
@@ -65,13 +65,13 @@ def _items(unit: Unit, mirror: Mirror) -> list[Item]:
     return items
 
 
-def _item_fault(item: Item) -> str | None:
+def _check_item(item: Item) -> str | None:
     if spaced(item.premise).count(spaced(item.features.get("key_text", ""))) != 1:
         return "key not once in the premise"
-    return "premise not Belarusian" if language_fault(item.premise) else inference_fault(item)
+    return "premise not Belarusian" if check_language(item.premise) else check_inference(item)
 
 
-def _group_fault(group: Group, seen: set[str]) -> str | None:
+def _check_group(group: Group, seen: set[str]) -> str | None:
     items = group.items
     forms = {spaced(item.features.get(tag, "")) for item in items for tag in ("key", "key_text")}
     if any(form in spaced(item.hypothesis) for form in forms for item in items):
@@ -96,9 +96,9 @@ RECIPE = Recipe(
     Step("generate", "words-generate", ("kind", "topic", "letter"), Mirror, 700),
     Step("validate", "words-validate", PAIR, BlindVerdict, 250),
     _items,
-    _item_fault,
+    _check_item,
     size=6,
-    group_fault=_group_fault,
+    check_group=_check_group,
     plan=lambda seed: [Job.invented(unit, "invented") for unit in _plans(seed)],
     tags=(
         Tag(
@@ -134,8 +134,8 @@ RECIPE = Recipe(
         ),
     ),
     mix=("kind", KINDS),
-    review_question="review-question",
-    review_task="review-words",
+    review_question=load_template("review-question"),
+    review_task=load_template("review-words"),
     card="A group is a mirror: one premise under two keys, with the same three hypotheses under "
     "both. The other key swaps entailment and contradiction, so a model that ignores the key gets "
     "a minimal-pair accuracy of 50%.",

@@ -12,7 +12,7 @@ from belcb.base.formatting import Phrase
 from belcb.base.statistics import Estimate, Scores, scores
 from belcb.data.dataset import Dataset
 from belcb.data.items import UNREAD_LIMIT
-from belcb.evaluation.results.check import fault_of
+from belcb.evaluation.results.check import find_damage
 from belcb.evaluation.results.record import PREDICTIONS, Result, reads_prompt
 from belcb.report import diagnostics, model_info
 from belcb.report.diagnostics import Diagnosis, ScoredItem
@@ -79,9 +79,8 @@ class Entry(Diagnosis):
 
     @property
     def warnings(self) -> list[str]:
-        stored = (self.result and self.result.run.get("warnings")) or []
-        texts = stored if isinstance(stored, list) else [stored]
-        return [without_paths(str(text)) for text in texts]
+        warnings = self.result.run.get("warnings", []) if self.result else []
+        return [without_paths(warning) for warning in warnings]
 
     @cached_property
     def tier(self) -> int | None:
@@ -151,7 +150,7 @@ def tags_of(result: Result) -> list[str]:
 
 
 def checked(result: Result, dataset: Dataset) -> Entry:
-    if fault := fault_of(result, dataset):
+    if fault := find_damage(result, dataset):
         raise UserError(f"The result of {result.model} is damaged: {fault}. Run it again.")
     return from_result(result, dataset)
 

@@ -9,7 +9,7 @@ from belcb import migrate
 from belcb.base.errors import UserError
 from belcb.data.dataset import Dataset
 from belcb.data.load import dataset_of, wholes_of
-from belcb.evaluation.results.check import fault_of
+from belcb.evaluation.results.check import find_damage
 from belcb.evaluation.results.parts import joined, with_shares
 from belcb.evaluation.results.record import Result
 from belcb.report.boards import Board, arrange
@@ -78,7 +78,7 @@ def _sound(
                 missing[repr(ref)] = str(error)
         if (dataset := datasets.get(ref.fingerprint)) is None:
             left_out.append(LeftOut(result.model, ref.name, missing[repr(ref)]))
-        elif fault := fault_of(result, dataset):
+        elif fault := find_damage(result, dataset):
             left_out.append(LeftOut(result.model, ref.name, f"{fault}. Run the model again."))
         else:
             result.items = dataset

@@ -10,7 +10,7 @@ from belcb.data.twin import LACINKA
 from belcb.report.baselines import FRESH_READER, best_of
 from belcb.report.boards import LANGUAGES, Board
 from belcb.report.entries import Entry, flags_on
-from belcb.report.overview import LOSSES, Edition, TwinGap, gaps_on_core, own_tags
+from belcb.report.overview import LOSSES, BoardGroup, TwinGap, gaps_on_core, own_tags
 from belcb.report.sections import BASELINES, HUMAN, MODEL, NOTES, Plot, Table, flagged
 
 SCORE, BELARUSIAN = Phrase("Belarusian CB score"), Phrase("Belarusian")
@@ -28,7 +28,7 @@ class Standing:
         return flags_on([self.entry, *(gap.twin for gap in self.gaps.values())])
 
 
-def core_scores(found: Sequence[Edition]) -> Table | None:
+def core_scores(found: Sequence[BoardGroup]) -> Table | None:
     """The README's table."""
     if not (board := _core(found)):
         return None
@@ -55,7 +55,7 @@ def core_scores(found: Sequence[Edition]) -> Table | None:
     return Table("scores", "Scores", header, rows, note)
 
 
-def score_plot(found: Sequence[Edition]) -> Plot | None:
+def score_plot(found: Sequence[BoardGroup]) -> Plot | None:
     """The same runs against the baselines, beside their runs in English and in Łacinka."""
     if not (board := _core(found)):
         return None
@@ -97,11 +97,11 @@ def score_plot(found: Sequence[Edition]) -> Plot | None:
     return Plot("score", SCORE, drawn, board.dataset.chance, shortcut=shortcut, note=note)
 
 
-def _core(found: Sequence[Edition]) -> Board | None:
+def _core(found: Sequence[BoardGroup]) -> Board | None:
     return next((e.boards[0] for e in found if e.boards[0].is_core and e.boards[0].models), None)
 
 
-def _standings(board: Board, found: Sequence[Edition]) -> list[Standing]:
+def _standings(board: Board, found: Sequence[BoardGroup]) -> list[Standing]:
     """Best first. Two models of one name are tagged with their versions."""
     gaps, by_model = gaps_on_core(found), defaultdict[Hashable, list[Entry]](list)
     for entry in board.models:

@@ -10,7 +10,7 @@ from belcb.report import sections
 from belcb.report.boards import Board
 from belcb.report.entries import Entry
 from belcb.report.headline import score_plot
-from belcb.report.overview import Edition, overview, twin_section
+from belcb.report.overview import BoardGroup, overview, twin_section
 from belcb.report.sections import MODEL, Plot, Table
 
 Part = Table | Plot
@@ -35,7 +35,7 @@ class Section:
 class Layout:
     """`front` sections come before the boards' own, and `back` sections after them."""
 
-    editions: Sequence[Edition]
+    editions: Sequence[BoardGroup]
     left_out: Table | None = None
 
     @cached_property
@@ -73,7 +73,7 @@ def _alone(*parts: Part | None) -> list[Section]:
     return [Section(part.key, part.title, [part]) for part in parts if part]
 
 
-def _of_board(board: Board, edition: Edition) -> Iterator[Section]:
+def _of_board(board: Board, edition: BoardGroup) -> Iterator[Section]:
     def section(key: str, *parts: Part | None, title: str = "") -> Section:
         keyed = _keyed(board, parts)
         return Section(key, title or (keyed[0].title if keyed else ""), keyed, board)

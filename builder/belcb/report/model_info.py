@@ -71,15 +71,14 @@ def family(model: str) -> str:
 
 def aliases(result: Result) -> list[str]:
     """The result's name, which the user may have chosen, and the names that an API answered to."""
-    served = result.run.get("served_by")
-    return [result.model, *(map(str, served) if isinstance(served, list | dict) else ())]
+    return [result.model, *result.run.get("served_by", [])]
 
 
 def stand_ins(result: Result) -> list[str]:
     """The models that a service says answered in place of the one that it was asked for."""
     request = result.run.get("request")
     is_served = result.run.get("own_server") and result.spec.model.signature
-    if not isinstance(request, dict) or is_served:
+    if request is None or is_served:
         return []
     return [name for name in aliases(result)[1:] if not name.startswith(str(request.get("model")))]
 
@@ -99,8 +98,8 @@ def involvement(known_as: Sequence[str], provenance: Provenance) -> list[str]:
 
 
 def parameters(result: Result) -> int | None:
-    count = result.run.get("parameters")
-    return count if isinstance(count, int) and count > 0 else None
+    count = result.run.get("parameters", 0)
+    return count if count > 0 else None
 
 
 def hub_url(result: Result) -> str | None:

@@ -67,7 +67,7 @@ class TwinGap:
 
 
 @dataclass(frozen=True, eq=False)
-class Edition:
+class BoardGroup:
     """The boards of a dataset and of its twins. The first is the dataset's own, if it has one."""
 
     boards: list[Board]
@@ -105,7 +105,7 @@ def _paired(twins: dict[Hashable, Entry], originals: dict[Hashable, Entry]) -> l
     return sorted(gaps, key=lambda gap: (-gap.items.accuracies[1].value, gap.original.title))
 
 
-def editions(boards: Sequence[Board]) -> list[Edition]:
+def editions(boards: Sequence[Board]) -> list[BoardGroup]:
     """Benchmarks first, and partial runs last. Each board gets a key of its own."""
     found, keys = defaultdict(list), Counter[str]()
     for board in sorted(boards, key=_place):
@@ -115,12 +115,12 @@ def editions(boards: Sequence[Board]) -> list[Edition]:
         keyed = replace(board, key=key if keys[key] == 1 else f"{key}--{keys[key]}")
         found[board.dataset.provenance.original or board.dataset.fingerprint].append(keyed)
     return [
-        Edition(sorted(own, key=lambda board: bool(board.dataset.provenance.original)))
+        BoardGroup(sorted(own, key=lambda board: bool(board.dataset.provenance.original)))
         for own in found.values()
     ]
 
 
-def overview(found: Sequence[Edition], *, brief: bool = False) -> Table | None:
+def overview(found: Sequence[BoardGroup], *, brief: bool = False) -> Table | None:
     """A row for each model and way of asking, and a column for each edition with a full run.
 
     Beside core, a shipped edition that is not in `all` has only its own section.
@@ -173,7 +173,7 @@ def overview(found: Sequence[Edition], *, brief: bool = False) -> Table | None:
     return Table("overview", Phrase("Overview"), header, rows, note).trimmed()
 
 
-def gaps_on_core(found: Sequence[Edition]) -> dict[Hashable, dict[str, TwinGap]]:
+def gaps_on_core(found: Sequence[BoardGroup]) -> dict[Hashable, dict[str, TwinGap]]:
     """By model and way of asking, then by language. Only `core`'s, so that rows compare."""
     of_core = (gaps for e in found if e.boards[0].is_core for gaps in e.twin_gaps.values())
     by_run: dict[Hashable, dict[str, TwinGap]] = {}

@@ -17,7 +17,7 @@ from belcb.report.formats.html import render_page
 from belcb.report.formats.markdown import render_markdown
 from belcb.report.gather import LeftOut, gather
 from belcb.report.layout import Layout
-from belcb.report.overview import Edition, editions
+from belcb.report.overview import BoardGroup, editions
 from belcb.report.privacy import without_paths
 from belcb.report.sections import MODEL, Table
 
@@ -33,7 +33,7 @@ class Report:
     files: list[Path]
 
     @property
-    def editions(self) -> Sequence[Edition]:
+    def editions(self) -> Sequence[BoardGroup]:
         return self.layout.editions
 
     @property
@@ -56,7 +56,7 @@ def report_on(
         raise UserError(f"{folder} is not a folder. Name a workspace or a folder of results.")
     workspace = Workspace.find(folder)
     results = read_results(workspace.results if workspace else folder)
-    results.sort(key=lambda result: str(result.run.get("date") or ""), reverse=True)
+    results.sort(key=lambda result: result.run.get("date", ""), reverse=True)
     known = [load_dataset(spec) for spec in datasets]
     if workspace and workspace.dataset.is_dir():
         known.append(read_folder(workspace.dataset))

@@ -38,7 +38,7 @@ _OFFICIAL = re.compile(
 )
 
 
-def language_fault(text: str) -> str | None:
+def check_language(text: str) -> str | None:
     """Why `text` is not Belarusian in the official spelling, or None. One sentence is enough."""
     whole = text.lower()
     own = _ASIDE.sub(" ", whole)

@@ -58,21 +58,21 @@ _NUMBERED = rf"(?:{_NAME}|\b(?i:том|раздзел|частк|глав|кла
 
 def normalise(text: str) -> str:
     """Return `text` on one line, with one apostrophe and no stress marks or look-alike letters."""
-    return mend_initials(mend_lone_letters(stable_spelling(text)))
+    return fix_initials(fix_lone_letters(stable_spelling(text)))
 
 
-def mend_initials(text: str) -> str:
+def fix_initials(text: str) -> str:
     """Put the Latin `I.` of `А. I. Кавалёва` into Cyrillic."""
     return _INITIALS.sub(_initials, text)
 
 
-def mend_lone_letters(text: str) -> str:
+def fix_lone_letters(text: str) -> str:
     """Put a Latin `y` or `a` that stands for a Belarusian word into Cyrillic."""
     return _LONE_WORD.sub(_lone_word, text) if _HAS_CYRILLIC.search(text) else text
 
 
 def stable_spelling(text: str) -> str:
-    """All of `normalise` but the mending of lone letters and initials.
+    """All of `normalise` but the fixing of lone letters and initials.
 
     Editions' hashes and the ids of stored answers are taken over this, so it must never change.
     """
@@ -91,16 +91,16 @@ def _lone_word(match: re.Match[str]) -> str:
 
 
 def _initials(match: re.Match[str]) -> str:
-    initials, mended = match[0], match[0].translate(_TO_CYRILLIC)
-    if initials == mended or _LATIN_LETTER.search(mended):
+    initials, fixed = match[0], match[0].translate(_TO_CYRILLIC)
+    if initials == fixed or _LATIN_LETTER.search(fixed):
         return initials
     before = match.string[max(match.start() - 40, 0) : match.start()]
     after = match.string[match.end() :]
     has_cyrillic = _HAS_CYRILLIC.search(initials)
     if _HAS_CYRILLIC.match(initials) or (has_cyrillic and re.search(f"{_SURNAME},? $", before)):
-        return mended
+        return fixed
     is_name = has_cyrillic or re.match(_SURNAME, after)
-    return mended if is_name and not re.search(f"{_NUMBERED} $", before) else initials
+    return fixed if is_name and not re.search(f"{_NUMBERED} $", before) else initials
 
 
 def _one_alphabet(match: re.Match[str]) -> str:
@@ -109,5 +109,5 @@ def _one_alphabet(match: re.Match[str]) -> str:
         return word
     if _MIXED_NUMERAL.fullmatch(word):
         return word.translate(_TO_LATIN)
-    mended = word.translate(_TO_CYRILLIC)
-    return word if _LATIN_LETTER.search(mended) else mended
+    fixed = word.translate(_TO_CYRILLIC)
+    return word if _LATIN_LETTER.search(fixed) else fixed

@@ -187,7 +187,7 @@ def _json_events(path: Path) -> Iterator[tuple[str, Any]]:
         parser.close()
     except ijson.JSONError as error:
         cause = str(error).removeprefix("b'").splitlines()[0].split(".")[0]
-        raise UserError(f"{path}, line {number} is not valid JSON ({cause}). Mend it.") from error
+        raise UserError(f"{path}, line {number} is not valid JSON ({cause}). Fix it.") from error
     finally:
         with suppress(ijson.JSONError):  # a reader that stops early leaves the text unfinished
             parser.close()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from belcb.base.belarusian.language import NOT_BELARUSIAN, language_fault
+from belcb.base.belarusian.language import NOT_BELARUSIAN, check_language
 from belcb.building.audit.findings import FALSE_ALARM, Check
 from belcb.data.dataset import Row
 from belcb.data.items import LABELS, words
@@ -88,7 +88,7 @@ def checks(rows: Sequence[Row], probes: Sequence[Probe]) -> list[Check]:
 def _negation(rows: Sequence[Row]) -> Iterator[Check]:
     """The words that it looks for are Belarusian, so other texts get no line."""
     sample = [row["hypothesis"] for row in rows[:: len(rows) // 50 + 1]]
-    if language_fault(" ".join(sample)) != NOT_BELARUSIAN:
+    if check_language(" ".join(sample)) != NOT_BELARUSIAN:
         title = "Hypotheses with negation"
         yield _by_label("negation", title, rows, lambda row: is_negated(row["hypothesis"]), ".0%")
 

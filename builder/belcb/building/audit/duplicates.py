@@ -10,7 +10,7 @@ from itertools import pairwise, product
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from belcb.building.audit.findings import FAULT, Check
+from belcb.building.audit.findings import DEFECT_WEIGHT, Check
 from belcb.data.dataset import Dataset, Row
 from belcb.data.items import words
 
@@ -43,7 +43,7 @@ def _texts(rows: Sequence[Row]) -> set[str]:
 
 
 def _count(key: str, title: str, rows: Sequence[Row], limit: int) -> Check:
-    blame = dict.fromkeys((row["id"] for row in rows), FAULT)
+    blame = dict.fromkeys((row["id"] for row in rows), DEFECT_WEIGHT)
     details, count = {"ids": list(blame)[:100]}, len(rows)
     gate = f"≤ {limit}" if limit else "0"
     return Check(key, title, str(count), gate, count <= limit, count, limit, details, blame)

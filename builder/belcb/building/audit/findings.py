@@ -16,7 +16,7 @@ SURFACE_TARGET = 0.40
 # How often luck alone may fail a gate.
 FALSE_ALARM = 0.0005
 # A plain fault outweighs any number of lucky guesses.
-FAULT = 100.0
+DEFECT_WEIGHT = 100.0
 READ_AGAIN = "needs a new reading"
 
 

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.language import check_language
 from belcb.base.belarusian.sentences import has_predicate, split_sentences
-from belcb.base.belarusian.spelling import mend_initials, mend_lone_letters, stable_spelling
-from belcb.building.corpus.settings import SourceSettings
+from belcb.base.belarusian.spelling import fix_initials, fix_lone_letters, stable_spelling
+from belcb.building.corpus.settings import Source
 from belcb.data.items import Article, Finder, Passage
 
 _LIST_ITEM_CHARACTERS = 120  # after a colon, shorter lines of one sentence are a list
@@ -69,7 +69,7 @@ _GAP = re.compile(
 
 
 def cut_passages(
-    article: Article, source: SourceSettings, drops: Counter[str], rules: int = RULES
+    article: Article, source: Source, drops: Counter[str], rules: int = RULES
 ) -> list[Passage]:
     """Every usable passage, in order and without overlap. `drops` counts the rest by reason."""
     if _DISAMBIGUATION.search(f"{article.title}\n{article.text[:300]}"):
@@ -86,7 +86,7 @@ def cut_passages(
 
 
 def found_passages(
-    article: Article, source: SourceSettings, find: Finder, drops: Counter[str], rules: int
+    article: Article, source: Source, find: Finder, drops: Counter[str], rules: int
 ) -> list[Passage]:
     """The passages that `find` picks in the article's cleaned text. They may overlap."""
     text, passages = "\n".join(_paragraphs(article.text, rules)), []
@@ -99,8 +99,8 @@ def found_passages(
     return passages
 
 
-def _fault(text: str, source: SourceSettings) -> str | None:
-    return "too short" if len(text) < source.min_characters else language_fault(text)
+def _fault(text: str, source: Source) -> str | None:
+    return "too short" if len(text) < source.min_characters else check_language(text)
 
 
 def _runs(paragraphs: Iterable[list[str]], drops: Counter[str]) -> Iterator[list[str]]:
@@ -161,8 +161,8 @@ def _paragraphs(text: str, rules: int) -> Iterator[str]:
         text = _WIKI_GAP.sub("\ufffd", _WIKI_MARKUP.sub("", _BLOCK_TAG.sub("\n\n", text)))
     for block in _BLANK_LINE.split(_WIKI_HEADING.sub(r"\n\n\g<0>\n\n", text)):
         lines = [line for line in map(stable_spelling, block.split("\n")) if line]
-        for mend in (mend_lone_letters, mend_initials)[: rules - 1]:
-            lines = list(map(mend, lines))
+        for fix in (fix_lone_letters, fix_initials)[: rules - 1]:
+            lines = list(map(fix, lines))
         yield from [" ".join(lines)] if _is_wrapped(lines) else lines
 
 

@@ -12,8 +12,8 @@ from belcb.base.errors import UserError
 from belcb.base.journal import Journal
 from belcb.base.progress import progress_bar
 from belcb.building.corpus.passages import RULES, cut_passages, found_passages
-from belcb.building.corpus.settings import SourceSettings
-from belcb.building.corpus.sources import LiveSource, files
+from belcb.building.corpus.settings import FileSource, Source, SourceSettings
+from belcb.building.corpus.sources import FetchedPages, files
 from belcb.building.corpus.sources.draw import rank, shuffled
 from belcb.data.items import Article, Finder, Passage
 
@@ -47,11 +47,11 @@ class Sample:
 
     def every_passage(self, path: Path) -> Iterator[Passage]:
         """Those of a file or folder, in its order. They are counted, but not kept."""
-        source = SourceSettings(name=path.resolve().stem.replace(":", "-") or "files", path=path)
+        source = FileSource(name=path.resolve().stem.replace(":", "-") or "files", path=path)
         for article in files.read_articles(source):
             yield from self.take(article, source, seed=None)
 
-    def take(self, article: Article, source: SourceSettings, seed: int | None) -> list[Passage]:
+    def take(self, article: Article, source: Source, seed: int | None) -> list[Passage]:
         """An article's seeded share of new passages, or with no seed all of them in order."""
         self.totals[READ] += 1
         url = article.origin.url
@@ -100,11 +100,12 @@ def sample_passages(
     sample = Sample(_rules_of(journal), find)
     for source in sources:
         dropped_before, shares = sample.drops.copy(), []
-        live = None if source.kind == "files" else LiveSource(source, seed, journal)
-        if live:
-            articles = live.articles(sample.drops, fetch=fetch)
-        else:
+        live = None
+        if isinstance(source, FileSource):
             articles = shuffled(partial(files.read_articles, source), seed, source.articles)
+        else:
+            live = FetchedPages(source, seed, journal)
+            articles = live.articles(sample.drops, fetch=fetch)
         usable = filter(None, (sample.take(article, source, seed) for article in articles))
         with progress_bar(f"Sampling {source.name}", source.articles) as progress:
             for share in islice(usable, source.articles):  # no article is read beyond these

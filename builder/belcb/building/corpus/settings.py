@@ -1,72 +1,129 @@
-"""One `[[sources]]` table of a config."""
+"""The `[[sources]]` tables of a config: one class for each kind of source."""
 
 from pathlib import Path
-from typing import Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+
+from belcb.providers.settings import is_http_url
 
 CONTACT_VARIABLE = "BELCB_CONTACT"
-LIVE_ARTICLES = 400
 WIKIPEDIA_LICENCE = "cc-by-sa-4.0"
 
-_OWN_KEYS = {
-    "files": {"path", "text_column", "id_column"},
-    "hub": {"dataset", "config", "split", "revision", "scan", "text_column", "id_column"},
-    "wikipedia": {"url", "contact", "delay", "max_minutes"},
-    "feed": {"urls", "sites", "contact", "delay", "max_minutes"},
-}
-_NEEDED_KEY = {"files": "path", "hub": "dataset", "feed": "urls"}
 
+class Source(BaseModel, extra="forbid"):
+    """The keys of every kind. `articles` counts those with a usable passage; None takes all."""
 
-class SourceSettings(BaseModel, extra="forbid"):
     name: str = Field(pattern=r"^[^:]+$")
-    kind: Literal["files", "wikipedia", "hub", "feed"] = "files"
-    articles: int | None = Field(default=None, gt=0)  # with a usable passage; None: all of a file
+    articles: int | None = Field(default=None, gt=0)
     licence: str = ""
     passages_per_article: int = Field(default=3, gt=0)
     min_characters: int = Field(default=40, ge=0)
     max_characters: int = Field(default=800, gt=0)
 
-    path: Path | None = None
+    @model_validator(mode="after")
+    def _lengths_fit(self) -> Self:
+        if self.min_characters > self.max_characters:
+            raise ValueError("`min_characters` is above `max_characters`")
+        return self
+
+
+class FileSource(Source):
+    kind: Literal["files"] = "files"
+    path: Path
     text_column: str = ""
     id_column: str = ""
 
-    dataset: str = ""
+
+class LiveSource(Source):
+    """A source on the network. The module sources/KIND.py fetches it."""
+
+    kind: str
+    articles: int = Field(default=400, gt=0)
+
+    @property
+    def identity(self) -> list[object]:
+        """The settings that decide which pages are drawn. Saved pages are filed under them."""
+        raise NotImplementedError
+
+    @property
+    def known_licence(self) -> str:
+        return ""
+
+    @model_validator(mode="after")
+    def _has_a_licence(self) -> Self:
+        self.licence = self.licence or self.known_licence
+        if not self.licence:
+            raise ValueError(f"a {self.kind} source needs `licence`: the terms of its text")
+        return self
+
+
+class HubSource(LiveSource):
+    kind: Literal["hub"]
+    dataset: str = Field(min_length=1)
     config: str | None = None
     split: str = "train"
     revision: str | None = None
     scan: int = Field(default=300_000, gt=0)
+    text_column: str = ""
+    id_column: str = ""
 
-    url: str = "https://be.wikipedia.org/w/api.php"
-    urls: list[str] = []
-    sites: list[str] = []
+    @property
+    def identity(self) -> list[object]:
+        rows = [self.dataset, self.config, self.split, self.revision, self.scan]
+        return [*rows, self.text_column, self.id_column]
+
+    @property
+    def known_licence(self) -> str:
+        return WIKIPEDIA_LICENCE if self.dataset == "wikimedia/wikipedia" else ""
+
+
+def _web_address(address: str) -> str:
+    if not is_http_url(address):
+        raise ValueError(f"{address!r} must start with http:// or https://")
+    return address
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+
+
+class WebSource(LiveSource):
+    """A source whose pages are fetched one by one, `delay` seconds apart."""
+
     contact: str = ""
     delay: float = Field(default=0.5, ge=0)
     max_minutes: float = Field(default=60, gt=0)
 
-    @field_validator("url", "urls", "sites")
-    @classmethod
-    def _web_addresses(cls, value: str | list[str]) -> str | list[str]:
-        for address in [value] if isinstance(value, str) else value:
-            parts = urlsplit(address)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError(f"{address!r} must start with http:// or https://")
-        return value
 
-    @model_validator(mode="after")
-    def _fits_its_kind(self) -> Self:
-        for key in sorted(set().union(*_OWN_KEYS.values()) - _OWN_KEYS[self.kind]):
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"`{key}` does not apply to a source of kind {self.kind}")
-        if (needed := _NEEDED_KEY.get(self.kind)) and not getattr(self, needed):
-            raise ValueError(f"a source of kind {self.kind} needs `{needed}`")
-        if self.kind == "wikipedia" or self.dataset == "wikimedia/wikipedia":
-            self.licence = self.licence or WIKIPEDIA_LICENCE
-        if self.kind != "files" and not self.licence:
-            raise ValueError(f"a {self.kind} source needs `licence`: the terms of its text")
-        if self.min_characters > self.max_characters:
-            raise ValueError("`min_characters` is above `max_characters`")
-        if self.articles is None and self.kind != "files":
-            self.articles = LIVE_ARTICLES
-        return self
+class WikipediaSource(WebSource):
+    kind: Literal["wikipedia"]
+    url: WebAddress = "https://be.wikipedia.org/w/api.php"
+
+    @property
+    def identity(self) -> list[object]:
+        return [self.url]
+
+    @property
+    def known_licence(self) -> str:
+        return WIKIPEDIA_LICENCE
+
+
+class FeedSource(WebSource):
+    kind: Literal["feed"]
+    urls: list[WebAddress] = Field(min_length=1)
+    sites: list[WebAddress] = []
+
+    @property
+    def identity(self) -> list[object]:
+        return [self.urls, self.sites]
+
+
+def _files_by_default(table: Any) -> Any:
+    return {"kind": "files", **table} if isinstance(table, dict) else table
+
+
+SourceSettings = Annotated[
+    FileSource | HubSource | WikipediaSource | FeedSource,
+    Field(discriminator="kind"),
+    BeforeValidator(_files_by_default),
+]

@@ -14,7 +14,7 @@ from typing import Any
 from belcb.base.errors import UserError
 from belcb.base.files import append_lines, read_lines, write_text
 from belcb.base.paths import EditionFolder
-from belcb.base.templates import fill, template
+from belcb.base.templates import fill, load_template
 from belcb.building.candidates import CandidatePool
 from belcb.building.editions.store import read_edition, verdict_records
 from belcb.building.judging import Assignment, deal_lanes, verdicts_on
@@ -108,7 +108,7 @@ def _reading_step(recipe: Recipe, with_premise: bool, ablated: bool) -> Step[Any
         return step
     if not (ablation := recipe.ablation) or not with_premise:
         raise UserError("--ablated needs premises, and a recipe that defines an ablation.")
-    note = fill(template("note-ablated"), {"note": ablation.note})
+    note = fill(load_template("note-ablated"), {"note": ablation.note})
     return replace(step.with_note("ablated", note), hide=ablation.apply)
 
 

@@ -96,7 +96,7 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
         candidates.append(
             Candidate(
                 group,
-                recipe.fault(group, hypotheses) if current else Status.REWRITTEN,
+                recipe.drop_reason(group, hypotheses) if current else Status.REWRITTEN,
                 [verdict for item in group.items for verdict in verdicts[item.id]],
                 [guess for item in group.items for guess in guesses[item.id]],
                 is_rated=bool(recipe.raters),
@@ -161,7 +161,7 @@ def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Articl
         origin, tags = article.origin, {"lines": record.pointer.lines(article), **article.credit}
     recipe = RECIPES[plan.recipe]
     if not recipe.raters and not all(item.label for item in record.items):
-        raise UserError(f"An item of the group {record.key} lacks its label. Mend its line.")
+        raise UserError(f"An item of the group {record.key} lacks its label. Fix its line.")
     items = (
         Item(
             item.premise or premise,
@@ -175,7 +175,7 @@ def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Articl
     each = size // len(Label)
     if len(group.items) != size or (each and group.labels != tuple(sorted([*Label] * each))):
         wanted = {0: "one item", 1: "one item of each label"}.get(each, f"{each} of each label")
-        raise UserError(f"The group {record.key} must have {wanted}. Mend its line.")
+        raise UserError(f"The group {record.key} must have {wanted}. Fix its line.")
     if not all(item.premise.strip() for item in group.items):
         raise UserError(f"The group {record.key} lacks a premise. Give it one, or a pointer.")
     return group.tagged(**tags)

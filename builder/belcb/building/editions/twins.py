@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from belcb.base.belarusian.language import language_fault
+from belcb.base.belarusian.language import check_language
 from belcb.base.errors import UserError
 from belcb.base.files import append_lines, read_json, read_toml, write_text
 from belcb.base.paths import EditionFolder
-from belcb.base.templates import fill, template
+from belcb.base.templates import fill, load_template
 from belcb.building.candidates import Candidate, Status
 from belcb.building.editions.assignments import appending, as_group, rows_by_group
 from belcb.building.editions.store import by_item
@@ -85,7 +85,7 @@ def _is_translation(answer: Translated, rows: list[Row], *, has_original: bool) 
     if not has_original:
         ours, theirs = ours + _distinct(rows, "premise"), theirs + answer.premises
     echoed = set(map(spaced, ours)) & set(map(spaced, theirs))
-    is_belarusian = any("ў" in text and not language_fault(text) for text in theirs)
+    is_belarusian = any("ў" in text and not check_language(text) for text in theirs)
     return len(ours) == len(theirs) and not echoed and not is_belarusian
 
 
@@ -106,7 +106,7 @@ def _lines(
 def judging_twin(
     edition: EditionFolder, language: str, reader: str, *, with_premise: bool
 ) -> Assignment:
-    note = fill(template("note-twin"), {"language": _plan(edition, language).language})
+    note = fill(load_template("note-twin"), {"language": _plan(edition, language).language})
     draft, folder = overlay(edition, language, FrozenTwin())[0], edition.twin(language)
     if "test" not in draft.splits:
         raise UserError("Nothing is translated yet. Run `belcb edition translate` first.")

@@ -81,7 +81,9 @@ def corrected(pool: CandidatePool, corrections: Sequence[Correction]) -> Candida
         return pool
     recipe, seen = RECIPES[pool.plan.recipe], set[str]()
     # Unchanged groups go first, so that a repeat is the correction's fault.
-    faults = {c: recipe.fault(groups[c], seen) for c in sorted(sound, key=changed.__contains__)}
+    faults = {
+        c: recipe.drop_reason(groups[c], seen) for c in sorted(sound, key=changed.__contains__)
+    }
     new = {}
     for c in changed:
         ids = {item.id for item in groups[c].items}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from belcb.base.belarusian.spelling import normalise
-from belcb.base.templates import fill, template
+from belcb.base.templates import fill, load_template
 from belcb.building.review.records import UNCLEAR_VOTE, Mark, SheetItem
 from belcb.data import items
 from belcb.data.scale import SCALE, label_of, parse_rating, signed
@@ -92,7 +92,7 @@ class Task:
 def task(recipe: Recipe) -> Task:
     found = Task([], dict.fromkeys(choices(recipe), ""), [])
     example: dict[str, Any] = {}
-    for line in template(recipe.review_task).splitlines():
+    for line in recipe.review_task.splitlines():
         heading, _, value = line.partition(": ")
         word, _, meaning = line.partition(" — ")
         if heading == HEADINGS["label"]:
@@ -116,12 +116,12 @@ def _meaning(choice: str) -> str | None:
 
 
 def instructions(recipe: Recipe) -> str:
-    text = f"{template(recipe.review_task)}\n\n# Пытанне да кожнага задання\n{question(recipe)}"
-    return fill(template("review-instructions"), {"task": text})
+    text = f"{recipe.review_task}\n\n# Пытанне да кожнага задання\n{question(recipe)}"
+    return fill(load_template("review-instructions"), {"task": text})
 
 
 def question(recipe: Recipe) -> str:
-    text = template(recipe.review_question or recipe.question)
+    text = recipe.review_question or recipe.question
     return text.splitlines()[-1].removeprefix("Пытанне: ")
 
 

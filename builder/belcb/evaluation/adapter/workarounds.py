@@ -1,6 +1,6 @@
-"""Everything that lighteval 0.13.0 needs mended, and the lighteval names that the rest uses.
+"""Everything that lighteval 0.13.0 needs fixed, and the lighteval names that the rest uses.
 
-Import lighteval through this module: three of the mends must come before lighteval's own imports.
+Import lighteval through this module: three of the fixes must come before lighteval's own imports.
 Each numbered fault has a test in tests/evaluation/test_workarounds.py that fails once it is gone.
 """
 
@@ -10,7 +10,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -59,12 +59,12 @@ with deferring("lighteval", _FOR_OTHER_METRICS):
 from belcb.base.errors import UserError
 from belcb.base.hashing import digest
 from belcb.base.paths import Workspace
-from belcb.data.dataset import option_labels
+from belcb.data.dataset import Dataset, Row, option_labels
 from belcb.data.edition import fingerprints
 from belcb.data.items import LETTERS, NOT_ENTAILMENT, Label
 from belcb.data.load import load_dataset
 from belcb.data.names import BENCHMARKS
-from belcb.evaluation.prompt import prompt_version
+from belcb.evaluation.prompt import prompt_version, render
 from belcb.evaluation.results.record import Result
 from belcb.evaluation.task import Task
 
@@ -106,8 +106,15 @@ def _load_rows(task: Any) -> Any:
     dataset = load_dataset(task.config.hf_repo)
     # For fault 8 under lighteval's own command, whose cache goes by the task's config.
     task.config.hf_revision = digest(fingerprints(dataset), prompt_version())
-    splits = dataset.splits.items()
-    return {name: [{**row, "labels": dataset.labels} for row in rows] for name, rows in splits}
+    return {
+        name: [_task_row(row, render(row), dataset) for row in rows]
+        for name, rows in dataset.splits.items()
+    }
+
+
+def _task_row(row: Row, prompt: str, dataset: Dataset) -> dict[str, Any]:
+    """What a task file's prompt function is given."""
+    return {**row, "prompt": prompt, "labels": dataset.labels}
 
 
 _download = LightevalTask.download_dataset_worker
@@ -144,7 +151,7 @@ class _ResultModel(LightevalModel):
 
     result: Result
 
-    def __init__(self, rows: list[dict[str, Any]]) -> None:
+    def __init__(self, rows: list[Row]) -> None:
         self.rows, self.config = rows, ModelConfig(model_name="")
 
     def loglikelihood(self, docs: list[Doc]) -> list[ModelResponse]:
@@ -166,8 +173,12 @@ class TaskRun(Pipeline):
     """lighteval's pipeline for one task. `asked` is that task, with the task file's prompts."""
 
     def __init__(self, config: Any, asked: Task, workspace: Workspace) -> None:
-        self.asked, self.task = asked, LightevalTask(config)
-        self.task.dataset = {config.evaluation_splits[0]: asked.rows}
+        rows = [
+            _task_row(row, prompt, asked.dataset)
+            for row, prompt in zip(asked.rows, asked.prompts, strict=True)
+        ]
+        self.task = LightevalTask(config)
+        self.task.dataset = {config.evaluation_splits[0]: rows}
         parameters = PipelineParameters(ParallelismManager.NONE, remove_reasoning_tags=False)
         tracker = EvaluationTracker(str(workspace.root))
         super().__init__(config.full_name, parameters, tracker, model=_ResultModel(asked.rows))
@@ -177,7 +188,7 @@ class TaskRun(Pipeline):
                 "The task must ask every row with the choices A, B, C and the row's answer_index. "
                 "To score other words, use method=label-words and a prompt file."
             )
-        asked.prompts = [doc.query for doc in self.docs]
+        self.asked = replace(asked, custom_prompts=[doc.query for doc in self.docs])
 
     def report(self, result: Result) -> None:
         """Have lighteval compute its metrics and details from the run's answers."""

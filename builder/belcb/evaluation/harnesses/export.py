@@ -12,13 +12,13 @@ from belcb.base.files import json_lines, write_text
 from belcb.base.hashing import digest
 from belcb.base.paths import HUB_FOLDER, is_hub_folder
 from belcb.base.templates import text_templates
-from belcb.data.dataset import CANARY, Dataset, option_labels
+from belcb.data.dataset import CANARY, Dataset
 from belcb.data.folder import read_folder
 from belcb.data.items import LETTERS
 from belcb.data.names import CORE, CORE_PARTS
 from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options
 from belcb.evaluation.prompt import load_prompt, render
-from belcb.evaluation.task import rows_to_ask
+from belcb.evaluation.task import Task
 
 LIGHTEVAL_FILE, LIGHTEVAL_SUITE = "belarusian_cb.py", "belarusian_cb"
 TEMPLATES = text_templates(Path(__file__).parent)
@@ -39,14 +39,20 @@ def export(datasets: Sequence[Dataset], folder: Path, options: Options) -> list[
 
 
 def _export(task: str, dataset: Dataset, folder: Path, options: Options) -> dict[str, Any]:
-    rows, records = rows_to_ask(dataset, options), []
-    prompt = rows[0]["asked_with"]
-    for row, asked in zip(dataset.test, rows, strict=True):
-        labels = list(map(dataset.collapse, option_labels(row["options"])))
-        own = {"prompt": render(asked), "choices": prompt.choices(row), "choice_labels": labels}
-        records.append({**row, **own, "canary": CANARY})
+    asked = Task(dataset, options)
+    prompt = asked.prompt
+    records = [
+        {
+            **row,
+            "prompt": question.prompt,
+            "choices": question.choices,
+            "choice_labels": [dataset.collapse(label) for label in question.labels],
+            "canary": CANARY,
+        }
+        for row, question in zip(asked.rows, asked.questions, strict=True)
+    ]
     version = f"{dataset.fingerprint}-{prompt.version}"
-    pattern = repr(written_answer(sorted(records[0]["choices"])))
+    pattern = repr(written_answer(sorted(asked.questions[0].choices)))
     texts = {f"{task}.jsonl": json_lines(records)}
     for name, template in (
         (f"{task}.yaml", "lm_eval.yaml"),

@@ -18,7 +18,7 @@ _ROUNDING = 0.01
 _LIKELIHOODS = {HEAD, *(way + m.scoring for m in METHODS.values() for way in ("", "decoder-"))}
 
 
-def fault_of(result: Result, dataset: Dataset) -> str | None:
+def find_damage(result: Result, dataset: Dataset) -> str | None:
     """What shows that a result is damaged or was edited, if anything does."""
     return next(_faults(result, dataset), None)
 
@@ -38,7 +38,7 @@ def add_missing_metrics(results: Iterable[Result]) -> None:
         with suppress(UserError):
             dataset = datasets.get(repr(result.dataset)) or result.items
             result.items = datasets[repr(result.dataset)] = dataset
-            if not fault_of(result, dataset):
+            if not find_damage(result, dataset):
                 result.metrics = metrics_of(result.predictions, dataset) | result.metrics
 
 
@@ -112,6 +112,5 @@ def _lost_logprobs(result: Result) -> list[int]:
     if result.method in _LIKELIHOODS:
         return [index for index, count in listed.items() if count < len(LETTERS)]
     bare = [index for index, count in listed.items() if not count]
-    as_text = result.run.get("read_from_text")
-    explained = isinstance(as_text, int) and len(bare) <= as_text
+    explained = len(bare) <= (result.run.get("read_from_text") or 0)
     return bare if result.method == TOP_LOGPROBS and not explained else []

@@ -7,14 +7,14 @@ joining results and splitting them again.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Final, cast
 
 from belcb.base.errors import UserError
 from belcb.data.dataset import Dataset
-from belcb.evaluation.results.check import fault_of, metrics_of
-from belcb.evaluation.results.record import WRITTEN_ANSWER, Prediction, Result
+from belcb.evaluation.results.check import find_damage, metrics_of
+from belcb.evaluation.results.record import WRITTEN_ANSWER, Prediction, Result, RunLog
 
-PARTS = "parts"
+PARTS: Final = "parts"
 _ADDED_UP = (
     *("seconds", "ties", "resumed", "unanswered", "cost_usd", "input_tokens", "output_tokens"),
     *("replies", "from_journal", "follow_ups", "read_from_text"),
@@ -25,7 +25,7 @@ _OF_ONE_PART = ("inputs", "examples", "letter_probability", "unknown_tokens")
 def split(result: Result, whole: Dataset) -> Iterator[Result]:
     """A sound result's share of each part that it reaches."""
     said = {prediction.index: prediction for prediction in result.predictions}
-    shared = {key: value for key, value in result.run.items() if key != PARTS}
+    shared: dict[str, Any] = {key: value for key, value in result.run.items() if key != PARTS}
     for part, places in zip(whole.parts, _places(whole), strict=True):
         predictions = [
             said[place].model_copy(update={"index": index})
@@ -41,7 +41,7 @@ def split(result: Result, whole: Dataset) -> Iterator[Result]:
 def sound_shares(result: Result) -> list[Result]:
     """A stored result's shares. One that is damaged, or whose dataset is gone, has none."""
     with suppress(UserError):
-        if not fault_of(result, result.items):
+        if not find_damage(result, result.items):
             return list(split(result, result.items))
     return []
 
@@ -133,7 +133,7 @@ def _remade(
         prompt_version=like.prompt_version,
         setup=like.setup,
         metrics=metrics_of(predictions, dataset),
-        run=log,
+        run=cast(RunLog, log),
         predictions=predictions,
     )
     result.items = dataset

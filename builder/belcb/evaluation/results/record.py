@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, with_config
+from typing_extensions import TypedDict
 
 from belcb.base.errors import UserError
 from belcb.base.files import read_json, write_text
@@ -112,6 +113,34 @@ class RunSpec:
         return [*self.model.conditions, *(tag for tag, applies in shown.items() if applies)]
 
 
+@with_config(extra="allow")
+class RunLog(TypedDict, total=False):
+    """What a backend records about a run. Keys that no code reads, such as `seconds`, are kept too.
+
+    `ModelSpec` takes the model's identity from the keys that have its fields' names.
+    """
+
+    date: str
+    warnings: list[str]
+    inputs: str  # See `RunSpec`.
+    parts: dict[str, dict[str, Any]]  # Each part's own log, where it differs. See parts.py.
+
+    # Local models
+    revision: str | None
+    parameters: int
+    training: dict[str, Any]  # What `belcb finetune` stored with the model.
+
+    # API models
+    request: dict[str, Any]  # The fields sent with every prompt.
+    own_server: bool
+    served_by: list[str]  # The model names in the replies.
+    no_answer: dict[str, int]  # How many items have none, by cause.
+    read_from_text: int | None  # Answers that came without usable logprobs.
+    replies: int | None
+    from_journal: int | None
+    follow_ups: int | None
+
+
 class Prediction(BaseModel):
     """A model's answer on one row. `label` is None for no answer, which counts as wrong.
 
@@ -130,7 +159,7 @@ class Prediction(BaseModel):
 
 
 class Result(BaseModel):
-    """One model on one dataset. `run` is the backend's log: revision, ties, warnings, time."""
+    """One model's answers on one dataset, with their metrics."""
 
     format_version: int = FORMAT_VERSION
     model: str
@@ -139,7 +168,7 @@ class Result(BaseModel):
     prompt_version: str
     setup: Setup = Setup()
     metrics: dict[str, float | None]
-    run: dict[str, Any] = {}
+    run: RunLog = {}
     predictions: list[Prediction]
 
     @property
@@ -176,8 +205,7 @@ class Result(BaseModel):
     @property
     def base_model(self) -> str | None:
         """What `belcb finetune` started from."""
-        record = self.run.get("training")
-        return str(record.get("base_model") or "") or None if isinstance(record, dict) else None
+        return self.run.get("training", {}).get("base_model") or None
 
     @cached_property
     def path(self) -> Path | None:

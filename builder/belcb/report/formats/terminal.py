@@ -13,7 +13,7 @@ from belcb.report.boards import TRIAL, Board
 from belcb.report.compare import Comparison
 from belcb.report.diagnostics import OrderEffect
 from belcb.report.entries import Entry, flags_on, from_result, tags_of
-from belcb.report.overview import Edition
+from belcb.report.overview import BoardGroup
 
 NAMES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
 _ASIDES: dict[str, str] = {
@@ -100,7 +100,7 @@ def plain_tiers(board: Board) -> str:
     return f"{one_line(board.caption)}\n{aligned(rows, numbers=range(1, len(rows[0])))}"
 
 
-def plain_edition(edition: Edition) -> str:
+def plain_edition(edition: BoardGroup) -> str:
     blocks = [plain_table(board) for board in edition.boards]
     for twin, gaps in edition.twin_gaps.items():
         rows = [(gap.loss, gap.original.title, gap.flags) for gap in gaps]

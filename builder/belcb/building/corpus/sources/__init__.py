@@ -9,7 +9,7 @@ from itertools import chain
 
 from belcb.base.hashing import digest
 from belcb.base.journal import Journal
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import LiveSource, Source
 from belcb.data.items import Article, Origin
 from belcb.data.licences import PRIVATE
 
@@ -21,15 +21,10 @@ Record = dict[str, str]
 MAX_DRAWS_PER_ARTICLE = 20
 _FEWEST_DRAWS = 200
 _ENDED = "source-ended"
-_IDENTITY = {
-    "wikipedia": ("url",),
-    "hub": ("dataset", "config", "split", "revision", "scan", "text_column", "id_column"),
-    "feed": ("urls", "sites"),
-}
 _FLOAT_ID = re.compile(r"^(\d+)\.0$")  # as pandas writes a column of ids that has gaps
 
 
-def article_from(source: SourceSettings, cells: Mapping[str, str]) -> Article:
+def article_from(source: Source, cells: Mapping[str, str]) -> Article:
     """An article is known by its id, or else its URL, or else its text."""
     text, url = cells["text"], cells.get("url", "")
     own_id = _FLOAT_ID.sub(r"\1", cells.get("id", "")) or url
@@ -40,13 +35,12 @@ def article_from(source: SourceSettings, cells: Mapping[str, str]) -> Article:
     return Article(text, origin, cells.get("title", ""), cells.get("author", ""))
 
 
-class LiveSource:
+class FetchedPages:
     """A source behind the journal: what was fetched once is the sample from then on."""
 
-    def __init__(self, source: SourceSettings, seed: int, journal: Journal) -> None:
+    def __init__(self, source: LiveSource, seed: int, journal: Journal) -> None:
         self._source, self._seed, self._journal = source, seed, journal
-        identity = [getattr(source, key) for key in _IDENTITY[source.kind]]
-        self._kind = f"pages:{source.kind}:{digest(seed, identity)[:16]}"
+        self._kind = f"pages:{source.kind}:{digest(seed, source.identity)[:16]}"
         # A source that ran out is asked again only for another number of articles.
         self._end_key = f"{self._kind}:{source.articles}"
         self.ended = bool(journal.get(_ENDED, [self._end_key]))
@@ -63,7 +57,7 @@ class LiveSource:
 
     def _fetch(self, saved: dict[str, Record]) -> Iterator[Record]:
         module = import_module(f"belcb.building.corpus.sources.{self._source.kind}")
-        draws = max(_FEWEST_DRAWS, MAX_DRAWS_PER_ARTICLE * (self._source.articles or 0))
+        draws = max(_FEWEST_DRAWS, MAX_DRAWS_PER_ARTICLE * self._source.articles)
         for record in module.fetch(self._source, self._seed, saved):
             self._journal.put(self._kind, {record["id"]: record})
             saved[record["id"]] = record

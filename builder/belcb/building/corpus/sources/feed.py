@@ -13,7 +13,7 @@ import trafilatura
 from protego import Protego
 
 from belcb.base.errors import UserError
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import FeedSource
 from belcb.building.corpus.sources import Record
 from belcb.building.corpus.sources.draw import rank
 from belcb.building.corpus.sources.web import AGENT, RESUME, Unavailable, Web
@@ -28,7 +28,7 @@ _OUTAGE = 10
 class _Sites(Web):
     """The configured sites, each behind its robots.txt (RFC 9309)."""
 
-    def __init__(self, source: SourceSettings) -> None:
+    def __init__(self, source: FeedSource) -> None:
         super().__init__(source)
         self._own = {_site(url) for url in (*source.urls, *source.sites)}
         self._robots: dict[str, Protego] = {}
@@ -71,7 +71,7 @@ def _site(url: str) -> tuple[str, int | None]:
     return (parts.hostname or "").removeprefix("www."), port
 
 
-def fetch(source: SourceSettings, seed: int, saved: Mapping[str, Record]) -> Iterator[Record]:
+def fetch(source: FeedSource, seed: int, saved: Mapping[str, Record]) -> Iterator[Record]:
     sites = _Sites(source)
     with sites.client:
         links = set().union(*(_links(sites, url, seed) for url in source.urls))
@@ -100,7 +100,7 @@ def _links(sites: _Sites, start: str, seed: int) -> set[str]:
         except Unavailable as error:
             if url != start:
                 continue
-            remedy = "Mend it in `urls`, or try later."
+            remedy = "Fix it in `urls`, or try later."
             raise UserError(f"{url} cannot be read ({error}). {remedy}") from error
         pages, sitemaps = _listing(page.body)
         links |= sites.resolve(page.url, pages)

@@ -10,7 +10,7 @@ from belcb.base.errors import UserError
 from belcb.base.files import MAX_ROW_CHARACTERS, read_text
 from belcb.base.tables.formats import READERS
 from belcb.base.tables.header import Header
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import FileSource, HubSource
 from belcb.building.corpus.sources import article_from
 from belcb.data.items import Article
 
@@ -29,7 +29,7 @@ _OTHER_COLUMNS = {
 
 
 def table_articles(
-    source: SourceSettings, read: Callable[..., Iterable[tables.TableRow]]
+    source: FileSource | HubSource, read: Callable[..., Iterable[tables.TableRow]]
 ) -> Iterator[Article]:
     """`read` takes the required and the optional columns, and gives the rows."""
     text, own_id = source.text_column or "text", source.id_column or "id"
@@ -40,8 +40,7 @@ def table_articles(
         yield article_from(source, {**row.cells, "text": row[text], "id": row[own_id]})
 
 
-def read_articles(source: SourceSettings) -> Iterator[Article]:
-    assert source.path is not None
+def read_articles(source: FileSource) -> Iterator[Article]:
     for path in _files(source.path):
         with path.open("rb") as stream:
             if _DOC_TAG.match(stream.read(100)):

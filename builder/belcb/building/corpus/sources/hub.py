@@ -14,14 +14,14 @@ from huggingface_hub import HfApi, constants
 from belcb.base.errors import UserError
 from belcb.base.tables.formats import from_records
 from belcb.base.tables.header import Header
-from belcb.building.corpus.settings import SourceSettings
+from belcb.building.corpus.settings import HubSource
 from belcb.building.corpus.sources import Record
 from belcb.building.corpus.sources.draw import shuffled
 from belcb.building.corpus.sources.files import table_articles
 from belcb.data.items import Article
 
 
-def fetch(source: SourceSettings, seed: int, saved: Mapping[str, Record]) -> Iterator[Record]:
+def fetch(source: HubSource, seed: int, saved: Mapping[str, Record]) -> Iterator[Record]:
     """A seeded draw from the first `scan` rows. More are drawn from the same commit as before."""
     commit = next((record["commit"] for record in saved.values()), "")
     try:
@@ -38,7 +38,7 @@ def fetch(source: SourceSettings, seed: int, saved: Mapping[str, Record]) -> Ite
         ) from error
 
 
-def _record(source: SourceSettings, article: Article, commit: str) -> Record:
+def _record(source: HubSource, article: Article, commit: str) -> Record:
     origin, own_id = article.origin, article.origin.article_id.partition(":")[2]
     home = f"{constants.ENDPOINT}/datasets/{source.dataset}#{quote(own_id)}" if commit else ""
     return {
@@ -52,7 +52,7 @@ def _record(source: SourceSettings, article: Article, commit: str) -> Record:
     }
 
 
-def _stream(source: SourceSettings, commit: str) -> Iterator[Article]:
+def _stream(source: HubSource, commit: str) -> Iterator[Article]:
     # Keep `datasets` from importing torch, and from calling its counter and viewer hosts.
     with patch.multiple(
         datasets.config,

@@ -11,7 +11,7 @@ import tenacity
 
 from belcb import __version__
 from belcb.base.errors import UserError, retry_after
-from belcb.building.corpus.settings import CONTACT_VARIABLE, SourceSettings
+from belcb.building.corpus.settings import CONTACT_VARIABLE, WebSource
 
 AGENT = "belcb"
 MAX_PAGE_BYTES = 5_000_000
@@ -44,13 +44,13 @@ class Page(NamedTuple):
 class Web:
     """One request at a time, `source.delay` seconds apart on each host."""
 
-    def __init__(self, source: SourceSettings) -> None:
+    def __init__(self, source: WebSource) -> None:
         self.contact = contact = (source.contact or os.environ.get(CONTACT_VARIABLE, "")).strip()
         reachable = "@" in contact or "://" in contact
         if contact and not (reachable and contact.isascii() and contact.isprintable()):
             raise UserError(
                 f"The contact of source {source.name} must be an e-mail address or a URL, in ASCII."
-                f" Mend `contact` or {CONTACT_VARIABLE}."
+                f" Fix `contact` or {CONTACT_VARIABLE}."
             )
         agent = f"{AGENT}/{__version__} {contact and f'({contact}) '}httpx2/{httpx2.__version__}"
         self.client = httpx2.Client(headers={"User-Agent": agent}, timeout=PAGE_SECONDS)

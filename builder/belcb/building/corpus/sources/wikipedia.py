@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from belcb.base.errors import UserError
-from belcb.building.corpus.settings import CONTACT_VARIABLE, SourceSettings
+from belcb.building.corpus.settings import CONTACT_VARIABLE, WikipediaSource
 from belcb.building.corpus.sources import Record
 from belcb.building.corpus.sources.web import RESUME, Unavailable, Web
 
@@ -29,7 +29,7 @@ _FRUITLESS_DRAWS = 100
 _FAILED_DRAWS = 3
 
 
-def fetch(source: SourceSettings, seed: int, saved: Mapping[str, Record]) -> Iterator[Record]:
+def fetch(source: WikipediaSource, seed: int, saved: Mapping[str, Record]) -> Iterator[Record]:
     """The service takes no seed: the journal is what keeps the sample."""
     web, fruitless = Web(source), 0
     if not web.contact:

@@ -7,13 +7,13 @@ from belcb.evaluation.backends.api.turn import Turn
 from belcb.evaluation.scorer import Needs
 from belcb.providers.batch import read_batches
 from belcb.providers.broker import Broker
+from belcb.providers.budget import COST_MARGIN
 from belcb.providers.requests import Reply, Request
 from belcb.providers.settings import ModelSettings, profile_of
 
 FIRST_REPLIES = 8  # So many show how a model answers.
 _BARE_ANSWER_TOKENS = 2
 _CHAT_TEMPLATE_TOKENS = 8
-_MARGIN = 1.25
 
 
 def forecast(
@@ -39,7 +39,7 @@ def forecast(
     # An open batch holds its share of the cap already. A new one cannot be tried out first.
     if all(batch.closed for batch in read_batches(broker.journal, settings.model)):
         last_request = max(request.worst_cost(profile) for request in waiting)
-        needs.cap_needed_usd = _MARGIN * (high_cost if in_batches else cost) + last_request
+        needs.cap_needed_usd = COST_MARGIN * (high_cost if in_batches else cost) + last_request
     try:
         profile.key()
     except UserError as error:

@@ -23,6 +23,7 @@ from belcb.evaluation.results.record import WRITTEN_ANSWER
 from belcb.evaluation.scorer import Answer, Needs, Question, Scorer
 from belcb.providers.bodies import request_body
 from belcb.providers.broker import Broker
+from belcb.providers.budget import dollars
 from belcb.providers.requests import Reply, Request, lanes_of
 from belcb.providers.settings import ModelSettings, profile_of, tags_of
 
@@ -118,8 +119,12 @@ class ApiScorer(Scorer):
         needs = self.needs(questions)
         with self._asking(dry_run=True):
             budget = self._broker.budget
-            if needs.cap_needed_usd > max(budget.room, 0) and not needs.problems:
-                raise UserError(budget.too_dear(self.name, needs.cost_usd, needs.cap_needed_usd))
+            if needs.cap_needed_usd > max(budget.remaining_usd, 0) and not needs.problems:
+                raise UserError(
+                    f"{self.name} needs about {dollars(needs.cost_usd)} more, and could not finish "
+                    f"under max_cost_usd = {budget.cap:g}. "
+                    f"Pass --max-cost-usd {budget.cap_that_leaves(needs.cap_needed_usd)}."
+                )
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         with self._asking():
@@ -210,7 +215,7 @@ class ApiScorer(Scorer):
             for (turn, request), reply in zip(asked, replies, strict=True):
                 if not reply.error:
                     turn.reply, turn.size, self._used[request] = reply, size, reply
-            waiting = [t for t in waiting if not t.reply or t.lacks_room]
+            waiting = [t for t in waiting if not t.reply or t.needs_more_tokens]
             waiting = [t for t in waiting if size < start or (t.reply and t.size == size)]
 
     def _room_needed(self, first: Sequence[Turn]) -> tuple[list[Request], int]:
@@ -222,7 +227,9 @@ class ApiScorer(Scorer):
                 f"for {most:,} tokens. Give the server a longer context, or use --set to raise "
                 "max_tokens or turn thinking down."
             )
-        if 2 * sum(turn.lacks_room for turn in first) > len(first):  # It writes on without end.
+        if 2 * sum(turn.needs_more_tokens for turn in first) > len(
+            first
+        ):  # It writes on without end.
             sizes = [size for size in self._sizes if size.max_tokens <= _WRITING_TOKENS]
             return sizes, len(sizes) - 1
         return self._sizes, median_high([turn.size for turn in first] or [0])

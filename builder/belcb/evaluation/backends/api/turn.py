@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy
 
-from belcb.base.templates import template
+from belcb.base.templates import load_template
 from belcb.data.items import LETTERS
 from belcb.evaluation.backends.api.parse_answer import written_choice
 from belcb.evaluation.scorer import Question
@@ -65,7 +65,7 @@ class Turn:
         return written_choice(self.text, self.question.labels, ve)
 
     @property
-    def lacks_room(self) -> bool:
+    def needs_more_tokens(self) -> bool:
         return self.status == "cut_off" and self.choice() is None
 
     @property
@@ -76,5 +76,5 @@ class Turn:
         """The same conversation, asked for the letter alone."""
         said = without_thinking(self.text) or self.text.strip()
         earlier = self.request.prompt, said[-_QUOTED_CHARACTERS:]
-        request = replace(self.request, prompt=template("follow-up"), earlier=earlier)
+        request = replace(self.request, prompt=load_template("follow-up"), earlier=earlier)
         return Turn(self.question, request)

@@ -66,7 +66,7 @@ def disk_problem(name: str, files: Sequence[WeightFile], unfinished: Unfinished)
     )
 
 
-def make_room(name: str, files: Sequence[WeightFile], unfinished: Unfinished) -> None:
+def free_up_disk(name: str, files: Sequence[WeightFile], unfinished: Unfinished) -> None:
     """Where the disk would fill, remove weights that this run downloaded, the earliest first."""
     if not (new := [file.path for file in files if file.to_download]):
         return

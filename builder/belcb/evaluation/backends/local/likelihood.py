@@ -121,7 +121,7 @@ class LikelihoodScorer(LocalScorer):
         self.encoded: dict[Question, Encoded] = {}
         if chat := bool(self.tokenizer.chat_template):
             self.run["chat_template"] = chat = self.options.chat_template is not False
-        remedy = "Mend it, or score plain text with --no-chat-template."
+        remedy = "Fix it, or score plain text with --no-chat-template."
         with explained(f"Cannot use the chat template of {self.name}", remedy):
             self.encoder = ChoiceEncoder(self.tokenizer, chat=chat)
 

@@ -20,7 +20,7 @@ from belcb.evaluation.backends.local.checkpoints import (
     is_out_of_memory,
     pair_key,
 )
-from belcb.evaluation.backends.local.downloads import disk_problem, make_room, weight_files
+from belcb.evaluation.backends.local.downloads import disk_problem, free_up_disk, weight_files
 from belcb.evaluation.backends.local.kernels import quickest_kernels
 from belcb.evaluation.backends.local.placement import Weights, choose_device, place
 from belcb.evaluation.backends.local.weights import load_weights
@@ -130,11 +130,11 @@ class LocalScorer(Scorer):
             problems=list(filter(None, problems)),
         )
 
-    def check_room(self) -> None:
+    def check_resources(self) -> None:
         if self.model is None and self.placement.problem:
             raise UserError(self.placement.problem)
         if self.model is None and os.environ.get("LOCAL_RANK", "0") == "0":  # One for each disk
-            make_room(self.name, weight_files(self.checkpoint), self.unfinished)
+            free_up_disk(self.name, weight_files(self.checkpoint), self.unfinished)
 
     def _load(self) -> Any:
         agreed = replace(self.placement, dtype=self.run["dtype"], quantized=self.run["quantized"])

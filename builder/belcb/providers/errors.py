@@ -1,4 +1,4 @@
-"""A service's errors: what kind each is, what mends it, and its words without any key in them."""
+"""A service's errors: what kind each is, what fixes it, and its words without any key in them."""
 
 import json
 import re
@@ -36,7 +36,7 @@ _STATUSES = {
     "rate_limit|insufficient_quota": 429,
     "overloaded": 529,
 }
-# What a rejection may mention, and the setting that mends it.
+# What a rejection may mention, and the setting that fixes it.
 _REMEDIES = {
     "anthropic-workspace-id": 'Set ANTHROPIC_CUSTOM_HEADERS="anthropic-workspace-id: YOUR_ID"',
     "token_limit_exceeded": "Let the account's other batches end, or set mode=direct",
@@ -51,7 +51,7 @@ _MESSAGE_LENGTH = 400
 
 
 @dataclass(frozen=True)
-class Fault:
+class ErrorReply:
     """A service's error. `status` is the HTTP status, or 0 where no reply came.
 
     `spent` marks money or daily quota, and `reached` is false where no connection was made.
@@ -85,7 +85,7 @@ class Fault:
     def is_too_long(self) -> bool:
         return self.is_bad_request and bool(_TOO_LONG.search(f"{self.code} {self.message}"))
 
-    def room_that_fits(self, asked: int) -> int:
+    def max_tokens_that_fit(self, asked: int) -> int:
         """A smaller `max_tokens` to try, if the server objects to the one `asked`. Otherwise 0."""
         if not (self.is_too_long and re.search(rf"\b{asked}\b", self.message)):
             return 0
@@ -95,17 +95,17 @@ class Fault:
 
 
 class ServiceError(UserError):
-    def __init__(self, profile: Profile, fault: Fault, *, lead: str = "") -> None:
+    def __init__(self, profile: Profile, fault: ErrorReply, *, lead: str = "") -> None:
         cause, remedy = _cause_and_remedy(profile, fault)
         status = f"HTTP {fault.status}: " if fault.status else ""
         super().__init__(
             f"{lead or profile.model}: {cause} ({status}{fault.message.rstrip('.')}). {remedy}; "
             "the replies so far are kept."
         )
-        self.fault = fault
+        self.reply = fault
 
 
-def _cause_and_remedy(profile: Profile, fault: Fault) -> tuple[str, str]:
+def _cause_and_remedy(profile: Profile, fault: ErrorReply) -> tuple[str, str]:
     if fault.spent or fault.status == 402:
         return "the quota or credit is spent", "Add credit or raise the limit, then run again"
     if fault.status == 401 or "API key not valid" in fault.message:
@@ -131,7 +131,7 @@ def _cause_and_remedy(profile: Profile, fault: Fault) -> tuple[str, str]:
     return "the request was rejected", "Check the model's settings"
 
 
-def read_fault(status: int, body: Any, *secrets: str) -> Fault:
+def read_error(status: int, body: Any, *secrets: str) -> ErrorReply:
     """OpenAI and Anthropic send an object, Gemini a list of one, FastAPI servers `detail`."""
     whole = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
     error = body[0] if isinstance(body, list) and body else body
@@ -153,7 +153,7 @@ def read_fault(status: int, body: Any, *secrets: str) -> Fault:
     status = _true_status(status, code) if is_error or code else status
     is_refusal = status in (400, 403, 422, 451) and bool(_FILTERED.search(whole))
     spent = bool(_SPENT.search(whole))
-    return Fault(status, message or "no message", code, spent=spent, is_refusal=is_refusal)
+    return ErrorReply(status, message or "no message", code, spent=spent, is_refusal=is_refusal)
 
 
 def _true_status(status: int, code: str) -> int:
