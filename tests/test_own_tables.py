@@ -11,7 +11,7 @@ import belcb
 from belcb.base.errors import UserError
 from belcb.building.audit import audit
 from belcb.data.items import LABELS
-from belcb.evaluation.finetuning.finetune import read_training_set
+from belcb.evaluation.finetuning.training_sets import read_training_set
 from support.publishing import belcb as command
 from support.publishing import refusal
 from support.reviewing import write_csv

@@ -9,7 +9,8 @@ import pytest
 
 from belcb import load_dataset
 from belcb.base.paths import EDITIONS
-from belcb.providers.settings import ModelSettings, profile_of
+from belcb.providers.profile import profile_of
+from belcb.providers.settings import ModelSettings
 from support import tiny_models, writers
 from support.publishing import belcb, made_up, refusal
 from support.reviewing import Desk, ids, read_csv, write_csv

@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 
 from belcb.building.audit import audit
-from belcb.data.dataset import Dataset, Provenance, Reading
+from belcb.data.dataset import Dataset
 from belcb.data.items import LABELS, Group, Item, Label, Origin
+from belcb.data.provenance import Provenance, Reading
 from belcb.data.rows import to_rows
 from belcb.publishing.folder import write_dataset
 from support.data import synthetic_dataset, synthetic_groups, synthetic_hypothesis

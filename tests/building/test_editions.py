@@ -13,7 +13,7 @@ from belcb.base.errors import UserError
 from belcb.base.files import json_lines
 from belcb.base.paths import EditionFolder
 from belcb.building.editions.store import edition_dataset
-from belcb.building.review.status import save_edition
+from belcb.building.review.saving import save_edition
 from belcb.data.items import LABELS
 from support import writers
 from support.data import synthetic_passage

@@ -22,7 +22,7 @@ from belcb.data.items import BELARUSIAN, Label
 from belcb.evaluation.options import Options
 from belcb.evaluation.prompt import render
 from belcb.evaluation.task import Task
-from belcb.publishing.store import verified
+from belcb.publishing.verify import verified
 from belcb.report.formats.terminal import summary
 from support.data import synthetic_dataset, write_synthetic
 from support.scored import boards

@@ -10,7 +10,8 @@ from collections import Counter
 import pytest
 
 from belcb.evaluation.results.record import read_results
-from belcb.providers.settings import ModelSettings, profile_of
+from belcb.providers.profile import profile_of
+from belcb.providers.settings import ModelSettings
 from support import plain_passes, tiny_models
 from support.data import on_disk
 from support.hub import VISITOR

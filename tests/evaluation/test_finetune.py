@@ -10,11 +10,13 @@ from typer.testing import CliRunner
 from belcb.base.errors import UserError
 from belcb.base.files import json_lines
 from belcb.cli import app
-from belcb.data.dataset import Dataset, Provenance
+from belcb.data.dataset import Dataset
 from belcb.data.items import LABELS, Group, Item, Label, Origin
+from belcb.data.provenance import Provenance
 from belcb.data.rows import to_rows
 from belcb.evaluation.finetuning import trainer
-from belcb.evaluation.finetuning.finetune import Training, TrainingSet, finetune, read_training_set
+from belcb.evaluation.finetuning.finetune import Training, finetune
+from belcb.evaluation.finetuning.training_sets import TrainingSet, read_training_set
 from belcb.evaluation.options import label_order
 from support import tiny_models
 from support.data import PEOPLE, write_synthetic

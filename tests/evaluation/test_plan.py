@@ -11,7 +11,8 @@ from transformers import AutoModelForCausalLM
 
 from belcb.evaluation.backends.local import downloads, likelihood
 from belcb.evaluation.unfinished import Unfinished
-from belcb.providers.settings import ModelSettings, profile_of
+from belcb.providers.profile import profile_of
+from belcb.providers.settings import ModelSettings
 from support import tiny_models
 from support.data import write_synthetic
 from support.hub import VISITOR

@@ -7,8 +7,9 @@ import pytest
 from belcb.base.errors import Pending, UserError
 from belcb.providers import batch_apis
 from belcb.providers.dispatch import Dispatch
+from belcb.providers.profile import profile_of
 from belcb.providers.requests import Request
-from belcb.providers.settings import ModelSettings, profile_of
+from belcb.providers.settings import ModelSettings
 from support.asking import CLAUDE, GPT, answers, ask, both_services, prompts, texts
 from support.services import DROP, LOSE_REPLY, QUOTA, AnthropicServer, Failure, OpenAIServer
 

@@ -11,8 +11,9 @@ from belcb.base.errors import Pending, UserError
 from belcb.base.paths import Workspace
 from belcb.evaluation.roster import load_roster
 from belcb.providers.broker import Broker, CostEstimate
+from belcb.providers.profile import profile_of
 from belcb.providers.requests import Request
-from belcb.providers.settings import ModelSettings, is_api_model, profile_of
+from belcb.providers.settings import ModelSettings, is_api_model
 from support.asking import CLAUDE, GPT, answers, ask, both_services, prompts, texts
 from support.services import LOSE_REPLY, AnthropicServer, Failure, OpenAIServer
 

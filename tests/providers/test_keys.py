@@ -3,7 +3,8 @@
 import pytest
 
 from belcb.base.errors import UserError
-from belcb.providers.settings import ModelSettings, profile_of
+from belcb.providers.profile import profile_of
+from belcb.providers.settings import ModelSettings
 from support.asking import ask, both_services, texts
 
 

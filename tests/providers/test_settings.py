@@ -7,9 +7,10 @@ from pydantic import ValidationError
 
 from belcb import providers
 from belcb.base.errors import UserError
+from belcb.providers.profile import Profile, profile_of, tags_of
 from belcb.providers.requests import Request, reply_key
 from belcb.providers.service import read_error
-from belcb.providers.settings import ModelSettings, Profile, profile_of, tags_of
+from belcb.providers.settings import ModelSettings
 from support.asking import CLAUDE, GPT
 
 LOCAL = "http://127.0.0.1:8000/v1"

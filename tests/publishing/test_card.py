@@ -11,8 +11,9 @@ from markdown_it import MarkdownIt
 
 from belcb import load_dataset
 from belcb.building.audit import audit
-from belcb.data.dataset import CANARY, Dataset, Funnel, Provenance, Reading
+from belcb.data.dataset import CANARY, Dataset
 from belcb.data.licences import licence_id, overall_licence
+from belcb.data.provenance import Funnel, Provenance, Reading
 from belcb.data.rows import to_rows
 from belcb.evaluation.prompt import render
 from belcb.publishing.card import repository_pages, workspace_pages

@@ -10,9 +10,9 @@ from jinja2 import Environment, nodes
 from belcb.base.formatting import Phrase
 from belcb.building.review.decide import CONFIRMED, CONTESTED, REJECTED
 from belcb.data import items
-from belcb.data.dataset import KNOWN_TAGS
 from belcb.data.load import load_dataset
 from belcb.data.names import shipped_names
+from belcb.data.tags import KNOWN_TAGS
 from belcb.evaluation.results.record import ModelSpec
 from belcb.evaluation.roster import tier_names
 from belcb.recipes import RECIPES

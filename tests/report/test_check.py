@@ -7,7 +7,7 @@ from belcb.base.errors import UserError
 from belcb.evaluation.options import Setup
 from belcb.evaluation.prompt import load_prompt
 from belcb.evaluation.results.check import find_damage, metrics_of
-from belcb.publishing.store import verified
+from belcb.publishing.verify import verified
 from belcb.report.formats.as_json import report_json
 from belcb.report.formats.terminal import summary
 from belcb.report.gather import gather

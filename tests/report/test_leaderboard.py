@@ -3,7 +3,8 @@ import pytest
 import belcb
 from belcb import load_dataset
 from belcb.base.errors import UserError
-from belcb.data.dataset import Provenance, Reading, option_labels
+from belcb.data.dataset import option_labels
+from belcb.data.provenance import Provenance, Reading
 from belcb.evaluation.options import Setup
 from belcb.evaluation.results.record import read_results
 from belcb.evaluation.roster import load_roster

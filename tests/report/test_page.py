@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from belcb.data.dataset import KNOWN_TAGS
 from belcb.data.load import load_dataset
+from belcb.data.tags import KNOWN_TAGS
 from belcb.report.write import report_on
 from support.data import on_disk, synthetic_dataset
 from support.readers import COMMITMENT, DATASET, address, open_all, order, place

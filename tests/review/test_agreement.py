@@ -9,7 +9,7 @@ from belcb.base.journal import Journal
 from belcb.building.candidates import Candidate, CandidatePool
 from belcb.building.review import sheets
 from belcb.building.review.records import Import, Mark, ReviewAnswer, Reviews, Sheet, sheet_items
-from belcb.building.review.status import nominal_alpha, sample_agreement
+from belcb.building.review.summary import nominal_alpha, sample_agreement
 from support.data import synthetic_groups
 from support.reviewing import ids
 

@@ -2,8 +2,9 @@
 
 import random
 
-from belcb.data.dataset import Dataset, Provenance
+from belcb.data.dataset import Dataset
 from belcb.data.items import LABELS, Group, Item, Origin
+from belcb.data.provenance import Provenance
 from belcb.data.rows import to_rows
 from belcb.publishing.folder import write_dataset
 

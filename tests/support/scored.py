@@ -6,8 +6,9 @@ import random
 from belcb.base.paths import Workspace
 from belcb.base.statistics import headline
 from belcb.base.templates import fill, load_template
-from belcb.data.dataset import Dataset, Provenance, option_labels
+from belcb.data.dataset import Dataset, option_labels
 from belcb.data.items import LABELS, Group, Item, Origin
+from belcb.data.provenance import Provenance
 from belcb.data.rows import to_rows
 from belcb.evaluation.results.record import Prediction, Result
 from belcb.publishing.folder import write_dataset

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from belcb.base.errors import UserError
 from belcb.building.candidates import RESERVES, CandidatePool, Status
 from belcb.building.selection import Rulings, Selection, select
-from belcb.data.dataset import KNOWN_TAGS, Dataset, Funnel, Provenance, Tag
+from belcb.data.dataset import Dataset
+from belcb.data.provenance import Funnel, Provenance
 from belcb.data.rows import to_rows
+from belcb.data.tags import KNOWN_TAGS, Tag
 from belcb.recipes import RECIPES
 
 _ENOUGH_GUESSES = 10

@@ -6,8 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from belcb.building.config import EditionPlan
-from belcb.data.dataset import Reading
 from belcb.data.items import GARBLED, PREMISE_QUALITIES, Group, Verdict
+from belcb.data.provenance import Reading
 from belcb.data.scale import label_of
 
 

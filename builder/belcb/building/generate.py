@@ -18,7 +18,7 @@ from belcb.building.stage import Stage
 from belcb.data.items import LABELS, Group, Label, Origin
 from belcb.data.licences import PRIVATE, licence_problem
 from belcb.providers.broker import Broker
-from belcb.providers.settings import profile_of
+from belcb.providers.profile import profile_of
 from belcb.recipes import RECIPES
 from belcb.recipes.recipe import Job, Unit
 

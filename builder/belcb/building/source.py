@@ -7,8 +7,9 @@ from belcb.base.errors import UserError
 from belcb.base.files import read_json
 from belcb.base.paths import EditionFolder, Workspace
 from belcb.building.config import Config, load_config
-from belcb.data.dataset import Provenance, provenance_path
+from belcb.data.dataset import provenance_path
 from belcb.data.names import CORE, CORE_PARTS, edition_names, find_edition, find_twin, is_shipped
+from belcb.data.provenance import Provenance
 from belcb.providers.broker import Broker
 
 

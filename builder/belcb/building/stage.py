@@ -16,8 +16,8 @@ from belcb.base.templates import load_template
 from belcb.building.config import StageSettings
 from belcb.building.prompting import Prompt, answers_by_unit, make_prompt
 from belcb.providers.broker import Broker
+from belcb.providers.profile import profile_of
 from belcb.providers.requests import REPLIES, Reply, Request, reply_key
-from belcb.providers.settings import profile_of
 from belcb.recipes.answers import AnswerSchema
 from belcb.recipes.recipe import Step, Unit
 

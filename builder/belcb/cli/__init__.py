@@ -3,14 +3,9 @@
 Command modules import the library inside their functions, which keeps `belcb --help` quick.
 """
 
-import atexit
-import gc
 import io
 import logging
-import os
 import sys
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,6 +14,7 @@ from belcb import __version__
 from belcb.base.errors import Pending, UserError
 from belcb.cli import build, edition, evaluate, publish, report, review, roster
 from belcb.cli.common import emit, note
+from belcb.cli.process import tune_process
 
 EXIT_ERROR = 1
 EXIT_PENDING = 3
@@ -54,33 +50,8 @@ class _Warnings(logging.Handler):
 logging.getLogger("belcb").addHandler(_Warnings(logging.WARNING))
 
 
-def _set_up_threads() -> None:
-    """OpenMP reads these variables when torch is first imported."""
-    # By default torch's idle threads spin for milliseconds. Once another program takes a core,
-    # that makes scoring several times slower. Much less than this, and they sleep between layers.
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "30000")
-    # `accelerate launch` gives even a lone process one thread, unless its user asks for more.
-    if os.environ.get("OMP_NUM_THREADS") == "1" and os.environ.get("WORLD_SIZE", "1") == "1":
-        import psutil
-
-        with suppress(psutil.Error):
-            parent = psutil.Process(os.getppid())
-            words = " ".join(parent.cmdline()).replace("-", "_")
-            is_launcher = "accelerate" in words and "launch" in words
-            was_asked = "num_cpu_threads" in words or "OMP_NUM_THREADS" in parent.environ()
-            if is_launcher and not was_asked:
-                del os.environ["OMP_NUM_THREADS"]
-
-
 def main(command: typer.Typer = app, name: str = "belcb") -> None:
-    _set_up_threads()
-    if Path("/sys/kernel/mm/transparent_hugepage").exists():  # Weights load with fewer page faults.
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Importing torch and transformers makes a million lasting objects. Searching them for garbage
-    # again and again, and at exit, took a fifth of a short evaluation.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")

@@ -33,7 +33,7 @@ def save(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The new edition's folder.")],
 ) -> None:
     """Store a build as an edition, which then builds with no key and no journal."""
-    from belcb.building.review.status import save_edition
+    from belcb.building.review.saving import save_edition
 
     count = save_edition(Workspace(workspace), EditionFolder(folder))
     text = f"Stored {count} candidates. Next: belcb build {folder.resolve()}"

@@ -183,12 +183,13 @@ def finetune(
     ] = None,
 ) -> None:
     """Train an inference head on a raw encoder or seq2seq model."""
-    from belcb.evaluation.finetuning import finetune as tuning
+    from belcb.evaluation.finetuning.finetune import finetune
+    from belcb.evaluation.finetuning.training_sets import DEFAULT_TRAIN, read_training_set
 
     order = label_order(training.labels) if training.labels else None
-    sets = [tuning.read_training_set(spec, order) for spec in train or [tuning.DEFAULT_TRAIN]]
+    sets = [read_training_set(spec, order) for spec in train or [DEFAULT_TRAIN]]
     folder = out or DEFAULT_OUT / f"{Path(model.partition('@')[0]).name}-nli"
-    record, metrics = tuning.finetune(model, sets, folder, training)
+    record, metrics = finetune(model, sets, folder, training)
     loss, seconds = metrics["loss"], metrics["seconds"]
     emit(
         {"model": str(folder), "training": record.model_dump(), "loss": loss, "seconds": seconds},

@@ -150,7 +150,7 @@ def fix(
 @command(app)
 def publish(folder: Folder, edition: Edition) -> None:
     """Store people's agreement with an edition, as its board's human baseline. No row changes."""
-    from belcb.building.review.status import publish
+    from belcb.building.review.saving import publish
 
     found = find(edition)
     summary = publish(Workspace(folder), found)

@@ -7,9 +7,11 @@ from typing import cast
 
 from belcb.base.errors import UserError
 from belcb.base.paths import EDITIONS, EditionFolder
-from belcb.data.dataset import KNOWN_TAGS, SPLITS, Dataset, Provenance, Row, Tag
+from belcb.data.dataset import SPLITS, Dataset, Row
 from belcb.data.edition import read_frozen
 from belcb.data.names import CORE, CORE_PARTS
+from belcb.data.provenance import Provenance
+from belcb.data.tags import KNOWN_TAGS, Tag
 from belcb.data.twin import read_twin, twin_names
 
 CORE_DESCRIPTION = (

@@ -1,4 +1,4 @@
-"""A finished dataset in memory: its rows, and what is known of how they were made."""
+"""A finished dataset in memory: its rows by split, and their fingerprint."""
 
 import json
 import re
@@ -12,8 +12,9 @@ from typing_extensions import TypedDict
 
 from belcb.base.hashing import digest
 from belcb.data.items import BELARUSIAN, LABELS, NOT_ENTAILMENT, Label, collapse, parse_label
+from belcb.data.provenance import Provenance
+from belcb.data.tags import STANDARD_TAGS, Tag
 
-FORMAT_VERSION = 3
 DEFAULT_CONFIG = "default"
 SPLITS = ("test", "validation")
 CANARY = "BELARUSIAN CB: DO NOT TRAIN ON THIS DATA. GUID 6f0c1d52-93b7-4e8a-b5d4-2a7e41c9f863"
@@ -46,138 +47,6 @@ class Row(TypedDict):
     writer: str
     validator: str
     canary: str
-
-
-class Tag(BaseModel, frozen=True):
-    """A column that describes an item, and is empty where it does not apply.
-
-    The audit counts its values. If `sliced`, the report has a table and a filter for it.
-    """
-
-    name: str
-    title: str
-    description: str = ""
-    sliced: bool = True
-    trap: bool = False  # Its value is the label that a shortcut leads to.
-    review_if_empty: bool = False  # A row without it needs a native speaker.
-    review_first: tuple[str, ...] = ()  # A row with one of these values needs one most.
-
-
-# Every dataset has these columns.
-STANDARD_TAGS = {
-    tag.name: tag
-    for tag in (
-        Tag(name="kind", title="Kind of reasoning", description="As the writer tagged it."),
-        Tag(name="predicate", title="Predicate", description="The embedding verb.", sliced=False),
-        Tag(name="predicate_class", title="Predicate class", description="Factive or the like."),
-        Tag(name="operator", title="Operator", description="What the predicate stands under."),
-        Tag(name="person", title="Person", description="That of the predicate's subject."),
-    )
-}
-KNOWN_TAGS = STANDARD_TAGS | {
-    tag.name: tag
-    for tag in (
-        Tag(
-            name="premise_quality",
-            title="Premise quality",
-            description="Clean, slightly faulty or garbled, as a model rated the Belarusian.",
-        ),
-        Tag(name="lines", title="Lines", description="Of the file at `url`.", sliced=False),
-        Tag(
-            name="ratings",
-            title="Ratings",
-            description="How certain the speaker is of the hypothesis, from -3 to +3, by rater.",
-            sliced=False,
-        ),
-        Tag(name="rating", title="Mean rating", description="It gives the label.", sliced=False),
-        Tag(
-            name="writer_version",
-            title="Writer's version",
-            description="As the service or the writer itself gave it.",
-            sliced=False,
-        ),
-        Tag(name="edition", title="Edition", description="The part that the row comes from."),
-        Tag(name="language", title="Language", description="That of the two texts."),
-        Tag(name="original_id", title="Original", description="The item's id there.", sliced=False),
-    )
-}
-
-
-class Reading(BaseModel):
-    """A fresh model's answers on final rows, by row id. It played no part in choosing them."""
-
-    reader: str
-    with_premise: bool
-    labels: dict[str, Label | None]
-    unnatural: list[str] = []
-    ablated: bool = False  # Whether the premises were under the recipe's ablation.
-    model_versions: list[str] = []  # What the service or the replies said that the reader was.
-
-
-class Funnel(BaseModel):
-    """What became of the items. `written` is the sum of `dropped`, `reserve` and `selected`.
-
-    `sampling` counts passages, and `unanswered` the requests for a group that gave none.
-    `refused` counts groups by source, stage and the service's reason.
-    """
-
-    sampling: dict[str, int] = {}
-    unanswered: int = 0
-    passed_over: int = 0
-    refused: dict[str, int] = {}
-    unguessed: int = 0
-    written: int = 0
-    dropped: dict[str, int] = {}
-    dropped_by_label: dict[str, int] = {}
-    reserve: int = 0
-    selected: dict[str, int] = {}
-
-    def steps(self) -> list[tuple[str, int]]:
-        """The counts in the order of the build, each with its words."""
-        steps = [
-            *((f"sampling: {name}", count) for name, count in self.sampling.items()),
-            ("groups never written: no usable reply", self.unanswered),
-            ("passages that the writer passed over", self.passed_over),
-            *((f"groups refused in {where}", count) for where, count in self.refused.items()),
-            ("items written", self.written),
-            ("items that the guesser's filter could not check", self.unguessed),
-            *((f"dropped: {reason}", count) for reason, count in self.dropped.items()),
-            ("in reserve", self.reserve),
-            *((f"in the {split} split", count) for split, count in self.selected.items()),
-        ]
-        return [(words, count) for words, count in steps if count]
-
-
-class Provenance(BaseModel):
-    """How a dataset was made. It lies beside the rows as `provenance.json`."""
-
-    format_version: int = FORMAT_VERSION
-    name: str
-    recipe: str = ""
-    question: str = ""  # The template of the column `questions`.
-    tags: list[Tag] = []
-    trial: bool = False
-    language: str = "be"
-    original: str = ""  # For a twin, the fingerprint of the dataset that it renders.
-    translator: str = ""
-    description: str = ""
-    authors: list[str] = []
-    attribution: list[str] = []
-    limits: list[str] = []
-    warnings: list[str] = []
-    writers: list[str] = []
-    validators: list[str] = []
-    funnel: Funnel = Funnel()
-    readings: list[Reading] = []
-    review: dict[str, Any] = {}
-    # In a Hub folder, a dataset of parts has no files of its own. These name the configs.
-    parts: list[str] = []
-    part_of: str = ""
-
-    @property
-    def applied_review(self) -> dict[str, Any]:
-        """The review that chose these rows. One that was published with an edition did not."""
-        return {} if self.review.get("rows_unchanged") else self.review
 
 
 class DatasetRef(BaseModel):

@@ -10,8 +10,9 @@ from belcb import migrate
 from belcb.base.errors import UserError
 from belcb.base.files import json_lines, read_json, read_lines, write_text
 from belcb.base.paths import EditionFolder
-from belcb.data.dataset import Dataset, Provenance, Reading, Row, fingerprint, with_canary
+from belcb.data.dataset import Dataset, Row, fingerprint, with_canary
 from belcb.data.pinned import PinnedSource, Pointer, at_hand, read_articles
+from belcb.data.provenance import Provenance, Reading
 from belcb.data.rows import make_row
 
 FORMAT_VERSION = 3

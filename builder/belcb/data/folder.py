@@ -15,7 +15,8 @@ from belcb.base.files import read_json, too_deep
 from belcb.base.paths import HUB_REPO
 from belcb.base.tables.formats import json_records
 from belcb.data.core import combine
-from belcb.data.dataset import DEFAULT_CONFIG, SPLITS, Dataset, Provenance, Row, provenance_path
+from belcb.data.dataset import DEFAULT_CONFIG, SPLITS, Dataset, Row, provenance_path
+from belcb.data.provenance import Provenance
 from belcb.data.rows import complete_row, shared_wording
 
 HUB_ID = re.compile(rf"(?P<repo>{HUB_REPO.pattern})(?::(?P<config>[\w.-]+))?(?:@(?P<revision>.+))?")

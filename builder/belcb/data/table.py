@@ -12,7 +12,7 @@ from belcb.base.errors import UserError
 from belcb.base.hashing import digest
 from belcb.base.tables import TableRow, read_table
 from belcb.base.templates import load_template
-from belcb.data.dataset import KNOWN_TAGS, Dataset, Provenance, Row
+from belcb.data.dataset import Dataset, Row
 from belcb.data.items import (
     BELARUSIAN,
     LABELS,
@@ -23,8 +23,10 @@ from belcb.data.items import (
     parse_label,
     text_id,
 )
+from belcb.data.provenance import Provenance
 from belcb.data.rows import make_row
 from belcb.data.splits import one_split
+from belcb.data.tags import KNOWN_TAGS
 
 # The headings of SuperGLUE, XNLI and their kin.
 COLUMNS = {

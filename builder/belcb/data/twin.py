@@ -11,11 +11,13 @@ from pydantic import BaseModel
 from belcb.base.errors import UserError
 from belcb.base.files import read_json, read_lines, read_toml
 from belcb.base.paths import EditionFolder
-from belcb.data.dataset import KNOWN_TAGS, Dataset, Funnel, Row
+from belcb.data.dataset import Dataset, Row
 from belcb.data.edition import FORMAT_VERSION, checked, read_frozen
 from belcb.data.items import Article
 from belcb.data.pinned import PinnedSource, Pointer, at_hand, read_articles
+from belcb.data.provenance import Funnel
 from belcb.data.rows import make_row
+from belcb.data.tags import KNOWN_TAGS
 
 LACINKA = "be-latn"
 

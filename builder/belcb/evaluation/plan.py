@@ -94,7 +94,7 @@ def _plan_of(model: str, runs: ModelRuns, tasks: Sequence[Task]) -> ModelPlan:
 def _lost_access(model: str, error: UserError) -> str:
     if is_api_model(model):
         return ""
-    from belcb.evaluation.backends.local.checkpoints import is_gated
+    from belcb.evaluation.backends.local.errors import is_gated
 
     return "gated" if is_gated(error) else ""
 

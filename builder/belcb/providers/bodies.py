@@ -4,8 +4,8 @@ import re
 from itertools import cycle
 from typing import Any
 
+from belcb.providers.profile import Profile
 from belcb.providers.requests import Reply, ReplyStatus, Request
-from belcb.providers.settings import Profile
 
 Body = dict[str, Any]
 

@@ -10,9 +10,10 @@ from belcb.providers.batch import read_batches, run_batches
 from belcb.providers.budget import Budget, dollars
 from belcb.providers.dispatch import Dispatch
 from belcb.providers.exchange import exchange
+from belcb.providers.profile import profile_of
 from belcb.providers.requests import REJECTIONS, REPLIES, Reply, Request, rejection_key, reply_key
 from belcb.providers.service import Service
-from belcb.providers.settings import ModelSettings, profile_of
+from belcb.providers.settings import ModelSettings
 
 # Rough, for estimates only: Belarusian takes two bytes a letter and a token about two letters;
 # an answer fills half of its room, and thinking an eighth of its own.

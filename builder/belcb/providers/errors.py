@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from belcb.base.errors import UserError
-from belcb.providers.settings import Profile
+from belcb.providers.profile import Profile
 
 _LONGEST_RETRY_AFTER = 120
 _SPENT = re.compile(

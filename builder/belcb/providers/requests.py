@@ -10,7 +10,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from belcb.base.hashing import digest
-from belcb.providers.settings import ModelSettings, Profile
+from belcb.providers.profile import Profile
+from belcb.providers.settings import ModelSettings
 
 REPLIES = "reply"
 REJECTIONS = "rejection"

@@ -14,8 +14,8 @@ import httpx2
 from belcb.base.errors import retry_after
 from belcb.providers.bodies import read_reply, request_body
 from belcb.providers.errors import ErrorReply, ServiceError, read_error, without_secrets
+from belcb.providers.profile import Profile
 from belcb.providers.requests import Reply, Request
-from belcb.providers.settings import Profile
 
 _CONNECT_SECONDS = 10
 # A short key is a local server's placeholder, and may well be a word of a reply.

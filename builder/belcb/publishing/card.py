@@ -21,8 +21,9 @@ from belcb.evaluation.prompt import load_prompt
 from belcb.evaluation.results.record import Result, results_by_key
 from belcb.publishing.credit import citation, is_ours, title_of
 from belcb.publishing.metadata import rows_once, terms_of
-from belcb.publishing.store import ABOUT, README, verified
+from belcb.publishing.store import ABOUT, README
 from belcb.publishing.tables import EDITIONS, TIERS, Tables
+from belcb.publishing.verify import verified
 from belcb.recipes import recipe_of
 from belcb.report.boards import LANGUAGES
 

@@ -20,13 +20,13 @@ from belcb.data.dataset import (
     DEFAULT_CONFIG,
     SPLITS,
     Dataset,
-    Provenance,
     Row,
     json_with_canary,
     provenance_path,
 )
 from belcb.data.edition import fingerprints
 from belcb.data.folder import read_folder, split_files
+from belcb.data.provenance import Provenance
 from belcb.publishing.metadata import front_matter, write_licence
 from belcb.publishing.store import README
 

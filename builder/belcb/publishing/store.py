@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from belcb import migrate
 from belcb.base import hub
 from belcb.base.errors import UserError
 from belcb.base.files import write_text
@@ -18,18 +17,16 @@ from belcb.data.folder import DATASET_FILES, config_names, read_folder
 from belcb.data.load import dataset_of, load_dataset, wholes_of
 from belcb.data.names import CORE, is_shipped, shipped_names
 from belcb.data.twin import twin_names
-from belcb.evaluation.prompt import load_prompt, prompt_names
-from belcb.evaluation.results.check import find_damage, metrics_of
 from belcb.evaluation.results.parts import split
-from belcb.evaluation.results.record import FORMAT_VERSION, Prediction, Result, read_result
+from belcb.evaluation.results.record import Prediction, Result, read_result
 from belcb.publishing.tables import Tables, shows, spans
+from belcb.publishing.verify import other_items, verified
 from belcb.report.privacy import quotes_premise, without_paths
 
 RESULTS = "results"
 README = "README.md"
 ABOUT = "about"  # A Hub folder's pages, one for each config.
 Changes = Mapping[Path, str | None]  # Each file's new text. Only a checkout's may be removed.
-_AGAIN = "Run the model again, and submit the file as `belcb eval` wrote it."
 _PREDICTION = set(Prediction.model_fields)
 
 
@@ -154,57 +151,6 @@ class ResultStore:
         """Paths as the user knows them: within the repository, or from the current folder."""
         root = self.readme.parent if self.remote else Path.cwd()
         return str(text).removeprefix(f"{root}{os.sep}")
-
-
-def verified(result: Result, dataset: Dataset) -> Result:
-    """The result with its metrics recomputed and local paths cut down, or a refusal."""
-    rows = dataset.test
-    if result.dataset.fingerprint != dataset.fingerprint:
-        raise other_items(result.dataset, dataset)
-    if dataset.provenance.trial:
-        raise UserError(
-            f"{dataset.name} is a trial set, whose scores are not published. "
-            "Run the model with --dataset core."
-        )
-    if 0 < len(result.predictions) < len(rows):
-        raise UserError(
-            f"it is a partial run, on {len(result.predictions)} of {len(rows)} items. "
-            "Run the model again without --limit."
-        )
-    if fault := find_damage(result, dataset):
-        raise UserError(f"{fault}. {_AGAIN}")
-    setup = result.setup
-    if setup.prompt not in prompt_names():
-        raise UserError(
-            f"it was measured with a prompt of your own, {setup.prompt}. Run the model again with "
-            f"one of the benchmark's: {', '.join(prompt_names())}."
-        )
-    version = load_prompt(setup.prompt, setup.method).version
-    if result.prompt_version != version and not migrate.has_earlier_prompt(result):
-        raise UserError(
-            f"it was measured with prompt version {result.prompt_version}, and the benchmark's is "
-            f"{version}. Run the model again with the current, unchanged task."
-        )
-    by_index = {prediction.index: prediction for prediction in result.predictions}
-    predictions = [by_index[row["index"]].model_copy(update={"replies": []}) for row in rows]
-    metrics = metrics_of(result.predictions, dataset)
-    head = without_paths(result.model_dump(mode="json", exclude={"predictions"}))
-    if quotes_premise(head, dataset):
-        raise UserError(f"it quotes a premise, and results hold no source text. {_AGAIN}")
-    revision = dataset.revision or result.dataset.revision
-    ref = dataset.ref.model_copy(update={"revision": revision, "path": None})
-    head |= {"format_version": FORMAT_VERSION, "dataset": ref, "metrics": metrics}
-    stored = Result(**head, predictions=predictions)
-    stored.items = dataset
-    return stored
-
-
-def other_items(ref: DatasetRef, *datasets: Dataset) -> UserError:
-    theirs = ", ".join(f"{dataset.name} has {dataset.fingerprint}" for dataset in datasets)
-    return UserError(
-        f"it was measured on other items (fingerprint {ref.fingerprint}; {theirs}). "
-        "Run the model again on the current dataset."
-    )
 
 
 def checkout(folder: Path | None, datasets: Sequence[str], *, only: bool) -> ResultStore:

@@ -10,8 +10,8 @@ from typing import Annotated, TypeVar
 from belcb.base.belarusian.language import check_language
 from belcb.base.belarusian.sentences import split_sentences
 from belcb.base.templates import load_template
-from belcb.data.dataset import STANDARD_TAGS
 from belcb.data.items import LABELS, Item
+from belcb.data.tags import STANDARD_TAGS
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import check_statement, holds_clause, spaced, stems
 from belcb.recipes.recipe import (

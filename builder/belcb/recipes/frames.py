@@ -7,8 +7,9 @@ from typing import Annotated
 from belcb.base.belarusian.language import check_language
 from belcb.base.belarusian.sentences import split_sentences
 from belcb.base.templates import load_template
-from belcb.data.dataset import Row, Tag
+from belcb.data.dataset import Row
 from belcb.data.items import LABELS, Group, Item, words
+from belcb.data.tags import Tag
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import check_statement, holds_clause, spaced, without_last_sentence
 from belcb.recipes.commitment import CLASS_OF, EMBEDDING_TAGS, OPERATORS, PERSONS, with_topics

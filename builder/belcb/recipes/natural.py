@@ -8,8 +8,9 @@ from typing import Annotated
 from belcb.base.belarusian.sentences import sentence_spans, split_sentences
 from belcb.base.belarusian.spelling import stable_spelling
 from belcb.base.templates import load_template
-from belcb.data.dataset import KNOWN_TAGS, Row, Tag, tag_of
+from belcb.data.dataset import Row, tag_of
 from belcb.data.items import Group, Item, Label
+from belcb.data.tags import KNOWN_TAGS, Tag
 from belcb.recipes.answers import AnswerSchema, Certainty, Guess, Note, Word, YesOrNo, one_of
 from belcb.recipes.checks import check_statement, spaced, stems
 from belcb.recipes.commitment import (

@@ -6,8 +6,9 @@ from typing import Any, Generic, TypeVar
 
 from belcb.base.hashing import digest
 from belcb.base.templates import load_template, placeholders
-from belcb.data.dataset import Row, Tag
+from belcb.data.dataset import Row
 from belcb.data.items import LABELS, Finder, Group, Item, Label, Origin
+from belcb.data.tags import Tag
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Guess, PassageVerdict, Rating
 from belcb.recipes.checks import check_duplicates, without_last_sentence
 

@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from belcb.base.templates import load_template
-from belcb.data.dataset import STANDARD_TAGS
 from belcb.data.items import LABELS, Item
+from belcb.data.tags import STANDARD_TAGS
 from belcb.recipes.answers import AnswerSchema, Text, Word, one_of
 from belcb.recipes.checks import check_inference
 from belcb.recipes.recipe import VALIDATE, Recipe, Step, Unit

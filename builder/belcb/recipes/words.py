@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from belcb.base.belarusian.language import check_language
 from belcb.base.templates import load_template
-from belcb.data.dataset import Tag
 from belcb.data.items import LABELS, Group, Item, Label
+from belcb.data.tags import Tag
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Text, Word, one_of
 from belcb.recipes.checks import check_inference, spaced
 from belcb.recipes.recipe import PAIR, Ablation, Job, Recipe, Step, Targets, Unit

@@ -9,7 +9,8 @@ from itertools import combinations
 from belcb.base.formatting import Phrase
 from belcb.base.statistics import ALPHA, Difference, Estimate, holm, paired
 from belcb.data.core import is_core
-from belcb.data.dataset import Dataset, Row, Tag
+from belcb.data.dataset import Dataset, Row
+from belcb.data.tags import Tag
 from belcb.data.twin import LACINKA
 from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT
 from belcb.evaluation.prompt import prompt_version

@@ -10,8 +10,9 @@ import numpy as np
 
 from belcb.base.formatting import Phrase
 from belcb.base.statistics import Estimate, rank_correlation, share
-from belcb.data.dataset import Dataset, Row, Tag, option_labels, tag_of
+from belcb.data.dataset import Dataset, Row, option_labels, tag_of
 from belcb.data.items import LABELS, LETTERS, ORDERS, UNREAD_LIMIT, Label
+from belcb.data.tags import Tag
 from belcb.evaluation.results.pairs import pair_accuracy
 from belcb.evaluation.results.record import Prediction
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from belcb.base.formatting import Phrase
 from belcb.base.paths import HUB_REPO
-from belcb.data.dataset import Provenance
+from belcb.data.provenance import Provenance
 from belcb.evaluation import roster
 from belcb.evaluation.methods import METHODS
 from belcb.evaluation.results.record import (

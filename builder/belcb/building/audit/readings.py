@@ -5,8 +5,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from belcb.building.audit.findings import READ_AGAIN, Check, share_check
-from belcb.data.dataset import Reading, Row
+from belcb.data.dataset import Row
 from belcb.data.items import CHANCE, LABELS
+from belcb.data.provenance import Reading
 from belcb.recipes.recipe import Ablation, Recipe, Targets
 
 _DISPUTE_WEIGHT = 5.0

@@ -19,9 +19,10 @@ from belcb.building.candidates import CandidatePool
 from belcb.building.editions.store import read_edition, verdict_records
 from belcb.building.judging import Assignment, deal_lanes, verdicts_on
 from belcb.building.stage import Stage
-from belcb.data.dataset import Reading, Row, json_with_canary
+from belcb.data.dataset import Row, json_with_canary
 from belcb.data.edition import read_frozen
 from belcb.data.items import Group, Item, Label, Origin, Verdict
+from belcb.data.provenance import Reading
 from belcb.recipes import RECIPES
 from belcb.recipes.recipe import RATE, Recipe, Step
 

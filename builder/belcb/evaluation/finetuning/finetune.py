@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,104 +15,21 @@ from transformers import AutoModelForSequenceClassification, set_seed
 from belcb.base.errors import UserError
 from belcb.base.files import write_text
 from belcb.base.hashing import digest
-from belcb.base.tables import SUFFIXES, TableRow
-from belcb.data.dataset import CANARY
-from belcb.data.items import LABELS, NOT_ENTAILMENT, Item, Label, parse_label
-from belcb.data.load import load_dataset
-from belcb.data.names import shipped_names
-from belcb.data.table import COLUMNS, TableSpec, labelled, read_pairs
-from belcb.evaluation.backends.local import checkpoints
-from belcb.evaluation.backends.local.checkpoints import Checkpoint, TrainingRecord, pair_key
+from belcb.data.items import LABELS, Label
+from belcb.evaluation.backends.local.checkpoints import Checkpoint
 from belcb.evaluation.backends.local.head import named_classes, pair_limit
+from belcb.evaluation.backends.local.training import (
+    CONFIG_KEY,
+    PAIRS_FILE,
+    TrainingRecord,
+    pair_key,
+)
 from belcb.evaluation.finetuning.trainer import ResumingTrainer
+from belcb.evaluation.finetuning.training_sets import TrainingSet
 from belcb.evaluation.options import Training
 
-# XNLI's Russian part: the nearest language to Belarusian among its fifteen.
-DEFAULT_TRAIN = "facebook/xnli:ru"
 MAX_TOKENS = 512
 UNFINISHED = "unfinished-training"  # In the new model's folder, until all its files are written.
-
-_HOW = "Name each label, or give their order, as in --labels entailment,neutral,contradiction."
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    name: str
-    items: list[Item]
-
-
-def read_training_set(spec: str, labels: Sequence[Label] | None = None) -> TrainingSet:
-    """`labels` says what the numbers 0, 1 and 2 stand for, where the data does not."""
-    table = TableSpec.of(spec)
-    path = table.path
-    if path.suffix.lower() in SUFFIXES or path.is_file():
-        rows = read_pairs(table, "train")
-        found = TrainingSet(path.name, _items(rows, table.meanings | _numbered(labels), path))
-    elif spec in shipped_names() or path.is_dir():
-        found = _validation_split(spec)
-    else:
-        found = _read_hub(spec, labels)
-    if missing := set(Label) - {item.label for item in found.items}:
-        raise UserError(f"{spec} has no {min(missing)} examples. Train on all three labels.")
-    return found
-
-
-def _validation_split(spec: str) -> TrainingSet:
-    dataset = load_dataset(spec)
-    if not (rows := dataset.splits.get("validation")):
-        raise UserError(
-            f"{dataset.name} has no validation split, and test rows are never trained on. "
-            "Use open, a file, or XNLI."
-        )
-    items = [Item(row["premise"], row["hypothesis"], Label(row["label"])) for row in rows]
-    return TrainingSet(f"{dataset.name} (validation split)", items)
-
-
-def _numbered(order: Sequence[Label] | None) -> dict[str, str]:
-    return {str(number): label for number, label in enumerate(order or ())}
-
-
-def _items(rows: Sequence[TableRow], meanings: dict[str, str], name: object) -> list[Item]:
-    pairs = labelled(rows, meanings, _HOW, name)
-    if any(pair["canary"] == CANARY for pair in pairs):
-        raise UserError(
-            f"{name} holds rows of the benchmark, perhaps test rows. Name the dataset's "
-            "folder instead, and its validation split is used."
-        )
-    if any(pair["label"] == NOT_ENTAILMENT for pair in pairs):
-        raise UserError(f"{name} has two labels. Train on all three.")
-    return [Item(pair["premise"], pair["hypothesis"], Label(pair["label"])) for pair in pairs]
-
-
-def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
-    import datasets
-
-    name, _, revision = spec.partition("@")
-    repo, _, config = name.partition(":")
-    try:
-        splits = datasets.load_dataset(repo, config or None, revision=revision or None)
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise UserError(
-            f"Cannot load the training set {spec}: {cause}. Give --train a file, an edition, or a "
-            "Hub id as org/name:config."
-        ) from error
-    if any("canary" in split.column_names for split in splits.values()):
-        return _validation_split(spec)
-    train = splits.get("train")
-    if train is None or not set(COLUMNS) <= set(train.column_names):
-        raise UserError(f"{spec} needs a train split with premise, hypothesis and label columns.")
-    names = getattr(train.features["label"], "names", None) or ()
-    order = labels or [label for name in names if (label := parse_label(name))]
-    rows = []
-    for number, row in enumerate(train.select_columns(list(COLUMNS)).to_list(), 1):
-        if not isinstance(row["premise"], str) or not isinstance(row["hypothesis"], str):
-            raise UserError(
-                f"{spec}, row {number} is not plain text. Choose one language's config."
-            )
-        cells = row | {"label": str(row["label"]), "canary": ""}
-        rows.append(TableRow(number, f"{spec}, row {number}", cells))
-    return TrainingSet(spec, _items(rows, _numbered(order), spec))
 
 
 def finetune(
@@ -153,10 +69,10 @@ def finetune(
         raise UserError("Training diverged, and nothing was saved. Lower --learning-rate.")
 
     record = _record(model, checkpoint, drawn, training, trainer)
-    setattr(trainer.model.config, checkpoints.CONFIG_KEY, record.model_dump())
+    setattr(trainer.model.config, CONFIG_KEY, record.model_dump())
     if trainer.is_world_process_zero():
         keys = checkpoint.seen_pairs() | {pair_key(i.premise, i.hypothesis) for i in items}
-        write_text(folder / checkpoints.PAIRS_FILE, "".join(f"{key}\n" for key in sorted(keys)))
+        write_text(folder / PAIRS_FILE, "".join(f"{key}\n" for key in sorted(keys)))
         trainer.model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         shutil.rmtree(unfinished)

@@ -17,7 +17,8 @@ from belcb.base.formatting import Phrase, phrases
 from belcb.base.hashing import digest
 from belcb.base.statistics import Correlation, Difference, Estimate
 from belcb.base.templates import html_templates
-from belcb.data.dataset import CANARY, Dataset, Row, Tag, tag_of
+from belcb.data.dataset import CANARY, Dataset, Row, tag_of
+from belcb.data.tags import Tag
 from belcb.data.twin import LACINKA
 from belcb.report import boards as board_words
 from belcb.report import model_info, sections

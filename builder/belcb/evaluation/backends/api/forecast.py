@@ -8,8 +8,9 @@ from belcb.evaluation.scorer import Needs
 from belcb.providers.batch import read_batches
 from belcb.providers.broker import Broker
 from belcb.providers.budget import COST_MARGIN
+from belcb.providers.profile import profile_of
 from belcb.providers.requests import Reply, Request
-from belcb.providers.settings import ModelSettings, profile_of
+from belcb.providers.settings import ModelSettings
 
 FIRST_REPLIES = 8  # So many show how a model answers.
 _BARE_ANSWER_TOKENS = 2

@@ -24,8 +24,9 @@ from belcb.evaluation.scorer import Answer, Needs, Question, Scorer
 from belcb.providers.bodies import request_body
 from belcb.providers.broker import Broker
 from belcb.providers.budget import dollars
+from belcb.providers.profile import profile_of, tags_of
 from belcb.providers.requests import Reply, Request, lanes_of
-from belcb.providers.settings import ModelSettings, profile_of, tags_of
+from belcb.providers.settings import ModelSettings
 
 # Some models reject a smaller limit, or return nothing under it.
 _LETTER_TOKENS = 16

@@ -1,89 +1,25 @@
 """A transformers checkpoint's files: its config, tokenizer, adapter and account of its training."""
 
-import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import transformers
-from huggingface_hub.errors import GatedRepoError
-from pydantic import BaseModel
 from transformers import AutoConfig, AutoTokenizer
-from transformers.utils import cached_file, resolve_revision
+from transformers.utils import cached_file
 
-from belcb.base.errors import UserError, causes
+from belcb.base.errors import UserError
 from belcb.base.hashing import digest
 from belcb.base.tables import SUFFIXES
 from belcb.data.items import LABELS
-from belcb.evaluation.backends.local.signature import folder_signature, memory_signature
+from belcb.evaluation.backends.local.errors import OWN_CODE, explained, loading
+from belcb.evaluation.backends.local.location import Location
+from belcb.evaluation.backends.local.signature import memory_signature
+from belcb.evaluation.backends.local.training import CONFIG_KEY, PAIRS_FILE, TrainingRecord
 
-CONFIG_KEY, PAIRS_FILE = "belcb_training", "training-pairs.txt"
 _ADAPTER, _TEKKEN = "adapter_config.json", "tekken.json"
-
-
-class TrainingRecord(BaseModel):
-    """A run of `belcb finetune`, as stored in config.json. `data` names its sets in words."""
-
-    format_version: int = 1
-    base_model: str
-    base_revision: str | None
-    data: str
-    examples: int
-    steps: int
-    epochs: float
-    batch_size: int
-    learning_rate: float
-    seed: int
-
-
-@dataclass(frozen=True)
-class Location:
-    """A folder, or a Hub id at a revision."""
-
-    source: str
-    revision: str | None = None
-
-    @staticmethod
-    def of(name: str) -> "Location":
-        """The revision is resolved once, so that all files come from one commit, or the cache."""
-        if (path := Path(name).expanduser()).exists():
-            return Location(str(path))
-        repo, _, revision = name.partition("@")
-        return Location(repo, resolve_revision(repo, revision or None))
-
-    @property
-    def name(self) -> str:
-        """For a result, which must not hold a machine's paths."""
-        return Path(self.source).resolve().name if Path(self.source).is_dir() else self.source
-
-    def signature(self) -> str:
-        """Its commit, or a folder's signature."""
-        if Path(self.source).is_dir():
-            with loading(self.source):
-                return folder_signature(Path(self.source))
-        return getattr(self.revision, "resolved", None) or f"{self.source}@{self.revision}"
-
-    def file(self, name: str) -> Path | None:
-        with suppress(OSError):
-            found = cached_file(self.source, name, revision=self.revision)
-            return Path(found) if found else None
-        return None
-
-    def read(self, name: str) -> dict[str, Any]:
-        """A JSON file's fields. A missing file has none."""
-        with explained(f"Cannot load the model's {name} in {self.source}", "Save it again."):
-            return dict(json.loads(path.read_bytes())) if (path := self.file(name)) else {}
-
-    def commit_of(self, name: str) -> str | None:
-        """The Hub commit that a fetched file came from."""
-        if Path(self.source).is_dir():
-            return None
-        path = cached_file(self.source, name, revision=self.revision, local_files_only=True)
-        return Path(path).parent.name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +57,7 @@ class Checkpoint(Location):
         else:
             own_code = _needs_own_code(fields)
             if own_code and not trust_remote_code:
-                raise UserError(_OWN_CODE.format(model))
+                raise UserError(OWN_CODE.format(model))
             with loading(model):
                 config = AutoConfig.from_pretrained(
                     found.source, revision=found.revision, trust_remote_code=own_code
@@ -325,48 +261,3 @@ def _needs_own_code(config: dict[str, Any]) -> bool:
     known = config.get("model_type") in transformers.CONFIG_MAPPING
     classes = config.get("architectures") or ()
     return bool(config.get("auto_map")) and not (known and all(map(_in_transformers, classes)))
-
-
-def pair_key(premise: str, hypothesis: str) -> str:
-    """Follows letters and digits alone, so that other quotes or spacing hide nothing."""
-    return digest(*("".join(filter(str.isalnum, t.casefold())) for t in (premise, hypothesis)))[:16]
-
-
-_OWN_CODE = "{} runs code of its own. Read it, then pass --trust-remote-code."
-
-
-def loading(model: str) -> Any:
-    remedy = (
-        "Give a model folder, a Hub id that you can reach, or an API model such as openai:NAME."
-    )
-    return explained(f"Cannot load the model {model}", remedy)
-
-
-@contextmanager
-def explained(failure: str, remedy: str) -> Iterator[None]:
-    """Turns a fault in a model's files or code, which may be of any kind, into one line."""
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:
-        text = str(error).strip() or type(error).__name__
-        cause = text.splitlines()[0][:300].rstrip(". :")
-        if is_gated(error):
-            cause, remedy = "it is gated", "Accept its licence on the Hub, then set HF_TOKEN."
-        elif "trust_remote_code" in text:
-            cause, remedy = _OWN_CODE.format("it").split(". ")
-        elif is_out_of_memory(error):
-            cause = "it ran out of memory"
-            remedy = "Free some, or change its --dtype, --device-map or --load-in-4bit."
-        raise UserError(f"{failure}: {cause}. {remedy}") from error
-
-
-def is_gated(error: BaseException) -> bool:
-    return any(isinstance(cause, GatedRepoError) for cause in causes(error))
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an error of its own for it."""
-    text = str(error)
-    return isinstance(error, MemoryError) or "out of memory" in text or "t allocate" in text

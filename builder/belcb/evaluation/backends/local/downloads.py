@@ -12,7 +12,8 @@ from huggingface_hub.errors import DryRunError, EntryNotFoundError
 
 from belcb.base.errors import UserError
 from belcb.base.formatting import gigabytes
-from belcb.evaluation.backends.local.checkpoints import Checkpoint, is_gated, loading
+from belcb.evaluation.backends.local.checkpoints import Checkpoint
+from belcb.evaluation.backends.local.errors import is_gated, loading
 from belcb.evaluation.unfinished import Unfinished
 
 _NAMES = ("model.safetensors", "pytorch_model.bin")  # In the order that transformers tries them.

@@ -15,7 +15,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from belcb.base.errors import UserError
 from belcb.data.items import LETTERS
-from belcb.evaluation.backends.local.checkpoints import explained
+from belcb.evaluation.backends.local.errors import explained
 from belcb.evaluation.backends.local.layers import float32_logits
 from belcb.evaluation.backends.local.packing import common_length
 from belcb.evaluation.backends.local.prefix_cache import Encoded, PrefixRunner

@@ -16,8 +16,9 @@ from transformers.quantizers import AutoHfQuantizer
 
 from belcb.base.errors import UserError
 from belcb.base.formatting import gigabytes, one_line
-from belcb.evaluation.backends.local.checkpoints import Checkpoint, explained, loading
+from belcb.evaluation.backends.local.checkpoints import Checkpoint
 from belcb.evaluation.backends.local.downloads import weight_files
+from belcb.evaluation.backends.local.errors import explained, loading
 from belcb.evaluation.options import Options
 
 SPREADS = ("auto", "balanced", "balanced_low_0", "sequential")

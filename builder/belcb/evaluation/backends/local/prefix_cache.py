@@ -22,7 +22,7 @@ import torch
 from transformers import PreTrainedModel
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from belcb.evaluation.backends.local.checkpoints import is_out_of_memory
+from belcb.evaluation.backends.local.errors import is_out_of_memory
 from belcb.evaluation.backends.local.kernels import is_float32_on_cpu
 from belcb.evaluation.backends.local.layers import LastBlock
 from belcb.evaluation.backends.local.packing import Pack, common_length, pack_spans

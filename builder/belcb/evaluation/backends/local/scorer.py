@@ -14,15 +14,12 @@ import torch
 from belcb.base.errors import UserError
 from belcb.base.hashing import digest
 from belcb.base.progress import progress_bar
-from belcb.evaluation.backends.local.checkpoints import (
-    Checkpoint,
-    explained,
-    is_out_of_memory,
-    pair_key,
-)
+from belcb.evaluation.backends.local.checkpoints import Checkpoint
 from belcb.evaluation.backends.local.downloads import disk_problem, free_up_disk, weight_files
+from belcb.evaluation.backends.local.errors import explained, is_out_of_memory
 from belcb.evaluation.backends.local.kernels import quickest_kernels
 from belcb.evaluation.backends.local.placement import Weights, choose_device, place
+from belcb.evaluation.backends.local.training import pair_key
 from belcb.evaluation.backends.local.weights import load_weights
 from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes

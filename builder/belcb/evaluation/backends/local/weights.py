@@ -12,7 +12,9 @@ from transformers import (
 )
 
 from belcb.base.errors import UserError
-from belcb.evaluation.backends.local.checkpoints import Checkpoint, Location, explained
+from belcb.evaluation.backends.local.checkpoints import Checkpoint
+from belcb.evaluation.backends.local.errors import explained
+from belcb.evaluation.backends.local.location import Location
 from belcb.evaluation.backends.local.placement import Placement
 
 

@@ -1,0 +1,48 @@
+"""Turning errors from a model's files or code into one line with a remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from huggingface_hub.errors import GatedRepoError
+
+from belcb.base.errors import UserError, causes
+
+OWN_CODE = "{} runs code of its own. Read it, then pass --trust-remote-code."
+
+
+def loading(model: str) -> Any:
+    remedy = (
+        "Give a model folder, a Hub id that you can reach, or an API model such as openai:NAME."
+    )
+    return explained(f"Cannot load the model {model}", remedy)
+
+
+@contextmanager
+def explained(failure: str, remedy: str) -> Iterator[None]:
+    """Turns a fault in a model's files or code, which may be of any kind, into one line."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        text = str(error).strip() or type(error).__name__
+        cause = text.splitlines()[0][:300].rstrip(". :")
+        if is_gated(error):
+            cause, remedy = "it is gated", "Accept its licence on the Hub, then set HF_TOKEN."
+        elif "trust_remote_code" in text:
+            cause, remedy = OWN_CODE.format("it").split(". ")
+        elif is_out_of_memory(error):
+            cause = "it ran out of memory"
+            remedy = "Free some, or change its --dtype, --device-map or --load-in-4bit."
+        raise UserError(f"{failure}: {cause}. {remedy}") from error
+
+
+def is_gated(error: BaseException) -> bool:
+    return any(isinstance(cause, GatedRepoError) for cause in causes(error))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an error of its own for it."""
+    text = str(error)
+    return isinstance(error, MemoryError) or "out of memory" in text or "t allocate" in text
