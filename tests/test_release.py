@@ -62,7 +62,7 @@ def world(monkeypatch, hub):
     monkeypatch.setenv("BELCB_CONTACT", CONTACT)
     with (
         Wikipedia() as wiki,
-        NewsSite() as news,
+        NewsSite(12) as news,
         OpenAIServer(writers.write) as gpt,
         AnthropicServer(writers.read) as claude,
     ):

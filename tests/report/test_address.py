@@ -12,7 +12,7 @@ from support.data import on_disk
 from support.readers import DATASET, address, order, place
 from support.scored import result_of
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.programs
 
 SCROLL_TO = "(element) => scrollBy(0, element.getBoundingClientRect().top - 300)"
 

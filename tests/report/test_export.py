@@ -1,6 +1,5 @@
 """The report's tables as CSV and LaTeX, and its plots as SVG and PDF."""
 
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -97,7 +96,7 @@ def test_latex_escapes_every_special_character():
     ) in as_latex(Table("key", "Title", ["Model", "Gap"], [[AWKWARD, -0.25]]))
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX Live with its Cyrillic fonts")
+@pytest.mark.programs
 @pytest.mark.parametrize("packages", ["", r"\usepackage{booktabs,graphicx}"])
 def test_every_table_compiles(written, tmp_path, packages):
     tables = [path.read_text(encoding="utf-8") for path in written.files if path.suffix == ".tex"]
@@ -149,7 +148,7 @@ def test_no_format_lacks_a_table(by_tier):
         assert f"# {table['title'].partition(':')[0]}" in markdown
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX Live")
+@pytest.mark.programs
 def test_the_table_by_tier_fits_a_papers_column_at_full_size(by_tier, tmp_path):
     table = (by_tier.html.parent / "tables/core_tiers.tex").read_text("utf-8")
     start = r"\documentclass[11pt]{article}\setlength{\textwidth}{7.7cm}\begin{document}"

@@ -15,7 +15,7 @@ from support.data import on_disk, synthetic_dataset
 from support.readers import COMMITMENT, DATASET, address, open_all, order, place
 from support.scored import HOSTILE, answers_of, hostile_workspace, result_of, truth
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.programs
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "screenshot.py"
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,7 +24,7 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.models  # The models are tiny, but building the wheel downloads its build backend.
+@pytest.mark.programs  # It needs TeX Live, and building the wheel downloads its build backend.
 def test_the_page_leads_from_the_wheel_to_a_table_a_plot_and_a_comparison(tmp_path):
     site, work = tmp_path / "site", tmp_path / "work"
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
@@ -48,6 +47,5 @@ def test_the_page_leads_from_the_wheel_to_a_table_a_plot_and_a_comparison(tmp_pa
         assert name in tiers.read_text(encoding="utf-8")
     assert "& p & p (Holm)" in pairs.read_text(encoding="utf-8")
     assert plot.read_bytes().startswith(b"%PDF")
-    if shutil.which("pdflatex"):
-        (work / "paper.tex").write_text(block("latex"), encoding="utf-8")
-        run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex", cwd=work)
+    (work / "paper.tex").write_text(block("latex"), encoding="utf-8")
+    run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex", cwd=work)

@@ -13,7 +13,7 @@ from support.publishing import belcb
 from support.reviewing import group_ids
 from support.volunteers import answer, button, finish, heading, practise, tap, texts
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.programs
 
 HOSTILE = "</script><img src=x onerror=alert(1)> <!-- {{ data }} \"'“ў” \\ BELCB END 😀"
 

@@ -18,7 +18,7 @@ from support.volunteers import (
     tap,
 )
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.programs
 
 
 def scores(desk):

@@ -7,7 +7,7 @@ from marionette_driver import By, Wait
 
 from belcb.building.review.importing import import_files
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.programs
 
 
 def test_back_reload_saving_and_erasing(desk, firefox):

@@ -14,7 +14,7 @@ from belcb.data.items import LABELS
 from support.reviewing import Desk
 from support.volunteers import FROZEN, reload, storage, texts
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.programs
 
 PEOPLE, VISITS = ("ala", "bo", "cyryl"), 24
 # It presses a control only if a person could see it.

@@ -118,14 +118,14 @@ def test_no_cell_of_a_csv_is_a_formula_and_its_guard_is_no_change_of_text(tmp_pa
     assert all(map(form.Returned.shows, spreadsheet.read_sheet(path), entries))
 
 
-@pytest.mark.browser
+@pytest.mark.programs
 def test_libreoffice_keeps_text_as_text(tmp_path, entries):
     path = tmp_path / "sheet.xlsx"
     path.write_bytes(spreadsheet.to_xlsx(entries, RECIPES["triples"]))
     assert [row.premise for row in spreadsheet.read_sheet(convert(path, "xlsx"))] == TEXTS
 
 
-@pytest.mark.browser
+@pytest.mark.programs
 @pytest.mark.parametrize(
     "kind",
     ["xlsx", "csv:Text - txt - csv (StarCalc):59,34,34"],
