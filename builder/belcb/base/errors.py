@@ -24,8 +24,9 @@ class Pending(Exception):  # noqa: N818 - waiting is not an error
 
     @classmethod
     def of_all(cls, waiting: "Sequence[Pending]") -> "Pending":
-        """One for several. It has the last one's message, with the count of them all."""
-        last, total = waiting[-1], sum(pending.requests for pending in waiting)
+        """Merge several into one, with the last one's message and the total of their requests."""
+        last = waiting[-1]
+        total = sum(pending.requests for pending in waiting)
         message = str(last).replace(f"{last.requests:,} requests", f"{total:,} requests", 1)
         files = dict.fromkeys(file for pending in waiting for file in pending.files)
         return cls(message, requests=total, files=tuple(files))
@@ -42,11 +43,13 @@ def retry_after(header: str) -> float | None:
     """The seconds that a busy server asks us to wait, from a number or a date."""
     if header.strip().replace(".", "", 1).isdecimal():
         return float(header)
-    return max(0.0, mktime_tz(date) - time.time()) if (date := parsedate_tz(header)) else None
+    if date := parsedate_tz(header):
+        return max(0.0, mktime_tz(date) - time.time())
+    return None
 
 
 def validated(model: type[Model], values: Mapping[str, object], remedy: str = "") -> Model:
-    """A record from what a user typed. The chain is cut: pydantic's error may quote a key."""
+    """Validate what a user typed. Pydantic's error is not chained, as it may quote an API key."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -56,11 +59,16 @@ def validated(model: type[Model], values: Mapping[str, object], remedy: str = ""
 def explain(error: ValidationError) -> str:
     """Put pydantic's findings on one line, each with the key it is about."""
     findings = []
-    for found in error.errors():
-        where = ".".join(str(part) for part in found["loc"])
-        message = found["msg"].removeprefix("Value error, ")
-        if found["type"] == "extra_forbidden":
+    for detail in error.errors():
+        where = ".".join(str(part) for part in detail["loc"])
+        message = detail["msg"].removeprefix("Value error, ")
+        if detail["type"] == "extra_forbidden":
             message = "unknown key"
         findings.append(f"{where}: {message}" if where else message)
-    more = f"; and {len(findings) - 3} more" if len(findings) > 3 else ""
-    return "; ".join(findings[:3]) + more
+    return first_three(findings)
+
+
+def first_three(problems: Sequence[str]) -> str:
+    """Join the first three problems on one line, and count the rest."""
+    more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
+    return "; ".join(problems[:3]) + more

@@ -10,7 +10,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,8 +29,8 @@ MAX_DEPTH = 200  # pydantic's own limit for JSON
 
 _CODECS = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16", "cp1251": "cp1251"}
 _PROBE_BYTES = 1 << 20
-# Any bytes decode as Windows-1251. Text that really is has a Cyrillic word, and none of what it
-# makes of a byte-order mark, or of UTF-8's Cyrillic and punctuation.
+# Any bytes decode as Windows-1251. Real Windows-1251 text has a Cyrillic word, and has neither a
+# byte-order mark nor the byte pairs of UTF-8's Cyrillic and punctuation.
 _CYRILLIC_WORD = re.compile(
     rb"(?<![A-Za-z])[\xa1\xa2\xa8\xb2\xb3\xb8\xc0-\xff][\xa2\xb3\xb8\xe0-\xff](?![A-Za-z])"
 )
@@ -46,7 +46,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 
 
 def write_text(path: Path, text: str) -> None:
-    """A kill leaves the old content or the new, never a part."""
+    """Write atomically: a killed process leaves the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     draft.write_text(text, encoding="utf-8", newline="\n")
@@ -57,8 +57,8 @@ def append_lines(path: Path, records: Iterable[dict[str, Any]], keys: Sequence[s
     """Add to a JSON Lines file the records whose `keys` it lacks, and return their number."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        taken = {tuple(map(old.get, keys)) for old in read_lines(path, dict[str, Any])}
-        new = [record for record in records if tuple(map(record.get, keys)) not in taken]
+        stored_keys = {tuple(map(old.get, keys)) for old in read_lines(path, dict[str, Any])}
+        new = [record for record in records if tuple(map(record.get, keys)) not in stored_keys]
         if new:
             earlier = read_utf8(path).rstrip() if path.exists() else ""
             write_text(path, f"{earlier}\n{json_lines(new)}".lstrip())
@@ -84,19 +84,15 @@ def read_utf8(path: Path) -> str:
 
 def stream_text(path: Path, size: int = MAX_ROW_CHARACTERS + 1) -> Iterator[tuple[int, str]]:
     """The numbered lines of a user's file of any length. A smaller `size` cuts long ones up."""
-    with path.open("rb") as raw:
-        head = raw.read(_PROBE_BYTES)
-    if len(head) == _PROBE_BYTES:  # end at a space, not inside a character
-        end = head.rfind(b" ")
-        head = head[: end + end % 2]
     number = 1
-    with path.open(encoding=_encoding(head, path), newline="") as stream:
+    with path.open(encoding=_encoding(_head(path), path), newline="") as stream:
         try:
             for piece in iter(partial(stream.readline, size), ""):
                 if len(piece) > MAX_ROW_CHARACTERS:
                     raise too_long(f"{path}, line {number}")
                 yield number, piece
-                number += piece.endswith(("\n", "\r"))
+                if piece.endswith(("\n", "\r")):
+                    number += 1
         except UnicodeDecodeError as error:
             raise _undecodable(path, error, number) from error
 
@@ -114,21 +110,32 @@ def parse(text: str, where: object, syntax: str = "JSON") -> Any:
     except (ValueError, yaml.YAMLError) as error:
         cause = _NOISE.sub("", " ".join(str(error).split()))[:200]
         raise UserError(f"{where} is not valid {syntax} ({cause}). Fix it there.") from error
-    level, room = [value], len(text)
+    _check_nesting(value, len(text), where)
+    return value
+
+
+def _check_nesting(value: object, max_values: int, where: object) -> None:
+    """Refuse a value that is too deep, or too large: YAML's aliases can multiply without end."""
+    level = [value]
+    remaining = max_values
     for _ in range(MAX_DEPTH + 1):
-        if not (nests := [node for node in level if isinstance(node, dict | list)]):
-            return value
-        inner = (v for node in nests for v in (node.values() if isinstance(node, dict) else node))
-        level = list(islice(inner, room + 1))
-        if (room := room - len(level)) < 0:  # YAML's aliases can multiply without end
+        containers = [node for node in level if isinstance(node, dict | list)]
+        if not containers:
+            return
+        children = (node.values() if isinstance(node, dict) else node for node in containers)
+        level = list(islice(chain.from_iterable(children), remaining + 1))
+        remaining -= len(level)
+        if remaining < 0:
             raise UserError(f"{where} expands to more values than it has characters. Simplify it.")
     raise too_deep(where)
 
 
 def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
     """The records of a JSON Lines file that a program wrote. A missing file has none."""
+    if not path.exists():
+        return
     adapter = TypeAdapter(kind)
-    for number, line in enumerate(read_utf8(path).split("\n") if path.exists() else (), 1):
+    for number, line in enumerate(read_utf8(path).split("\n"), 1):
         where = f"{path}, line {number}"
         try:
             if line.strip():
@@ -138,14 +145,15 @@ def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
 
 
 def read_json(path: Path, model: type[Model], remedy: str, fault: str = "damaged") -> Model:
-    """A record in a later format than the model's own `format_version` is refused."""
+    """Read one record, and refuse it if its `format_version` is later than the model's own."""
     try:
         record = model.model_validate_json(read_utf8(path))
     except ValidationError as error:
         raise UserError(f"{path} is {fault} ({_explain(error, path)}). {remedy}") from error
-    known = model.model_fields.get("format_version")
-    if known and (version := vars(record)["format_version"]) > known.default:
-        raise UserError(f"{path} has {model.__name__.lower()} format {version}. Upgrade belcb.")
+    if version_field := model.model_fields.get("format_version"):
+        version = vars(record)["format_version"]
+        if version > version_field.default:
+            raise UserError(f"{path} has {model.__name__.lower()} format {version}. Upgrade belcb.")
     return record
 
 
@@ -171,7 +179,8 @@ def _too_large(where: object, limit: int) -> UserError:
 
 
 def _explain(error: ValidationError, where: object) -> str:
-    if "recursion limit exceeded" in (cause := explain(error)):
+    cause = explain(error)
+    if "recursion limit exceeded" in cause:
         raise too_deep(where) from None
     return cause
 
@@ -182,16 +191,26 @@ def _read_bytes(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
+def _head(path: Path) -> bytes:
+    """The start of a file, to detect its encoding from. It ends at a space, not in a character."""
+    with path.open("rb") as raw:
+        head = raw.read(_PROBE_BYTES)
+    if len(head) < _PROBE_BYTES:
+        return head
+    end = head.rfind(b" ")
+    return head[: end + end % 2]  # UTF-16 needs an even length.
+
+
 def _encoding(data: bytes, name: object) -> str:
-    """The first that fits. By statistics, UTF-8 with emoji can look more like Windows-1251."""
+    """The first encoding that fits. A statistical guess can take UTF-8 with emoji for cp1251."""
     from bs4 import UnicodeDammit
 
-    # The spaces are for an empty file, which it takes for a failure.
-    found = UnicodeDammit(data + b"  ", user_encodings=["utf-8", "cp1251"]).original_encoding
-    is_misread = found == "cp1251" and (_GARBLED.search(data) or not _CYRILLIC_WORD.search(data))
-    if found not in _CODECS or is_misread:
-        _decoded(data, "utf-8", name)  # refuses it, and names the line
-    return _CODECS[str(found)]
+    # The spaces are for an empty file, which UnicodeDammit takes for a failure.
+    guess = UnicodeDammit(data + b"  ", user_encodings=["utf-8", "cp1251"]).original_encoding
+    is_misread = guess == "cp1251" and (_GARBLED.search(data) or not _CYRILLIC_WORD.search(data))
+    if guess not in _CODECS or is_misread:
+        _decoded(data, "utf-8", name)  # This raises the error that names the line.
+    return _CODECS[str(guess)]
 
 
 def _decoded(data: bytes, encoding: str, name: object) -> str:

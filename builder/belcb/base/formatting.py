@@ -37,7 +37,7 @@ def listed(parts: tuple[str, ...]) -> str:
 
 
 def sentences(*texts: str) -> str:
-    """One phrase after another, each of which a page can still translate."""
+    """Join phrases with spaces, so that a page can still translate each of them."""
     values = {f"sentence{number}": text for number, text in enumerate(texts)}
     return Phrase(" ".join(f"{{{name}}}" for name in values), **values)
 
@@ -54,11 +54,13 @@ def p_value(value: float | None) -> Cell:
 
 
 def percent(value: float | None, *, signed: bool = False) -> str:
-    return NONE if value is None else f"{100 * value:{'+' if signed else ''}z.1f}"
+    if value is None:
+        return NONE
+    return format(100 * value, "+z.1f" if signed else "z.1f")
 
 
 def interval(cell: Cell) -> str:
-    """Empty where there is none."""
+    """A cell's 95% interval as text, or an empty string if it has none."""
     if not isinstance(cell, Estimate) or cell.ci95_low is None:
         return ""
     low, high = (_in_units_of(cell, end) for end in (cell.ci95_low, cell.ci95_high))
@@ -88,12 +90,12 @@ def with_interval(cell: Cell) -> str:
 
 
 def one_line(text: str) -> str:
-    """Without line breaks and control characters, which terminals, TeX and XML all act on."""
+    """Remove line breaks and control characters, which terminals, TeX and XML all act on."""
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
 def not_a_formula(text: str) -> str:
-    """A spreadsheet shows it as text."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     return "'" + text if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
 
 
@@ -101,7 +103,8 @@ def size(parameters: int | None) -> str:
     if parameters is None:
         return ""
     unit, scale = ("B", 1e9) if parameters >= 999.5e6 else ("M", 1e6)
-    return f"{float(f'{parameters / scale:.3g}'):g}{unit}"
+    rounded = float(f"{parameters / scale:.3g}")
+    return f"{rounded:g}{unit}"
 
 
 def gigabytes(count: float) -> str:
@@ -109,11 +112,11 @@ def gigabytes(count: float) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> str:
-    """A table for the terminal. The columns at the places `numbers` are set to the right."""
+    """A table for the terminal. The columns whose indices are in `numbers` are right-aligned."""
     rows = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    forms = [f"{'>' if place in numbers else '<'}{width}" for place, width in enumerate(widths)]
-    return "\n".join("  ".join(map(format, row, forms)).rstrip() for row in rows)
+    specs = [f">{width}" if index in numbers else f"<{width}" for index, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, specs)).rstrip() for row in rows)
 
 
 def escape(text: str) -> str:
@@ -124,5 +127,5 @@ def escape(text: str) -> str:
 def markdown_table(
     header: Sequence[str], rules: Sequence[str], rows: Iterable[Sequence[str]]
 ) -> str:
-    """Cells are Markdown already."""
+    """Join cells that are already Markdown into a table."""
     return "\n".join(f"|{'|'.join(cells)}|" for cells in (header, rules, *rows))

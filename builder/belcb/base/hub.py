@@ -24,7 +24,7 @@ _TOKEN = "Set HF_TOKEN to a token that may write there, or run `hf auth login`."
 
 @dataclass(frozen=True)
 class Remote:
-    """A repository as it stood at `commit`, which a new one lacks."""
+    """A repository as it stood at `commit`. A new repository has no commit."""
 
     repo: str
     commit: str | None = None
@@ -39,13 +39,14 @@ class Remote:
         *,
         pull_request: bool,
     ) -> tuple[str, str]:
-        """The new commit, or the old one if nothing changes, and the address to look at.
+        """Commit the changes, and return the commit's id and the URL that shows it.
 
-        It fails, and changes nothing, if the repository has moved on.
+        The id is the old one if nothing changes. If the repository has moved on since `commit`,
+        this fails and changes nothing.
         """
         added = [CommitOperationAdd(path, content) for path, content in files.items()]
         with explained(self.repo), disable_progress_bars():
-            done = HfApi().create_commit(
+            commit = HfApi().create_commit(
                 self.repo,
                 [*added, *map(CommitOperationDelete, removed)],
                 commit_message=message,
@@ -53,7 +54,7 @@ class Remote:
                 parent_commit=self.commit,
                 create_pr=pull_request,
             )
-        return done.oid, done.pr_url or dataset_url(self.repo)
+        return commit.oid, commit.pr_url or dataset_url(self.repo)
 
 
 def check_access(repo: str, *, writes: bool) -> None:
@@ -68,7 +69,7 @@ def dataset_url(repo: str) -> str:
 
 
 def look_up(repo: str, revision: str | None = None) -> Remote | None:
-    """None for a repository that does not exist, or that the token may not see."""
+    """The repository's state, or None if it does not exist or the token may not see it."""
     with explained(repo):
         try:
             info = HfApi().dataset_info(repo, revision=revision)
@@ -81,7 +82,7 @@ def look_up(repo: str, revision: str | None = None) -> Remote | None:
 
 
 def download(repo: str, revision: str | None, patterns: Sequence[str]) -> Path:
-    """The folder is named after its commit. It lies in the Hub's cache: never write to it."""
+    """Download to a folder named after the commit. It is in the Hub's cache: never write to it."""
     with explained(repo), disable_progress_bars():
         return Path(
             HfApi().snapshot_download(
@@ -92,6 +93,7 @@ def download(repo: str, revision: str | None, patterns: Sequence[str]) -> Path:
 
 @contextmanager
 def explained(repo: str) -> Iterator[None]:
+    """Turn the Hub client's errors into a `UserError` with a remedy."""
     try:
         yield
     except errors.HfHubHTTPError as error:
@@ -111,7 +113,7 @@ def not_found(repo: str) -> str:
 
 def _refusal(error: errors.HfHubHTTPError, repo: str) -> str:
     status = error.response.status_code
-    said = f"{status}: {_line(error.server_message)}" if error.server_message else str(status)
+    detail = f"{status}: {_line(error.server_message)}" if error.server_message else str(status)
     if isinstance(error, errors.GatedRepoError):
         return f"{repo} is gated. Accept its terms on the Hub, then set HF_TOKEN."
     if isinstance(error, errors.RevisionNotFoundError):
@@ -119,11 +121,11 @@ def _refusal(error: errors.HfHubHTTPError, repo: str) -> str:
     if isinstance(error, errors.RepositoryNotFoundError):
         return not_found(repo)
     if status in (401, 403):
-        return f"The Hub refused access to {repo} ({said}). {_TOKEN}"
+        return f"The Hub refused access to {repo} ({detail}). {_TOKEN}"
     if status == 412:
         return f"{repo} changed in the meantime, so nothing was committed. Run the command again."
     remedy = "Run the command again later." if status == 429 or status >= 500 else "Fix that."
-    return f"The Hub refused a request on {repo} ({said}). {remedy}"
+    return f"The Hub refused a request on {repo} ({detail}). {remedy}"
 
 
 def _line(cause: object) -> str:

@@ -25,7 +25,8 @@ class Journal(AbstractContextManager["Journal"]):
     """
 
     def __init__(self, path: Path | None) -> None:
-        self.path, self._mutex = path, threading.RLock()
+        self.path = path
+        self._mutex = threading.RLock()
         if path is not None:
             path.parent.mkdir(parents=True, exist_ok=True)
         with self._access():
@@ -70,14 +71,17 @@ class Journal(AbstractContextManager["Journal"]):
             return {key: json.loads(value) for key, value in self._db.execute(query, (kind,))}
 
     def since(self, kind: str, place: int) -> Iterator[tuple[int, str, Any]]:
-        """The entries written after `place`, with their own places. For a kind never deleted."""
+        """The entries written after the row id `place`, each as its row id, key and value.
+
+        SQLite can reuse a deleted row's id, so use this only for a kind that is never deleted.
+        """
         query = "SELECT rowid, key, value FROM entries WHERE rowid > ? AND +kind = ? ORDER BY rowid"
         with self._access():
-            for row, key, value in self._db.execute(query, (place, kind)):
-                yield row, key, json.loads(value)
+            for row_id, key, value in self._db.execute(query, (place, kind)):
+                yield row_id, key, json.loads(value)
 
     def put(self, kind: str, entries: Mapping[str, Any]) -> None:
-        """Add or replace entries: all or none. Half a surrogate pair, not UTF-8, becomes ?."""
+        """Add or replace entries, all or none. A lone surrogate, which UTF-8 lacks, becomes `?`."""
         texts = {key: json.dumps(value, ensure_ascii=False) for key, value in entries.items()}
         rows = [(kind, key, text.encode(errors="replace").decode()) for key, text in texts.items()]
         if rows:
@@ -90,7 +94,7 @@ class Journal(AbstractContextManager["Journal"]):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """No other thread or process writes meanwhile, and the writes count together or not."""
+        """Commit the writes together or not at all. No other thread or process writes meanwhile."""
         with self._access():
             if self._db.in_transaction:
                 yield
@@ -101,7 +105,10 @@ class Journal(AbstractContextManager["Journal"]):
 
     @contextmanager
     def lock(self, work: str, *, wait: bool = True) -> Iterator[None]:
-        """One command at a time does the `work` in a workspace. A killed one lets go at once."""
+        """Let one command at a time do `work`, such as "building", in a workspace.
+
+        A killed command releases the lock at once.
+        """
         if self.path is None:
             yield
             return
@@ -125,22 +132,21 @@ class Journal(AbstractContextManager["Journal"]):
             with self._mutex:
                 yield
         except sqlite3.DatabaseError as error:
-            cause = getattr(error, "sqlite_errorname", "")
-            if cause in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-                fault = (
-                    f"{self.path} is not a journal ({error}). Restore it, or choose another --out."
-                )
-            elif cause.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                fault = (
-                    f"No space left for {self.path}, or its disk fails ({error}). "
-                    "Free some space, and the same command resumes."
-                )
-            else:
-                fault = (
-                    f"{self.path} cannot be written ({error}). "
-                    "Check its permissions and the disk's space, then run again."
-                )
-            raise UserError(fault) from error
+            raise UserError(self._explain(error)) from error
+
+    def _explain(self, error: sqlite3.DatabaseError) -> str:
+        code = getattr(error, "sqlite_errorname", "")
+        if code in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+            return f"{self.path} is not a journal ({error}). Restore it, or choose another --out."
+        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return (
+                f"No space left for {self.path}, or its disk fails ({error}). "
+                "Free some space, and the same command resumes."
+            )
+        return (
+            f"{self.path} cannot be written ({error}). "
+            "Check its permissions and the disk's space, then run again."
+        )
 
     def close(self) -> None:
         self._db.close()

@@ -17,5 +17,5 @@ def option(default: object, description: str, flag: str = "", **bounds: Any) -> 
 class Record(BaseModel, frozen=True, extra="forbid"):
     @classmethod
     def checked(cls, **values: Any) -> Self:
-        """From what a user typed."""
+        """Build the record from what a user typed, or raise a `UserError`."""
         return validated(cls, values, "See --help for the options.")

@@ -42,14 +42,15 @@ class Workspace:
 
     @staticmethod
     def find(folder: Path) -> "Workspace | None":
-        """The workspace that a folder is, or whose dataset or results it is."""
-        inside, around = Workspace(folder), Workspace(folder.resolve().parent)
-        if any(path.exists() for path in (inside.results, inside.dataset, inside.journal)):
-            return inside
-        is_part = folder.resolve() in (around.results, around.dataset)
+        """The workspace at `folder`, or the one whose dataset or results folder it is."""
+        workspace = Workspace(folder)
+        if any(path.exists() for path in (workspace.results, workspace.dataset, workspace.journal)):
+            return workspace
+        parent = Workspace(folder.resolve().parent)
+        is_part = folder.resolve() in (parent.results, parent.dataset)
         # A checkout has these two folders too, but its dataset/ is a Hub folder.
-        was_built = around.dataset.is_dir() and not is_hub_folder(around.dataset)
-        return around if is_part and was_built else None
+        was_built = parent.dataset.is_dir() and not is_hub_folder(parent.dataset)
+        return parent if is_part and was_built else None
 
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -62,8 +63,9 @@ EDITIONS = _PACKAGE / "editions"
 
 
 def short_path(name: str) -> str:
-    """One spelling for a file or folder: from the current folder, where it lies within that."""
-    if not (path := Path(name).expanduser().absolute()).exists():
+    """One spelling for an existing path: relative if within the current folder, else absolute."""
+    path = Path(name).expanduser().absolute()
+    if not path.exists():
         return name
     return str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path)
 

@@ -34,6 +34,7 @@ class Difference(Estimate):
     p_value: float | None = None
 
     def __neg__(self) -> "Difference":
+        # `x and -x` leaves None as it is, and keeps 0.0 from becoming -0.0.
         low, high = (end and -end for end in (self.ci95_high, self.ci95_low))
         return Difference(self.value and -self.value, self.n, self.stderr, low, high, self.p_value)
 
@@ -197,10 +198,10 @@ def headline(
     labels: Sequence[str],
 ) -> dict[str, float | None]:
     """A result's `metrics`. Each `_stderr` is clustered, and None with a single cluster."""
-    found = scores(gold, predicted, clusters, labels)
+    all_scores = scores(gold, predicted, clusters, labels)
     metrics: dict[str, float | None] = {}
     for name in ("accuracy", *MEASURES):
-        estimate: Estimate = getattr(found, name)
+        estimate: Estimate = getattr(all_scores, name)
         metrics |= {name: estimate.value, f"{name}_stderr": estimate.stderr}
     return metrics
 
@@ -213,11 +214,11 @@ def scores(
 ) -> Scores:
     """Macro scores are plain means over the labels that some item has, and 0 / 0 counts as 0.
 
-    No answer is wrong: it lowers recall and enters no label's precision.
+    A missing answer counts as wrong: it lowers recall and enters no label's precision.
     """
     counts = _counts(gold, predicted, clusters, labels)
     sizes = counts.sum(axis=(1, 2))
-    parts = {label: _label_ratios(counts, at) for at, label in enumerate(labels)}
+    parts = {label: _label_ratios(counts, index) for index, label in enumerate(labels)}
     present = [parts[label] for label in labels if label in gold]
     return Scores(
         accuracy=wilson_estimate(ratio(np.trace(counts, axis1=1, axis2=2), sizes)),
@@ -250,13 +251,15 @@ def _counts(
     return counts
 
 
-def _label_ratios(counts: Floats, at: int) -> dict[str, Ratio]:
-    right, given, due = counts[:, at, at], counts[:, :, at].sum(axis=1), counts[:, at].sum(axis=1)
+def _label_ratios(counts: Floats, index: int) -> dict[str, Ratio]:
+    right = counts[:, index, index]
+    predicted = counts[:, :, index].sum(axis=1)
+    gold = counts[:, index].sum(axis=1)
     return {
         # A weak model may give a label only once or twice.
-        "precision": jackknife_ratio(right, given),
-        "recall": ratio(right, due),
-        "f1": ratio(2 * right, given + due),
+        "precision": jackknife_ratio(right, predicted),
+        "recall": ratio(right, gold),
+        "f1": ratio(2 * right, predicted + gold),
     }
 
 

@@ -27,7 +27,7 @@ def placeholders(text: str) -> set[str]:
 
 
 def braced(*names: str) -> str:
-    """As they stand in a template. Several are listed."""
+    """Write the names as a template's placeholders, with commas between them."""
     return ", ".join("{{" + name + "}}" for name in names)
 
 
@@ -60,7 +60,9 @@ def html_templates(folder: Path) -> "Environment":
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters["csp_hash"] = lambda code: (
-        "sha256-" + base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    )
+    environment.filters["csp_hash"] = _csp_hash
     return environment
+
+
+def _csp_hash(code: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()

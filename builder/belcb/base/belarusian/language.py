@@ -41,22 +41,24 @@ _OFFICIAL = re.compile(
 def check_language(text: str) -> str | None:
     """Why `text` is not Belarusian in the official spelling, or None. One sentence is enough."""
     whole = text.lower()
-    own = _ASIDE.sub(" ", whole)
-    words = _WORD.findall(own)
+    main_text = _ASIDE.sub(" ", whole)
+    words = _WORD.findall(main_text)
     if len(words) < 3:
-        own, words = whole, _WORD.findall(whole)
+        main_text = whole
+        words = _WORD.findall(whole)
     cyrillic = [word for word in words if _CYRILLIC.search(word)]
     if len(cyrillic) < max(1, len(words) / 3):
         return NOT_BELARUSIAN
-    foreign = sum(bool(_FOREIGN_LETTER.search(word)) for word in cyrillic)
+    foreign = sum(1 for word in cyrillic if _FOREIGN_LETTER.search(word))
     if foreign > _FOREIGN_SHARE * len(cyrillic):
         return NOT_BELARUSIAN
-    # No neighbour has ў, and the model takes a second to load.
-    if "ў" not in (joined := " ".join(cyrillic)):
+    joined = " ".join(cyrillic)
+    # No neighbouring language has ў, and the model takes a second to load.
+    if "ў" not in joined:
         scores = dict(_identifier().rank(joined))
         if max(scores.values()) - scores["be"] > _MARGIN:
             return NOT_BELARUSIAN
-    return CLASSICAL if _CLASSICAL.search(_OFFICIAL.sub("_", own)) else None
+    return CLASSICAL if _CLASSICAL.search(_OFFICIAL.sub("_", main_text)) else None
 
 
 @cache

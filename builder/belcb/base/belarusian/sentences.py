@@ -41,12 +41,18 @@ def _belarusian(split: SentSplit) -> str | None:
         return JOIN
     if split.delimiter != "." or not split.right_space_prefix or not split.right_token:
         return None
+    return _at_full_stop(split)
+
+
+def _at_full_stop(split: SentSplit) -> str | None:
+    """Decide a full stop that follows an abbreviation or an initial. None leaves it to razdel."""
     capital = split.right.lstrip(' «"“„')[:1].isupper()
     opener = bool(_OPENER.match(split.right))
     if _DATE.search(split.left) and not _NUMBERED.search(split.left):
         complete = has_predicate(split.buffer) and not _INITIAL.match(split.right)
         return SPLIT if opener or (capital and complete) else JOIN
-    word = match[0] if (match := _LAST_WORD.search(split.left)) else ""
+    last_word = _LAST_WORD.search(split.left)
+    word = last_word[0] if last_word else ""
     if _MEASURE.search(split.left) or word in _TRAILING:
         return SPLIT if capital else JOIN
     if word.lower() in _LEADING or (len(word) == 1 and word.isupper()):

@@ -7,7 +7,8 @@ APOSTROPHE = "’"
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
 _CYRILLIC = "\u0400-\u04ff"
-_LATIN_TWINS, _CYRILLIC_TWINS = "aceiopxyABCEHIKMOPTXáéíóýÁÉÍÓ", "асеіорхуАВСЕНІКМОРТХаеіоуАЕІО"
+_LATIN_TWINS = "aceiopxyABCEHIKMOPTXáéíóýÁÉÍÓ"
+_CYRILLIC_TWINS = "асеіорхуАВСЕНІКМОРТХаеіоуАЕІО"
 _TO_CYRILLIC = str.maketrans(_LATIN_TWINS + "ŭŬë", _CYRILLIC_TWINS + "ўЎё")
 _TO_LATIN = str.maketrans("ІХС", "IXC")
 
@@ -82,16 +83,19 @@ def stable_spelling(text: str) -> str:
 
 
 def _lone_word(match: re.Match[str]) -> str:
-    word, start, end = match[0], match.start(), match.end()
-    before, after = match.string[max(start - 30, 0) : start], match.string[end : end + 30]
+    word = match[0]
+    start, end = match.span()
+    before = match.string[max(start - 30, 0) : start]
+    after = match.string[end : end + 30]
     preceding, following = _PLACES.get(word, (_BEFORE, _AFTER))
     fits = re.search(preceding, before) and re.match(following, after)
-    named = _NAMED_BEFORE.search(before) or _NAMED_AFTER.match(after)
-    return word.translate(_LONE_TO_CYRILLIC) if fits and not named else word
+    is_symbol = _NAMED_BEFORE.search(before) or _NAMED_AFTER.match(after)
+    return word.translate(_LONE_TO_CYRILLIC) if fits and not is_symbol else word
 
 
 def _initials(match: re.Match[str]) -> str:
-    initials, fixed = match[0], match[0].translate(_TO_CYRILLIC)
+    initials = match[0]
+    fixed = initials.translate(_TO_CYRILLIC)
     if initials == fixed or _LATIN_LETTER.search(fixed):
         return initials
     before = match.string[max(match.start() - 40, 0) : match.start()]

@@ -23,7 +23,8 @@ def read_table(
     """
     if not path.is_file():
         raise UserError(f"{path} is not a file. Check the path.")
-    if not (reader := READERS.get(path.suffix.lower().replace(".txt", ".tsv"))):
+    reader = READERS.get(path.suffix.lower().replace(".txt", ".tsv"))
+    if not reader:
         raise UserError(f"{path} is not a table. Save it as one of {', '.join(SUFFIXES)}.")
     rows = reader(path, Header(required, optional, remedy=remedy))
     yield from (row for row in rows if any(row.cells.values()))

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +20,45 @@ HEADER_WITHIN = 50
 _NO_SEPARATOR = "\x1f"
 _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 _JSON_PIECE = 1 << 21  # large, since the parser scans an unfinished string again with each piece
+_COLUMNS_WITHIN_EVENTS = 10_000
+_DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 _Rows = Iterator[TableRow]
 
 
 def _grid(place: str, rows: Iterable[Sequence[object]], header: Header, *, ragged: bool) -> _Rows:
-    """The rows under the header. Unless `ragged`, a cell past the last heading is a fault."""
+    """The rows under the header. Unless `ragged`, a cell past the last heading is an error."""
     numbered = enumerate(rows, 1)
     headings = next((row for _, row in numbered if header.fits(row)), ())
-    places = {column: headings.index(name) for column, name in header.locate(headings).items()}
-    folded, taken = [fold(heading) for heading in headings], set(places.values())
-    for column, at in places.items():
-        if folded.count(folded[at]) > 1:
-            raise UserError(f"{place} has two columns for `{column}`. Rename or remove one.")
-    for number, row in numbered:
+    indices = _column_indices(place, headings, header)
+    wanted_indices = set(indices.values())
+    for number, cells in numbered:
         where = f"{place}, row {number}"
-        if not ragged and any(row[len(headings) :]):
+        if not ragged and any(cells[len(headings) :]):
             raise UserError(f"{where} has more cells than the header. Put its text in quotes.")
-        values = {column: row[at] for column, at in places.items() if at < len(row)}
-        # Files joined end to end repeat the header.
-        if any(str(values.get(c)).strip() != str(headings[at]).strip() for c, at in places.items()):
-            found = header.row(number, where, values)
-            cells = enumerate(zip_longest(headings[: len(row)], row))
-            rest = (cell for at, cell in cells if at not in taken)
-            found.others.update((str(h or ""), v) for h, v in rest if v not in (None, ""))
-            yield found
+        values = {column: cells[index] for column, index in indices.items() if index < len(cells)}
+        repeats_header = all(
+            str(values.get(column)).strip() == str(headings[index]).strip()
+            for column, index in indices.items()
+        )
+        if repeats_header:  # Files joined end to end do that.
+            continue
+        row = header.row(number, where, values)
+        for index, cell in enumerate(cells):
+            if index not in wanted_indices and cell not in (None, ""):
+                heading = headings[index] if index < len(headings) else None
+                row.others[str(heading or "")] = cell
+        yield row
+
+
+def _column_indices(place: str, headings: Sequence[object], header: Header) -> dict[str, int]:
+    """The index of each wanted column among the headings. A repeated heading is refused."""
+    indices = {column: headings.index(name) for column, name in header.locate(headings).items()}
+    folded = [fold(heading) for heading in headings]
+    for column, index in indices.items():
+        if folded.count(folded[index]) > 1:
+            raise UserError(f"{place} has two columns for `{column}`. Rename or remove one.")
+    return indices
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -52,17 +66,18 @@ def _lines(path: Path) -> Iterator[str]:
 
 
 def _find_header(path: Path, header: Header) -> tuple[str, int]:
-    """The separator under which a header appears, and the lines above it. One column has none."""
+    """The separator that gives the widest header, and the number of lines above that header."""
     lines = list(islice(_lines(path), HEADER_WITHIN))
-    tops = {
+    top_rows = {
         mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines]
         for mark in ",;\t|"
     }
-    found = {mark: next(filter(header.fits, rows), []) for mark, rows in tops.items()}
-    best = max(found, key=lambda mark: len(found[mark]))
-    if not found[best]:
-        raise header.missing(path, chain(*tops.values()))
-    return best if found[best][1:] else _NO_SEPARATOR, tops[best].index(found[best])
+    headings = {mark: next(filter(header.fits, rows), []) for mark, rows in top_rows.items()}
+    best = max(headings, key=lambda mark: len(headings[mark]))
+    if not headings[best]:
+        raise header.missing(path, chain(*top_rows.values()))
+    separator = best if len(headings[best]) > 1 else _NO_SEPARATOR
+    return separator, top_rows[best].index(headings[best])
 
 
 def _is_quoted(lines: Iterator[str]) -> bool:
@@ -73,23 +88,36 @@ def _is_quoted(lines: Iterator[str]) -> bool:
     headings = next(lines)
     if '"' in headings:
         return True
-    tabs, votes = headings.count("\t"), 0
-    for line in filter(lambda line: '"' in line, lines):
+    tabs = headings.count("\t")
+    votes = 0
+    for line in lines:
+        if '"' not in line:
+            continue
         cells = line.rstrip("\r\n").split("\t")
+        has_extra_cells = any(cells[tabs + 1 :])
         # A cell that holds a line break leaves the row's first or last line with few tabs.
-        if any(cells[tabs + 1 :]) or (line.count('"') % 2 and len(cells) - 1 <= tabs / 2):
+        is_part_of_row = line.count('"') % 2 == 1 and len(cells) - 1 <= tabs / 2
+        if has_extra_cells or is_part_of_row:
             return True
-        for cell in filter(lambda cell: '"' in cell, cells):
-            # Writers quote a cell that holds a quote, and Excel one that holds a comma too.
-            inside = found[1] if (found := _QUOTED.fullmatch(cell)) else ""
-            votes += 1 if '"' in inside else 0 if "," in inside or ";" in inside else -1
+        votes += sum(_quoting_vote(cell) for cell in cells if '"' in cell)
     return votes >= 0
+
+
+def _quoting_vote(cell: str) -> int:
+    """1 if a TSV writer added this cell's quotes, -1 if they are text, 0 if it may be either."""
+    match = _QUOTED.fullmatch(cell)
+    inside = match[1] if match else ""
+    if '"' in inside:  # Writers quote a cell that holds a quote.
+        return 1
+    if "," in inside or ";" in inside:  # Excel also quotes one that holds a comma.
+        return 0
+    return -1
 
 
 def _delimited(path: Path, header: Header) -> _Rows:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    separator, above = _find_header(path, header)
-    quoted = separator != "\t" or _is_quoted(islice(_lines(path), above, None))
+    separator, lines_above = _find_header(path, header)
+    quoted = separator != "\t" or _is_quoted(islice(_lines(path), lines_above, None))
     reader = csv.reader(
         _lines(path),
         delimiter=separator,
@@ -117,10 +145,10 @@ def _workbook(path: Path, header: Header) -> _Rows:
     with closing(book):
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs record a wrong size
-        tops = {sheet: list(islice(sheet.values, HEADER_WITHIN)) for sheet in book.worksheets}
-        sheets = [sheet for sheet, top in tops.items() if any(map(header.fits, top))]
+        top_rows = {sheet: list(islice(sheet.values, HEADER_WITHIN)) for sheet in book.worksheets}
+        sheets = [sheet for sheet, top in top_rows.items() if any(map(header.fits, top))]
         if not sheets:
-            raise header.missing(path, chain(*tops.values()))
+            raise header.missing(path, chain(*top_rows.values()))
         for sheet in sheets:
             place = f"{path}, sheet {sheet.title}" if len(sheets) > 1 else str(path)
             rows = ([unescape(c) if isinstance(c, str) else c for c in row] for row in sheet.values)
@@ -129,7 +157,7 @@ def _workbook(path: Path, header: Header) -> _Rows:
 
 
 def from_records(place: object, unit: str, records: Iterable[Any], header: Header) -> _Rows:
-    """A record may leave out an empty field, as long as some record has every required one."""
+    """Turn dicts into rows. A record may omit a field, as long as each required one occurs."""
     seen: dict[str, None] = {}
     fits = False
     for number, record in enumerate(records, 1):
@@ -145,8 +173,9 @@ def from_records(place: object, unit: str, records: Iterable[Any], header: Heade
                 break
         keys = header.locate(record)
         row = header.row(number, where, {column: record[key] for column, key in keys.items()})
-        unread = (key for key in record if key not in keys.values())
-        row.others.update((key, record[key]) for key in unread if record[key] not in (None, ""))
+        for key, value in record.items():
+            if key not in keys.values() and value not in (None, ""):
+                row.others[key] = value
         yield row
     if not fits:
         raise header.missing(place, [list(seen)])
@@ -167,17 +196,20 @@ def _json_lines(path: Path, header: Header) -> _Rows:
 
 
 def _json_events(path: Path) -> Iterator[tuple[str, Any]]:
-    """What ijson finds in a file, until an object passes the limit on length or depth."""
+    """Yield ijson's events for a file. An object that is too long or too deep is refused."""
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True, use_float=True)
-    depth, length, number = 0, 0, 1
+    depth = 0
+    length = 0  # Characters read since an object last ended.
+    number = 1
     try:
         for number, piece in stream_text(path, _JSON_PIECE):
             parser.send(piece.encode())
             length += len(piece)
             for event, value in events:
-                depth += event.startswith("start_") - event.startswith("end_")
-                length = 0 if event == "end_map" else length
+                depth += _DEPTH_CHANGE.get(event, 0)
+                if event == "end_map":
+                    length = 0
                 if depth > MAX_DEPTH:
                     raise too_deep(f"{path}, line {number}")
                 yield event, value
@@ -195,24 +227,29 @@ def _json_events(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _json(path: Path, header: Header) -> _Rows:
     """The rows are the objects that have the columns, at the depth of the first that has them."""
-    keys: dict[str, dict[str, None]] = {}
-    depth = 0
-    for prefix, event, key in islice(ijson.parse(_json_events(path)), 10_000):
-        depth += event.startswith("start_") - event.startswith("end_")
-        if event == "map_key":
-            keys.setdefault(prefix, {})[key] = None
-            if header.fits(keys[prefix]):
-                break
-    else:
-        raise header.missing(path, map(list, keys.values()))
+    depth = _row_depth(path, header)
     within: list[list[str]] = []
     for row in from_records(path, "record", _objects(path, header, depth, within), header):
         yield replace(row, within=list(within))
 
 
+def _row_depth(path: Path, header: Header) -> int:
+    keys: dict[str, dict[str, None]] = {}
+    depth = 0
+    for prefix, event, key in islice(ijson.parse(_json_events(path)), _COLUMNS_WITHIN_EVENTS):
+        depth += _DEPTH_CHANGE.get(event, 0)
+        if event == "map_key":
+            keys.setdefault(prefix, {})[key] = None
+            if header.fits(keys[prefix]):
+                return depth
+    raise header.missing(path, map(list, keys.values()))
+
+
 def _objects(path: Path, header: Header, depth: int, within: list[list[str]]) -> Iterator[Any]:
-    """The rows at a depth. `within` is kept at the key and the texts of each level above."""
-    events, key, row_list = _json_events(path), "", None
+    """Yield the rows at a depth, and keep in `within` the key and strings of each level above."""
+    events = _json_events(path)
+    key = ""
+    row_list = None  # The level of the array that holds the rows. Its scalars are yielded too.
     for event, value in events:
         if event == "start_map" and len(within) == depth - 1:
             builder = ijson.ObjectBuilder()
@@ -240,11 +277,13 @@ def _parquet(path: Path, header: Header) -> _Rows:
 
     try:
         with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as table:
-            if not header.fits(names := table.schema_arrow.names):
+            names = table.schema_arrow.names
+            if not header.fits(names):
                 raise header.missing(path, [names])
             batches = table.iter_batches(batch_size=256, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())
-            yield from from_records(path, "row", records, header) if table.metadata.num_rows else ()
+            if table.metadata.num_rows:
+                yield from from_records(path, "row", records, header)
     except pyarrow.ArrowException as error:
         raise UserError(f"{path} is not a whole parquet file. Export it again.") from error
 

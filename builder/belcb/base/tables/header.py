@@ -21,7 +21,7 @@ class TableRow:
     where: str  # for messages: "news.csv, row 7"
     cells: dict[str, str]
     others: dict[str, object] = field(default_factory=dict)  # The other filled cells, by heading.
-    # The names of what holds it: a sheet, or at each level of a JSON file its key and texts.
+    # What encloses the row: its sheet's name, or the key and strings of each JSON level above it.
     within: list[list[str]] = field(default_factory=list)
 
     def __getitem__(self, column: str) -> str:
@@ -37,12 +37,18 @@ class Header:
         self.wanted = self.required | _spellings(optional)
 
     def locate(self, headings: Iterable[object]) -> dict[str, Any]:
-        """Each column that is there, with its heading as the table writes it."""
-        if len(headings := list(headings)) > MAX_COLUMNS:
+        """Map each wanted column that is present to its heading, as the table writes it."""
+        headings = list(headings)
+        if len(headings) > MAX_COLUMNS:
             raise UserError(f"A table is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
-        written = {fold(heading): heading for heading in reversed(headings)}
-        pairs = ((column, name) for column, names in self.wanted.items() for name in names[::-1])
-        return {column: written[name] for column, name in pairs if name in written}
+        written = {fold(heading): heading for heading in reversed(headings)}  # The first wins.
+        located = {}
+        for column, spellings in self.wanted.items():
+            for spelling in spellings:
+                if spelling in written:
+                    located[column] = written[spelling]
+                    break
+        return located
 
     def fits(self, headings: Iterable[object]) -> bool:
         return self.required.keys() <= self.locate(headings).keys()
@@ -51,16 +57,18 @@ class Header:
         return TableRow(number, where, {c: _text(values.get(c), where, c) for c in self.wanted})
 
     def missing(self, where: object, rows: Iterable[Sequence[object]]) -> UserError:
-        """The complaint about the row that looks most like a header."""
+        """The error for missing columns. It quotes the row that looks most like a header."""
         filled = ([str(cell)[:30] for cell in row if cell] for row in rows)
         best = max(filled, key=lambda row: (len(self.locate(row)), len(row) > 1), default=[])
         absent = ", ".join(f"`{c}`" for c in self.required if c not in self.locate(best))
-        found = ", ".join(best[:12]) or "nothing"
-        return UserError(f"{where} has no column {absent} (found: {found}). {self.remedy}")
+        present = ", ".join(best[:12]) or "nothing"
+        return UserError(f"{where} has no column {absent} (found: {present}). {self.remedy}")
 
 
 def fold(heading: object) -> str:
-    return "".join(filter(str.isalnum, "" if heading is None else str(heading))).casefold()
+    """A heading's letters and digits in lower case, for comparing."""
+    text = "" if heading is None else str(heading)
+    return "".join(filter(str.isalnum, text)).casefold()
 
 
 def _spellings(columns: Columns) -> dict[str, list[str]]:
@@ -75,4 +83,6 @@ def _text(value: object, where: str, column: str) -> str:
         raise too_long(where)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip()
