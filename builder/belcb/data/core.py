@@ -1,4 +1,4 @@
-"""A dataset that is several others in turn, as `core` is `words` and `frames`."""
+"""A dataset that concatenates several others, as `core` does `words` and `frames`."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -31,8 +31,8 @@ def _core_fingerprint() -> str:
 
 def core_twins() -> list[str]:
     """The twins that every part has."""
-    each = (twin_names(EditionFolder(EDITIONS / part)) for part in CORE_PARTS)
-    return sorted(set.intersection(*each))
+    twins_by_part = (twin_names(EditionFolder(EDITIONS / part)) for part in CORE_PARTS)
+    return sorted(set.intersection(*twins_by_part))
 
 
 def read_core(language: str = "") -> Dataset:
@@ -54,7 +54,7 @@ def read_core(language: str = "") -> Dataset:
 
 
 def combine(about: Provenance, parts: Sequence[Dataset]) -> Dataset:
-    """Every row has every part's columns, and its own part's name under `edition`."""
+    """Concatenate the parts. Each row gets every part's columns, and its part as `edition`."""
     tags = _tags(parts)
     splits: dict[str, list[Row]] = {}
     for split in SPLITS:

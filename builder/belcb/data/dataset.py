@@ -72,9 +72,9 @@ class Dataset:
     revision: str | None = None
     address: str = ""
     path: str | None = field(default=None, compare=False)
-    # Set where the premises' source text is not at hand: they are empty, and only scores can show.
+    # Set when the source text is not on this machine. Premises are then empty: only scores show.
     stored_fingerprint: str | None = None
-    parts: "tuple[Dataset, ...]" = field(default=(), repr=False)  # Its rows are theirs, in turn.
+    parts: "tuple[Dataset, ...]" = field(default=(), repr=False)  # It has their rows, in order.
 
     @property
     def name(self) -> str:
@@ -98,8 +98,8 @@ class Dataset:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        has_two = any(row["label"] == NOT_ENTAILMENT for row in self.test)
-        return (Label.ENTAILMENT, NOT_ENTAILMENT) if has_two else LABELS
+        is_two_way = any(row["label"] == NOT_ENTAILMENT for row in self.test)
+        return (Label.ENTAILMENT, NOT_ENTAILMENT) if is_two_way else LABELS
 
     @property
     def chance(self) -> float:
@@ -146,13 +146,16 @@ class Dataset:
 
 
 def tag_of(row: Row, name: str) -> str:
-    return "" if (value := row.get(name)) is None else str(value)
+    value = row.get(name)
+    return "" if value is None else str(value)
 
 
 def with_canary(records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """The lines of a file of labelled records. The first one carries the canary."""
     lines = list(records)
-    return [{**first, "canary": CANARY} for first in lines[:1]] + lines[1:]
+    if lines:
+        lines[0] = {**lines[0], "canary": CANARY}
+    return lines
 
 
 def json_with_canary(record: dict[str, Any]) -> str:
@@ -165,7 +168,7 @@ def provenance_path(config: str = DEFAULT_CONFIG) -> str:
 
 
 def fingerprint(rows: Sequence[Row]) -> str:
-    """Changes with whatever can change a score or its error bar, and not with review status."""
+    """A hash of whatever can change a score or its error bar. Review status is not part of it."""
     scored = [(r["questions"], r["options"], r["answer_index"], r["article_id"]) for r in rows]
     return digest(scored)[:16]
 

@@ -38,7 +38,10 @@ class PublishedReview(BaseModel):
 
 
 def read_frozen(folder: EditionFolder, *, download: bool = True) -> Dataset:
-    """Without `download`, premises whose source text is not on this machine stay empty."""
+    """Read an edition's frozen rows.
+
+    Without `download`, premises whose source text is not on this machine stay empty.
+    """
     if not folder.selection.exists():
         return migrate.edition_of_format_1(folder)
     remedy = f"Restore the edition's files, or run `belcb edition freeze {folder.root}`."
@@ -53,8 +56,9 @@ def read_frozen(folder: EditionFolder, *, download: bool = True) -> Dataset:
         try:
             rows = splits.setdefault(record.pop("split"), [])
             if pointer := record.pop("pointer", None):
-                place = record["article_id"], record["id"]
-                record["premise"] = Pointer(**pointer).text(articles, *place) if has_text else ""
+                article_id, row_id = record["article_id"], record["id"]
+                premise = Pointer(**pointer).text(articles, article_id, row_id) if has_text else ""
+                record["premise"] = premise
             rows.append(make_row(len(rows), provenance.question, blank | record))
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{folder.rows}, row {number} is damaged. {remedy}") from error
@@ -76,6 +80,7 @@ def with_review(dataset: Dataset, folder: EditionFolder) -> Dataset:
 def checked(
     dataset: Dataset, stored: Mapping[str, str], folder: EditionFolder, *, has_text: bool
 ) -> Dataset:
+    """Check the rows against the stored fingerprints. Without premises, trust the stored one."""
     if not has_text:
         return replace(dataset, stored_fingerprint=stored["test"])
     if fingerprints(dataset) != stored:
@@ -96,7 +101,7 @@ def write_frozen(
     sources: Sequence[PinnedSource],
     pointers: Mapping[str, Pointer],
 ) -> None:
-    """A premise that has an entry in `pointers` is stored as that, and not as text."""
+    """Write the selection. A premise that is in `pointers` is stored as a pointer, not as text."""
     records = []
     for split, rows in dataset.splits.items():
         for row in rows:

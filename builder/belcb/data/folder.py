@@ -45,7 +45,8 @@ def read_folder(folder: Path, config: str | None = None, *, extra_columns: bool 
     elif config not in (names := config_names(folder)):
         raise UserError(f"{folder} has no config '{config}'. Choose from: {', '.join(names)}.")
     provenance = Provenance(name=folder.resolve().name)
-    if (path := folder / provenance_path(config)).exists():
+    path = folder / provenance_path(config)
+    if path.exists():
         provenance = read_json(path, Provenance, "Build it again.")
     if provenance.parts:
         parts = [_read_part(folder, part, extra_columns) for part in provenance.parts]
@@ -54,27 +55,29 @@ def read_folder(folder: Path, config: str | None = None, *, extra_columns: bool 
 
 
 def _read_part(folder: Path, config: str, extra_columns: bool) -> Dataset:
-    if not (path := folder / provenance_path(config)).exists():
+    path = folder / provenance_path(config)
+    if not path.exists():
         raise UserError(f"{path} is missing. Restore it.")
     part = _read_rows(folder, config, read_json(path, Provenance, "Restore it."), extra_columns)
     return replace(part, path=f"{folder.absolute()}:{config}")
 
 
 def _read_rows(folder: Path, config: str, provenance: Provenance, extra_columns: bool) -> Dataset:
-    found = {
-        s: _read_split(split_files(folder, s, config), provenance, extra_columns) for s in SPLITS
+    splits = {
+        split: _read_split(split_files(folder, split, config), provenance, extra_columns)
+        for split in SPLITS
     }
-    if not found["test"]:
+    if not splits["test"]:
         raise UserError(
             f"{folder} holds no test rows (data/test-*.parquet or test.jsonl). "
             "Finish `belcb build` first, or name another folder."
         )
-    if provenance.part_of:  # The files number its rows as the whole does.
+    if provenance.part_of:  # A part's files have the whole dataset's indices, so renumber.
         provenance.part_of = ""
-        for rows in found.values():
+        for rows in splits.values():
             for index, row in enumerate(rows):
                 row["index"] = index
-    return Dataset({split: rows for split, rows in found.items() if rows}, provenance)
+    return Dataset({split: rows for split, rows in splits.items() if rows}, provenance)
 
 
 def config_names(folder: Path) -> list[str]:
@@ -103,7 +106,8 @@ def read_hub(repo: str, config: str | None, revision: str | None, extra_columns:
         folder = hub.download(repo, revision, DATASET_FILES)
     except UserError as error:
         raise UserError(f"'{repo}' is no folder here. {error}") from error
-    names, address = config_names(folder), f"{repo}:{config}" if config else repo
+    names = config_names(folder)
+    address = f"{repo}:{config}" if config else repo
     if config and config not in names:
         raise UserError(f"{repo} has no config '{config}'. Choose from: {', '.join(names)}.")
     config = config or names[0]
@@ -130,25 +134,32 @@ def split_files(folder: Path, split: str, config: str = DEFAULT_CONFIG) -> list[
 
 
 def _read_split(files: list[Path], provenance: Provenance, extra_columns: bool) -> list[Row]:
-    records = [(path, n, r) for path in files for n, r in enumerate(_records(path), 1) if r]
-    wording = provenance.question or shared_wording(record for *_, record in records)
+    records = [
+        (f"{path}, row {number}", record)
+        for path in files
+        for number, record in enumerate(_records(path), 1)
+        if record
+    ]
+    wording = provenance.question or shared_wording(record for _, record in records)
     rows: list[Row] = []
-    first_with: dict[object, str] = {}
-    for path, number, record in records:
-        where = f"{path}, row {number}"
+    first_seen: dict[object, str] = {}  # Where each index, id and pair of texts first stood.
+    for where, record in records:
         try:
             row = complete_row(record, wording)
             for key in (f"index {row['index']}", f"id {row['id']}"):
-                if (first := first_with.setdefault(key, where)) != where:
+                first = first_seen.setdefault(key, where)
+                if first != where:
                     raise ValueError(f"{key} is used twice: it repeats {first}")
         except (TypeError, ValueError) as error:
             cause = explain(error) if isinstance(error, ValidationError) else error
             raise UserError(f"{where}: {cause}. Fix or remove the row.") from error
-        if (first := first_with.setdefault((row["premise"], row["hypothesis"]), where)) != where:
+        first = first_seen.setdefault((row["premise"], row["hypothesis"]), where)
+        if first != where:
             logger.warning("%s has the same texts as %s, so they count twice.", where, first)
         cells = {tag.name: record.get(tag.name) for tag in provenance.tags}
         tags = {name: "" if cell is None else cell for name, cell in cells.items()}
-        rows.append(cast(Row, row | (record if extra_columns else tags) | row))
+        extra = record if extra_columns else tags
+        rows.append(cast(Row, row | extra | row))  # The row's columns come first, and win.
     return rows
 
 

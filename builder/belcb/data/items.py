@@ -28,7 +28,9 @@ BELARUSIAN = {
     Label.CONTRADICTION: "Супярэчнасць",
     Label.NEUTRAL: "Нейтральна",
 }
-PREMISE_QUALITIES = CLEAN, _, GARBLED = ("clean", "slightly faulty", "garbled")
+CLEAN = "clean"
+GARBLED = "garbled"
+PREMISE_QUALITIES = (CLEAN, "slightly faulty", GARBLED)
 # In a dataset with two labels, it stands for both contradiction and neutral.
 NOT_ENTAILMENT: Final = "not_entailment"
 UNCLEAR = "Незразумела"
@@ -128,7 +130,7 @@ class Group:
         return "g" + digest(sorted(item.id for item in self.items))[:15]
 
     def tagged(self, **tags: Any) -> "Group":
-        """With these tags on every item. Empty ones are left out."""
+        """Return the group with these tags on every item. Empty tags are left out."""
         tags = {name: value for name, value in tags.items() if value != ""}
         items = (replace(item, features={**item.features, **tags}) for item in self.items)
         return replace(self, items=tuple(items)) if tags else self

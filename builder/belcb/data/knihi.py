@@ -20,9 +20,11 @@ _TO_CYRILLIC = str.maketrans("IiAaYy", "ІіАаУу")
 def chapters(path: Path) -> Iterator[tuple[str, str, str, str]]:
     """Each chapter's key and prose, with the work's title and author."""
     page = path.read_text(encoding="utf-8")
-    title, author = (_header(page, field) for field in ("Title", "Authors"))
-    opening, *numbered = _CHAPTER.split("".join(_BOOK.findall(page)))
-    for number, markup in zip(("0", *numbered[::2]), (opening, *numbered[1::2]), strict=True):
+    title = _header(page, "Title")
+    author = _header(page, "Authors")
+    # Numbers and chapters alternate. What stands before the first chapter is number 0.
+    pieces = ["0", *_CHAPTER.split("".join(_BOOK.findall(page)))]
+    for number, markup in zip(pieces[::2], pieces[1::2], strict=True):
         lines = _VERSE.sub("", markup).split("\n")
         prose = "\n".join(_plain(line) if line.startswith("<p>") else "" for line in lines)
         yield f"{path.stem}-{number}", prose, title, author

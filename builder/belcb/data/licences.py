@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from belcb.base.errors import first_three
+
 SHARE_ALIKE = "cc-by-sa-4.0"
 PERMISSION = "permission"
 PRIVATE = "private"  # For a source that is built from, but never published.
@@ -27,35 +29,33 @@ def licence_id(text: str) -> str:
         text = f"cc-{url[1]}-{url[2]}"
     if text.startswith(f"{PERMISSION}:"):
         return PERMISSION
-    text = (
-        re.sub(r"[\s_‐‑–—-]+", "-", text).removesuffix("-international").removesuffix("-unported")
-    )
+    text = re.sub(r"[\s_‐‑–—-]+", "-", text)
+    text = text.removesuffix("-international").removesuffix("-unported")
     return _ALIASES.get(text, text)
 
 
 def overall_licence(licences: Iterable[str]) -> str:
-    """For the card's metadata, where the Hub accepts only the ids on its own list."""
-    found = set(map(licence_id, licences))
-    if len(found) == 1 and found <= _REDISTRIBUTABLE - _NO_HUB_ID:
-        return found.pop()
-    if found <= _FITTING:
+    """The licence for the card's metadata, where the Hub accepts only the ids on its own list."""
+    ids = set(map(licence_id, licences))
+    if len(ids) == 1 and ids <= _REDISTRIBUTABLE - _NO_HUB_ID:
+        return ids.pop()
+    if ids <= _FITTING:
         return SHARE_ALIKE
-    return "unknown" if found == {""} else "other"
+    return "unknown" if ids == {""} else "other"
 
 
 def licence_problem(licences: Iterable[tuple[str, str]], unit: str) -> str | None:
     """Why texts, each given by its source and licence, may not be published, and the remedy."""
-    faults = [
-        f"{count} {unit}{f' of source {source}' if source else ''} have "
-        + (f"the licence '{licence}'" if licence.strip() else "no licence")
-        for (source, licence), count in Counter(licences).most_common()
-        if licence_id(licence) not in _REDISTRIBUTABLE
-    ]
-    if not faults:
+    problems = []
+    for (source, licence), count in Counter(licences).most_common():
+        if licence_id(licence) not in _REDISTRIBUTABLE:
+            of_source = f" of source {source}" if source else ""
+            terms = f"the licence '{licence}'" if licence.strip() else "no licence"
+            problems.append(f"{count} {unit}{of_source} have {terms}")
+    if not problems:
         return None
-    more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
     return (
-        f"{'; '.join(faults[:3])}{more}. Set the source's `licence` to a CC0, CC BY or CC BY-SA "
+        f"{first_three(problems)}. Set the source's `licence` to a CC0, CC BY or CC BY-SA "
         "licence with its version, or to `permission: …` if you hold one, or drop the source; "
         "then build again."
     )

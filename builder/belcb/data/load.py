@@ -17,7 +17,7 @@ from belcb.data.twin import read_twin
 
 
 def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = True) -> Dataset:
-    """An edition's name wins over a folder of that name: write `./open` for the folder.
+    """Open a dataset. An edition's name wins over a folder's: write `./open` for the folder.
 
     With `extra_columns`, rows also keep the columns that are neither `Row`'s nor tags. Without
     `download`, an edition whose source text is not on this machine comes without premises.
@@ -26,18 +26,18 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
     path = table.path
     name, _, suffix = spec.rpartition(":")
     if CORE in (spec, name):
-        found = read_core(suffix.lower() if name else "")
+        dataset = read_core(suffix.lower() if name else "")
     elif edition := find_edition(spec):
-        found = read_frozen(edition, download=download)
+        dataset = read_frozen(edition, download=download)
     elif twin := find_twin(spec):
-        found = read_twin(*twin, download=download)
+        dataset = read_twin(*twin, download=download)
     elif path.is_dir():
         inner = Workspace(path).dataset
-        found = read_folder(inner if inner.is_dir() else path, extra_columns=extra_columns)
+        dataset = read_folder(inner if inner.is_dir() else path, extra_columns=extra_columns)
     elif name and is_hub_folder(Path(name).expanduser()):
-        found = read_folder(Path(name).expanduser(), suffix, extra_columns=extra_columns)
+        dataset = read_folder(Path(name).expanduser(), suffix, extra_columns=extra_columns)
     elif path.is_file() or path.suffix.lower() in SUFFIXES:
-        found = read_table_dataset(table)
+        dataset = read_table_dataset(table)
     elif hub := HUB_ID.fullmatch(spec):
         return read_hub(hub["repo"], hub["config"], hub["revision"], extra_columns)
     else:
@@ -45,13 +45,12 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
             f"No dataset '{spec}'. Give an edition ({', '.join(shipped_names())}), a table, a "
             "workspace, a dataset folder or a Hub id such as org/name."
         )
-    return replace(
-        found, path=None if is_shipped(spec) else str(Path(spec).expanduser().absolute())
-    )
+    local_path = None if is_shipped(spec) else str(Path(spec).expanduser().absolute())
+    return replace(dataset, path=local_path)
 
 
 def wholes_of(datasets: Sequence[Dataset]) -> list[Dataset]:
-    """The datasets of parts to which these belong: among themselves, or else `core` or its twin."""
+    """Those datasets that have parts, plus `core` or its twin if all its parts are among them."""
     names = {dataset.provenance.name for dataset in datasets}
     wholes = {dataset.fingerprint: dataset for dataset in datasets if dataset.parts}
     for language in ("", *core_twins()):
@@ -65,21 +64,24 @@ def dataset_of(
     ref: DatasetRef, known: Sequence[Dataset] = (), *, download: bool = False
 ) -> Dataset:
     """The very dataset that a result was measured on: among `known`, or else by its name."""
-    if found := next((d for d in known if d.fingerprint == ref.fingerprint), None):
-        return found
+    for dataset in known:
+        if dataset.fingerprint == ref.fingerprint:
+            return dataset
     remedy = "Name the dataset it was measured on with --dataset, or run the model again."
     pinned = f"{ref.name}@{ref.revision}" if ref.revision and "/" in ref.name else ref.name
-    others, cause = [dataset for dataset in known if dataset.name == ref.name], ""
+    candidate = next((dataset for dataset in known if dataset.name == ref.name), None)
+    cause = ""
     for spec in filter(None, (ref.path, pinned)):
         try:
-            others.insert(0, load_dataset(spec, download=download))
+            candidate = load_dataset(spec, download=download)
         except (UserError, OSError) as error:
             cause = cause or str(error).rstrip(".")
-        if others and others[0].fingerprint == ref.fingerprint:
-            return others[0]
-    if not others:
+            continue
+        if candidate.fingerprint == ref.fingerprint:
+            return candidate
+    if candidate is None:
         raise UserError(f"its dataset did not load ({cause}). {remedy}")
     raise UserError(
         f"it was measured on other items (fingerprint {ref.fingerprint}; "
-        f"{ref.name} now has {others[0].fingerprint}). {remedy}"
+        f"{ref.name} now has {candidate.fingerprint}). {remedy}"
     )

@@ -8,7 +8,8 @@ from pathlib import Path
 from belcb.base.paths import EDITIONS, EditionFolder
 
 BENCHMARKS = ("words", "frames", "natural", "open")
-CORE, CORE_PARTS = "core", ("words", "frames")  # Accuracy on core is the Belarusian CB score.
+CORE = "core"  # Accuracy on it is the Belarusian CB score.
+CORE_PARTS = ("words", "frames")
 
 
 def default_dataset() -> str:
@@ -17,7 +18,10 @@ def default_dataset() -> str:
 
 def expand_all(specs: Iterable[str]) -> list[str]:
     """Each dataset once, with `all` standing for the benchmarks."""
-    return list(dict.fromkeys(s for d in specs for s in (BENCHMARKS if d == "all" else [d])))
+    expanded: list[str] = []
+    for spec in specs:
+        expanded += BENCHMARKS if spec == "all" else [spec]
+    return list(dict.fromkeys(expanded))
 
 
 def edition_names() -> list[str]:

@@ -20,7 +20,7 @@ CORPUS_VARIABLE = "BELCB_CORPUS"
 
 _LONGEST_ARTICLE = 10**8
 _NAMED_FILES = 3
-# A premise stands in three rows, and again under each twin.
+# Cached, since a premise stands in three rows, and again under each twin.
 _spelt = lru_cache(1024)(stable_spelling)
 
 
@@ -66,12 +66,12 @@ class Pointer(BaseModel):
         return text
 
     def lines(self, article: Article) -> str:
-        """Where it stands in a file that has a sentence a line, as `12-14`."""
-        first, last = (
-            article.first_line + article.text.count("\n", 0, at)
-            for at in (self.start, self.end - 1)
-        )
-        return f"{first}-{last}" if article.first_line else ""
+        """Its line numbers, as `12-14`, if the source file has a sentence a line."""
+        if not article.first_line:
+            return ""
+        first = article.first_line + article.text.count("\n", 0, self.start)
+        last = article.first_line + article.text.count("\n", 0, self.end - 1)
+        return f"{first}-{last}"
 
     @classmethod
     def to_lines(cls, article: Article, lines: str) -> Self:
@@ -93,7 +93,8 @@ def read_articles(sources: Sequence[PinnedSource]) -> dict[str, Article]:
     paths = _fetch([file for source in sources for file in source.files])
     articles: dict[str, Article] = {}
     for source in sources:
-        for article in _READERS[source.format](source, *(paths[f.name] for f in source.files)):
+        source_paths = [paths[file.name] for file in source.files]
+        for article in _READERS[source.format](source, source_paths):
             articles.setdefault(article.origin.article_id, article)
     return articles
 
@@ -106,7 +107,7 @@ def at_hand(sources: Sequence[PinnedSource]) -> bool:
     return all((folder / file.name).is_file() for source in sources for file in source.files)
 
 
-def _wikipedia(source: PinnedSource, *paths: Path) -> Iterator[Article]:
+def _wikipedia(source: PinnedSource, paths: Sequence[Path]) -> Iterator[Article]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ARTICLE))
     with paths[0].open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
@@ -114,16 +115,16 @@ def _wikipedia(source: PinnedSource, *paths: Path) -> Iterator[Article]:
             yield Article(row["text"], source.origin(key, row["url"]))
 
 
-def _ntrex(source: PinnedSource, *paths: Path) -> Iterator[Article]:
+def _ntrex(source: PinnedSource, paths: Sequence[Path]) -> Iterator[Article]:
     lines, ids = (path.read_text(encoding="utf-8-sig").rstrip("\n").split("\n") for path in paths)
     first_line = 1
     for key, run in groupby(zip(ids, lines, strict=True), key=lambda pair: pair[0]):
-        own = [line for _, line in run]
-        yield Article("\n".join(own), source.origin(key), first_line=first_line)
-        first_line += len(own)
+        sentences = [line for _, line in run]
+        yield Article("\n".join(sentences), source.origin(key), first_line=first_line)
+        first_line += len(sentences)
 
 
-def _knihi(source: PinnedSource, *paths: Path) -> Iterator[Article]:
+def _knihi(source: PinnedSource, paths: Sequence[Path]) -> Iterator[Article]:
     for file, path in zip(source.files, paths, strict=True):
         for key, text, work, author in knihi.chapters(path):
             yield Article(text, source.origin(key, file.url), work, author)
@@ -142,7 +143,8 @@ def _fetch(files: Sequence[PinnedFile]) -> dict[str, Path]:
         if missing := [file for file in files if not paths[file.name].is_file()]:
             raise UserError(f"{CORPUS_VARIABLE} names {folder}, which must hold {_named(missing)}")
         for file in files:
-            if pooch.file_hash(str(path := paths[file.name])) != file.sha256:
+            path = paths[file.name]
+            if pooch.file_hash(str(path)) != file.sha256:
                 raise UserError(f"{path} is not the pinned file. Get it again from {file.url}")
         return paths
     cache = pooch.os_cache("belcb")
@@ -158,5 +160,7 @@ def _fetch(files: Sequence[PinnedFile]) -> dict[str, Path]:
 
 def _named(files: Sequence[PinnedFile]) -> str:
     first, rest = files[:_NAMED_FILES], files[_NAMED_FILES:]
-    text = f"{', '.join(file.name for file in first)}, from {' '.join(file.url for file in first)}"
+    names = ", ".join(file.name for file in first)
+    urls = " ".join(file.url for file in first)
+    text = f"{names}, from {urls}"
     return f"{text} and {len(rest)} more files, which its edition.toml lists." if rest else text

@@ -40,7 +40,7 @@ class Funnel(BaseModel):
     selected: dict[str, int] = {}
 
     def steps(self) -> list[tuple[str, int]]:
-        """The counts in the order of the build, each with its words."""
+        """The non-zero counts in the order of the build, each with its description."""
         steps = [
             *((f"sampling: {name}", count) for name, count in self.sampling.items()),
             ("groups never written: no usable reply", self.unanswered),
@@ -52,7 +52,7 @@ class Funnel(BaseModel):
             ("in reserve", self.reserve),
             *((f"in the {split} split", count) for split, count in self.selected.items()),
         ]
-        return [(words, count) for words, count in steps if count]
+        return [(description, count) for description, count in steps if count]
 
 
 class Provenance(BaseModel):

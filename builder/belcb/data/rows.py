@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from belcb.base.hashing import digest
 from belcb.base.templates import PLACEHOLDER, braced, fill, load_template, placeholders
 from belcb.data.dataset import CANARY, Row, option_labels
-from belcb.data.items import BELARUSIAN, LABELS, LETTERS, Group, Item, Label, parse_label
+from belcb.data.items import BELARUSIAN, LABELS, LETTERS, Group, Label, parse_label, text_id
 
 _REQUIRED = ("index", "questions", "options", "answer_index", "premise", "hypothesis")
 _BLANK = dict.fromkeys(Row.__annotations__, "") | {"review": "none"}
@@ -40,9 +40,10 @@ def to_rows(
     review: Mapping[str, str] | None = None,
     tags: Sequence[str] = (),
 ) -> list[Row]:
-    """`question` is the template of the column `questions`.
+    """Make a row for each item of the groups.
 
-    `review` gives the status of reviewed items by id.
+    `question` is the template of the column `questions`. `review` gives the status of reviewed
+    items by id.
     """
     question = question or load_template("question")
     orders = _deal_orders(groups)
@@ -75,27 +76,45 @@ def complete_row(record: object, wording: str = "") -> Row:
     """
     if not isinstance(record, dict):
         raise ValueError("it is not a JSON object")
-    # A table's empty cell may have become null or NaN, and its id or revision a number.
-    given = {n: value for n, value in record.items() if value not in (None, "") and value == value}
-    given |= {n: str(v) for n, v in given.items() if type(v) in (int, float) and "index" not in n}
-    if missing := [name for name in _REQUIRED if name not in given]:
+    cells = _filled_cells(record)
+    if missing := [name for name in _REQUIRED if name not in cells]:
         raise ValueError(f"no {', '.join(missing)}")
-    if (written := str(given["answer_index"]).removesuffix(".0")) not in ("0", "1", "2"):
-        raise ValueError(f"answer_index is {given['answer_index']!r}, not 0, 1 or 2")
-    position = given["answer_index"] = int(written)
-    label, letter = option_labels(given["options"])[position], LETTERS[position]
-    stated = given.get("answer", letter), parse_label(str(given.get("label", label)))
-    if stated != (letter, label):
-        raise ValueError("answer, answer_index and label disagree")
-    item_id = str(given.get("id") or Item(given["premise"], given["hypothesis"], label).id)
+    answer = _answer_columns(cells)
+    item_id = str(cells.get("id") or text_id(cells["premise"], cells["hypothesis"]))
     # Rows on one premise are not independent, so without ids the premise is the cluster.
-    group_id = str(given.get("group_id") or Item(given["premise"], "", label).id)
-    known = {"answer": letter, "label": label.value, "id": item_id, "group_id": group_id}
-    known["article_id"] = str(given.get("article_id", group_id))
-    row = _ROW.validate_python({**_BLANK, **given, **known})
+    group_id = str(cells.get("group_id") or text_id(cells["premise"], ""))
+    article_id = str(cells.get("article_id", group_id))
+    ids = {"id": item_id, "group_id": group_id, "article_id": article_id}
+    row = _ROW.validate_python({**_BLANK, **cells, **answer, **ids})
     if not _asks_about_its_texts(row, wording):
         raise ValueError("premise and hypothesis are not the ones that stand in questions")
     return row
+
+
+def _filled_cells(record: dict[str, Any]) -> dict[str, Any]:
+    """Undo a table's conversions: empty cells to null or NaN, and ids or revisions to numbers."""
+    cells = {}
+    for name, value in record.items():
+        is_nan = value != value
+        if value in (None, "") or is_nan:
+            continue
+        should_be_text = type(value) in (int, float) and "index" not in name
+        cells[name] = str(value) if should_be_text else value
+    return cells
+
+
+def _answer_columns(cells: Mapping[str, Any]) -> dict[str, Any]:
+    """`answer_index`, and the `answer` and `label` that follow from it. Stated ones must agree."""
+    written = str(cells["answer_index"]).removesuffix(".0")
+    if written not in ("0", "1", "2"):
+        raise ValueError(f"answer_index is {cells['answer_index']!r}, not 0, 1 or 2")
+    position = int(written)
+    label = option_labels(cells["options"])[position]
+    letter = LETTERS[position]
+    stated_label = parse_label(str(cells.get("label", label)))
+    if cells.get("answer", letter) != letter or stated_label != label:
+        raise ValueError("answer, answer_index and label disagree")
+    return {"answer_index": position, "answer": letter, "label": label.value}
 
 
 def shared_wording(records: Iterable[Any]) -> str:
@@ -106,12 +125,16 @@ def shared_wording(records: Iterable[Any]) -> str:
             text = str(record.get("questions"))
             for name in _TEXTS:
                 text = text.replace(str(record.get(name)), braced(name), 1)
-            wordings[text] += placeholders(text) >= set(_TEXTS)
+            if placeholders(text) >= set(_TEXTS):
+                wordings[text] += 1
     return next((text for text, count in wordings.most_common(1) if count > 1), "")
 
 
 def _asks_about_its_texts(row: Row, wording: str) -> bool:
-    """The fingerprint covers `questions` alone, but some models are given the two texts."""
+    """Whether the row's `questions` holds its premise and hypothesis.
+
+    The fingerprint covers `questions` alone, but some models are given the two texts.
+    """
     premise, hypothesis, asked = map(_flat, (row["premise"], row["hypothesis"], row["questions"]))
     for loose, exact in map(_patterns, (_OWN_WORDING, wording)):
         if loose.fullmatch(asked):
@@ -121,7 +144,11 @@ def _asks_about_its_texts(row: Row, wording: str) -> bool:
 
 @cache
 def _patterns(wording: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """For a question in this wording; and for two texts, a line each, and a question on them."""
+    """A loose and an exact pattern for a question template.
+
+    The loose one matches any question in this wording. The exact one matches three lines: a
+    premise, a hypothesis, and a question in this wording that holds those two.
+    """
     parts = PLACEHOLDER.split(_flat(wording))
     literals = list(map(re.escape, parts[::2]))
     slots = [rf'(?:(?P={n})|[«"“„](?P={n})[»"”“])' if n in _TEXTS else ".*" for n in parts[1::2]]
@@ -137,12 +164,13 @@ def _flat(text: str) -> str:
 def _deal_orders(groups: Sequence[Group]) -> dict[str, tuple[Label, ...]]:
     """Deal the six orders round each label and source in turn, so that all get them evenly.
 
-    They come as two runs of three rotations, which put the group's first label at A, B and C.
+    The orders are the three rotations of the labels, then the three of their reverse. Each run of
+    three puts a group's first label at A, B and C.
     """
     dealt = sorted(groups, key=lambda g: (g.labels, g.origin.source, digest("order", g.id)))
     orders = {}
     for turn, group in enumerate(dealt):
-        way = LABELS[::-1] if turn // 3 % 2 else LABELS
-        start = (way.index(group.labels[0]) - turn) % 3
-        orders[group.id] = (*way[start:], *way[:start])
+        cycle = LABELS if turn % 6 < 3 else LABELS[::-1]
+        start = (cycle.index(group.labels[0]) - turn) % 3
+        orders[group.id] = (*cycle[start:], *cycle[:start])
     return orders

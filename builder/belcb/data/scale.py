@@ -21,13 +21,15 @@ def signed(rating: int) -> str:
 
 def parse_rating(text: str) -> int | None:
     """A whole number on the scale, with any kind of minus. Anything else is None."""
-    if not (found := _RATING.fullmatch(text.strip())):
+    match = _RATING.fullmatch(text.strip())
+    if not match:
         return None
-    return int(found["digit"]) * (1 if found["sign"] in ("", "+") else -1)
+    magnitude = int(match["digit"])
+    return magnitude if match["sign"] in ("", "+") else -magnitude
 
 
 def label_of(ratings: Sequence[int]) -> Label | None:
-    """The label of the mean, or None where there is none or it falls between two."""
+    """The label of the mean rating. None without ratings, or for a mean between two labels."""
     if not ratings:
         return None
     mean = fmean(ratings)

@@ -20,14 +20,22 @@ _SPLIT = re.compile(
 
 
 def one_split(rows: list[TableRow], path: Path, wanted: str, *, is_chosen: bool) -> list[TableRow]:
-    """Pooled splits would give a score on training rows. A table with none is taken whole."""
+    """The rows of the `wanted` split, since pooled splits would give a score on training rows.
+
+    A table without splits is taken whole, unless the user named the split (`is_chosen`).
+    """
     names = next(filter(_are_splits, _namings(rows)), [""] * len(rows))
     kinds = {name: _kind_of(name) for name in names}
-    if len(kinds) <= 1 and not is_chosen and set(kinds.values()).isdisjoint(("train", "test")):
+    has_splits = len(kinds) > 1 or any(kind in ("train", "test") for kind in kinds.values())
+    if not has_splits and not is_chosen:
         return rows
-    alike = {name for name, kind in kinds.items() if kind == (_kind_of(wanted) or wanted)}
-    taken = {wanted.casefold()} & kinds.keys() or alike
-    if not (kept := [row for row, name in zip(rows, names, strict=True) if name in taken]):
+    if wanted.casefold() in kinds:
+        wanted_names = {wanted.casefold()}
+    else:
+        wanted_kind = _kind_of(wanted) or wanted
+        wanted_names = {name for name, kind in kinds.items() if kind == wanted_kind}
+    kept = [row for row, name in zip(rows, names, strict=True) if name in wanted_names]
+    if not kept:
         listed = ", ".join(sorted(filter(None, kinds))[:10]) or "none"
         raise UserError(
             f"{path} has no {wanted} split (it has: {listed}). Write '{path}:split=NAME'."
@@ -40,16 +48,24 @@ def one_split(rows: list[TableRow], path: Path, wanted: str, *, is_chosen: bool)
 
 
 def _namings(rows: Sequence[TableRow]) -> Iterator[list[str]]:
-    """Each way to give every row a name: by a column, a field of a column, or what holds it."""
-    cells = [_flat(row.others) for row in rows]
-    for heading in dict.fromkeys(chain(*cells)):
-        yield [own.get(heading, "") for own in cells]
-    places = ([name.casefold() for name in chain(*row.within) if name] for row in rows)
-    yield [next(filter(_kind_of, own), own[-1] if own else "") for own in places]
+    """Each way to name every row's split: by a column, a field of a column, or its container."""
+    cells_by_row = [_flat(row.others) for row in rows]
+    for heading in dict.fromkeys(chain(*cells_by_row)):
+        yield [cells.get(heading, "") for cells in cells_by_row]
+    yield [_container_name(row) for row in rows]
+
+
+def _container_name(row: TableRow) -> str:
+    """The first sheet name or JSON name around the row that names a split, or else the last."""
+    names = [name.casefold() for name in chain(*row.within) if name]
+    return next(filter(_kind_of, names), names[-1] if names else "")
 
 
 def _flat(cells: dict[str, object]) -> dict[str, str]:
-    """With the fields of a cell such as `meta`, and with a flag such as `is_test` as a name."""
+    """The cells as lower-case text, with the fields of a cell such as `meta` among them.
+
+    A flag such as `is_test` becomes the name of a split.
+    """
     inner = (pair for cell in cells.values() if isinstance(cell, dict) for pair in cell.items())
     texts = {heading: str(cell).strip().casefold() for heading, cell in (*cells.items(), *inner)}
     for heading, text in texts.items():
@@ -60,7 +76,7 @@ def _flat(cells: dict[str, object]) -> dict[str, str]:
 
 
 def _are_splits(names: Sequence[str]) -> bool:
-    """Most of them, or names of two kinds."""
+    """Whether most of the names are those of splits, or two kinds of split occur among them."""
     kinds = list(filter(None, map(_kind_of, names)))
     return 2 * len(kinds) > len(names) or len(set(kinds)) > 1
 

@@ -60,19 +60,25 @@ class TableSpec:
 
     @classmethod
     def of(cls, spec: str) -> Self:
-        if Path(spec).is_file() or not (parts := _SUFFIX.fullmatch(spec)):
+        parts = None if Path(spec).is_file() else _SUFFIX.fullmatch(spec)
+        if not parts:
             return cls(Path(spec).expanduser())
-        columns, meanings, split = {}, dict[str, str](), ""
-        for key, _, value in (pair.partition("=") for pair in parts["pairs"].split(",")):
-            if (key := bare(key)) in (*COLUMNS, "id", "prediction"):
+        columns = {}
+        meanings: dict[str, str] = {}
+        split = ""
+        for pair in parts["pairs"].split(","):
+            key, _, value = pair.partition("=")
+            key = bare(key)
+            if key in (*COLUMNS, "id", "prediction"):
                 columns[key] = [value]
             elif key == "split":
                 split = value
-            elif not (label := read_label(value)):
+            elif label := read_label(value):
+                if meanings.setdefault(key, label) != label:
+                    raise UserError(f"'{key}' has two meanings in {spec}. Give it one.")
+            else:
                 names = ", ".join((*LABELS, NOT_ENTAILMENT))
                 raise UserError(f"'{value}' in {spec} is no label. Use {names}.")
-            elif meanings.setdefault(key, label) != label:
-                raise UserError(f"'{key}' has two meanings in {spec}. Give it one.")
         return cls(Path(parts["path"]).expanduser(), columns, meanings, split)
 
 
@@ -84,7 +90,7 @@ def read_label(word: str) -> str | None:
 
 
 def label_of(row: TableRow, meanings: Mapping[str, str], how: str) -> str:
-    """`how` says how to give the meaning of labels that are not named: nothing is guessed."""
+    """The row's label. An unknown one is never guessed: it is an error, with the remedy `how`."""
     text = row["label"].removesuffix(".0")  # pandas writes whole numbers so beside a blank.
     if label := meanings.get(bare(text)) or read_label(text):
         return label
@@ -98,7 +104,8 @@ def label_of(row: TableRow, meanings: Mapping[str, str], how: str) -> str:
 def how_to_name(spec: object, values: Iterable[str]) -> str:
     """A remedy that shows the file's own values. It suggests no meaning: a guess gets pasted."""
     unknown = {value.removesuffix(".0") for value in values if not read_label(value)}
-    example = ",".join(f"{value[:20]}=LABEL" for value in sorted(unknown - {"", *_UNLABELLED})[:3])
+    unknown -= {"", *_UNLABELLED}
+    example = ",".join(f"{value[:20]}=LABEL" for value in sorted(unknown)[:3])
     return f"Say what each stands for ({', '.join(LABELS)}), as in '{spec}:{example}'."
 
 
@@ -131,43 +138,56 @@ def labelled(
 
 
 def read_table_dataset(table: TableSpec) -> Dataset:
-    """Models are always asked three ways. With two labels, not entailed is either of the others."""
-    path, pairs = table.path, read_pairs(table, "test")
-    how = how_to_name(path, (pair["label"] for pair in pairs))
-    pairs = labelled(pairs, table.meanings, how, path)
+    """Read a table's test split as a dataset.
+
+    Models always get three options. With two labels, either of the others means not entailed.
+    """
+    path = table.path
+    pairs = read_pairs(table, "test")
+    remedy = how_to_name(path, (pair["label"] for pair in pairs))
+    pairs = labelled(pairs, table.meanings, remedy, path)
     labels = {pair["label"] for pair in pairs}
-    two = NOT_ENTAILMENT in labels or (len(labels) == 2 and Label.ENTAILMENT in labels)
-    if two and labels - {Label.ENTAILMENT, NOT_ENTAILMENT}:
+    is_two_way = NOT_ENTAILMENT in labels or (len(labels) == 2 and Label.ENTAILMENT in labels)
+    if is_two_way and labels - {Label.ENTAILMENT, NOT_ENTAILMENT}:
         logger.warning("%s is scored with two labels: entailment and %s.", path, NOT_ENTAILMENT)
+    provenance = Provenance(name=path.name, tags=[KNOWN_TAGS["language"]])
+    return Dataset({"test": _to_rows(pairs, is_two_way=is_two_way)}, provenance)
+
+
+def _to_rows(pairs: list[TableRow], *, is_two_way: bool) -> list[Row]:
+    """Make the rows. The rows of each label take the six orders of the options in turn."""
     rows: list[Row] = []
     dealt: Counter[str] = Counter()
     for pair, id_ in zip(pairs, _ids(pairs), strict=True):
-        label = Label.NEUTRAL if two and pair["label"] != Label.ENTAILMENT else pair["label"]
+        is_collapsed = is_two_way and pair["label"] != Label.ENTAILMENT
+        label = Label.NEUTRAL if is_collapsed else pair["label"]
         dealt[label] += 1
         # Rows on one premise are not independent, so without ids the premise is the cluster.
         cluster = pair["article_id"] or digest(pair["premise"])[:16]
         options = [BELARUSIAN[option] for option in ORDERS[dealt[label] % len(ORDERS)]]
-        own = {"id": id_, "label": str(label), "article_id": cluster, "options": options}
-        row = make_row(len(rows), load_template("question"), pair.cells | own)
-        row["group_id"], row["canary"] = cluster, pair["canary"]
-        if two and label != Label.ENTAILMENT:
+        derived = {"id": id_, "label": str(label), "article_id": cluster, "options": options}
+        row = make_row(len(rows), load_template("question"), pair.cells | derived)
+        row["group_id"] = cluster
+        row["canary"] = pair["canary"]
+        if is_collapsed:
             row["label"] = NOT_ENTAILMENT
         rows.append(row)
-    return Dataset({"test": rows}, Provenance(name=path.name, tags=[KNOWN_TAGS["language"]]))
+    return rows
 
 
 def _ids(pairs: list[TableRow]) -> list[str]:
-    """The file's own. XNLI repeats them in each language. Without any, a hash of the texts."""
+    """The file's own ids, or else hashes of the texts, with a suffix where they repeat."""
     ids = [pair["id"] or text_id(pair["premise"], pair["hypothesis"]) for pair in pairs]
+    # XNLI repeats its ids in each language.
     if len(set(ids)) < len(ids) and len({pair["language"] for pair in pairs}) > 1:
         ids = [f"{id_}-{pair['language']}" for id_, pair in zip(ids, pairs, strict=True)]
     seen: Counter[str] = Counter()
     repeats = []
-    for at, (id_, pair) in enumerate(zip(ids, pairs, strict=True)):
+    for index, id_ in enumerate(ids):
         seen[id_] += 1
         if seen[id_] > 1:
-            ids[at] = f"{id_}-{seen[id_]}"
-            repeats.append(pair.where)
+            ids[index] = f"{id_}-{seen[id_]}"
+            repeats.append(pairs[index].where)
     if repeats:
         logger.warning("An id or a pair repeats at %s (%s in all).", repeats[0], len(repeats))
     return ids

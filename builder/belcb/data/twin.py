@@ -3,7 +3,8 @@
 Nothing else changes, so a gap between the two scores comes from the text alone.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
 from pydantic import BaseModel
@@ -70,44 +71,50 @@ def read_twin(edition: EditionFolder, language: str, *, download: bool = True) -
 def overlay(
     edition: EditionFolder, language: str, frozen: FrozenTwin, *, download: bool = True
 ) -> tuple[Dataset, bool]:
-    """The twin that its files give now, and whether its premises are at hand."""
+    """Build the twin from its current files, and say whether it has its premises' text."""
     original = read_frozen(edition, download=download and language == LACINKA)
-    about = original.provenance.model_copy(deep=True)
+    provenance = original.provenance.model_copy(deep=True)
     rows = original.all_rows
     if language == LACINKA:
-        has_text, latin = original.has_text, _transliterator()
-        texts = {
-            r["id"]: {"premise": latin(r["premise"]), "hypothesis": latin(r["hypothesis"])}
-            for r in rows
-        }
-        made = "transliterated into Łacinka by the belorthography library"
+        has_text = original.has_text
+        texts = _transliterated(rows)
+        method = "transliterated into Łacinka by the belorthography library"
     else:
-        plan = read_toml(edition.twin(language).plan, TwinPlan)
+        folder = edition.twin(language)
+        plan = read_toml(folder.plan, TwinPlan)
         has_text = download or not plan.sources or at_hand(plan.sources)
         articles = read_articles(plan.sources) if has_text else {}
-        paths = sorted(edition.twin(language).candidates.glob("*.jsonl"))
+        paths = sorted(folder.candidates.glob("*.jsonl"))
         lines = {line.id: line for path in paths for line in read_lines(path, Translation)}
         texts = _translated(lines, rows, articles, frozen.validators)
         translators = {line.translator or plan.translator for line in lines.values()}
-        made = f"model-translated into {plan.language}, and judged blind again"
-        about.translator, about.validators = ", ".join(sorted(translators)), frozen.validators
-        about.attribution += plan.attribution
-    splits = {
-        name: kept
-        for name, split in original.splits.items()
-        if (kept := _rows(split, texts, frozen.left_out, about.question, language))
-    }
-    about.description = f"The items of {about.name}, {made}. {about.description}"
-    about.name, about.language = f"{about.name}:{language}", language
-    about.original, about.readings, about.review = original.fingerprint, [], {}
-    about.tags += [KNOWN_TAGS["language"], KNOWN_TAGS["original_id"]]
-    lost = [frozen.left_out[r["group_id"]] for r in rows if r["group_id"] in frozen.left_out]
-    selected = {name: len(split) for name, split in splits.items()}
-    dropped = {cause: lost.count(cause) for cause in sorted(set(lost))}
-    about.funnel = Funnel(
-        written=len(lost) + sum(selected.values()), dropped=dropped, selected=selected
-    )
-    return Dataset(splits, about), has_text
+        method = f"model-translated into {plan.language}, and judged blind again"
+        provenance.translator = ", ".join(sorted(translators))
+        provenance.validators = frozen.validators
+        provenance.attribution += plan.attribution
+    splits = {}
+    for name, split in original.splits.items():
+        if twin_rows := _rows(split, texts, frozen.left_out, provenance.question, language):
+            splits[name] = twin_rows
+    provenance.description = f"The items of {provenance.name}, {method}. {provenance.description}"
+    provenance.name = f"{provenance.name}:{language}"
+    provenance.language = language
+    provenance.original = original.fingerprint
+    provenance.readings = []
+    provenance.review = {}
+    provenance.tags += [KNOWN_TAGS["language"], KNOWN_TAGS["original_id"]]
+    provenance.funnel = _funnel(rows, splits, frozen.left_out)
+    return Dataset(splits, provenance), has_text
+
+
+def _funnel(
+    original_rows: Sequence[Row], splits: Mapping[str, list[Row]], left_out: Mapping[str, str]
+) -> Funnel:
+    group_ids = (row["group_id"] for row in original_rows)
+    dropped = Counter(left_out[group_id] for group_id in group_ids if group_id in left_out)
+    selected = {name: len(rows) for name, rows in splits.items()}
+    written = dropped.total() + sum(selected.values())
+    return Funnel(written=written, dropped=dict(sorted(dropped.items())), selected=selected)
 
 
 def _rows(
@@ -117,35 +124,41 @@ def _rows(
     question: str,
     language: str,
 ) -> list[Row]:
-    partial = {row["group_id"] for row in rows if row["id"] not in texts}
-    kept = (r for r in rows if r["group_id"] not in partial and r["group_id"] not in left_out)
-    return [
-        make_row(index, question, {**row, **texts[row["id"]], **marks, "review": "none"})
-        for index, row in enumerate(kept)
-        for marks in [
-            {"id": f"{row['id']}-{language}", "original_id": row["id"], "language": language}
-        ]
-    ]
+    """The twin's rows, for the groups that have a text for every row and are not left out."""
+    incomplete = {row["group_id"] for row in rows if row["id"] not in texts}
+    twin_rows: list[Row] = []
+    for row in rows:
+        if row["group_id"] in incomplete or row["group_id"] in left_out:
+            continue
+        marks = {"id": f"{row['id']}-{language}", "original_id": row["id"], "language": language}
+        columns = {**row, **texts[row["id"]], **marks, "review": "none"}
+        twin_rows.append(make_row(len(twin_rows), question, columns))
+    return twin_rows
 
 
 def _translated(
     latest: Mapping[str, Translation],
     rows: Sequence[Row],
     articles: Mapping[str, Article],
-    readers: list[str],
+    validators: list[str],
 ) -> dict[str, dict[str, str]]:
+    """The columns that a translation replaces, by the id of the original row."""
     texts = {}
     for row in rows:
         if line := latest.get(row["id"]):
-            own = {"premise": line.premise, "hypothesis": line.hypothesis}
+            columns = {"premise": line.premise, "hypothesis": line.hypothesis}
             if line.pointer and articles:
-                own["premise"] = line.pointer.text(articles, row["article_id"], line.id)
-                own["url"] = articles[row["article_id"]].origin.url
-            texts[line.id] = own | {"validator": ", ".join(readers)}
+                columns["premise"] = line.pointer.text(articles, row["article_id"], line.id)
+                columns["url"] = articles[row["article_id"]].origin.url
+            texts[line.id] = columns | {"validator": ", ".join(validators)}
     return texts
 
 
-def _transliterator() -> Callable[[str], str]:
+def _transliterated(rows: Sequence[Row]) -> dict[str, dict[str, str]]:
     from belorthography import Orthography, convert
 
-    return cache(lambda text: convert(text, Orthography.OFFICIAL, Orthography.LATIN))
+    latin = cache(lambda text: convert(text, Orthography.OFFICIAL, Orthography.LATIN))
+    return {
+        row["id"]: {"premise": latin(row["premise"]), "hypothesis": latin(row["hypothesis"])}
+        for row in rows
+    }
