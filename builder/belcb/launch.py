@@ -21,8 +21,9 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 
 def _flag(name: str, text: str) -> typer.models.OptionInfo:
-    """Old lighteval wrote its flags with underscores."""
-    return Option(*dict.fromkeys([f"--{name}", f"--{name.replace('-', '_')}"]), help=text)
+    """An option that may also be spelt with underscores, as old lighteval wrote its flags."""
+    spellings = dict.fromkeys([f"--{name}", f"--{name.replace('-', '_')}"])
+    return Option(*spellings, help=text)
 
 
 @command(app)
@@ -55,7 +56,8 @@ def launch(
         settings["chat_template"] = True
     if override_batch_size > 0:  # lighteval wrote "choose for me" as -1.
         settings["batch_size"] = override_batch_size
-    options, workspace = Options.checked(**settings, limit=max_samples), Workspace(output_dir)
+    options = Options.checked(**settings, limit=max_samples)
+    workspace = Workspace(output_dir)
     done = run_tasks(model, options, read_tasks(tasks_text), custom_tasks, workspace, save_details)
     if done:
         report_results(done, output_dir)
@@ -63,14 +65,17 @@ def launch(
 
 def split_positionals(words: list[str], models: list[str], tasks: list[str]) -> tuple[str, str]:
     """Model arguments and tasks, whether they came as flags or after `accelerate`."""
-    if words[:1] in (["vllm"], ["sglang"], ["endpoint"]):
+    backend = words[0] if words else ""
+    if backend in ("vllm", "sglang", "endpoint"):
         raise UserError(
-            f"The {words[0]} back end is reached through its server: "
+            f"The {backend} back end is reached through its server: "
             'use "model_name=openai:NAME,base_url=URL".'
         )
-    rest = words[1:] if words[:1] == ["accelerate"] else list(words)
-    models = models or ([rest.pop(0)] if rest else [])
-    tasks = tasks or ([rest.pop(0)] if rest else [])
+    rest = words[1:] if backend == "accelerate" else list(words)
+    if rest and not models:
+        models = [rest.pop(0)]
+    if rest and not tasks:
+        tasks = [rest.pop(0)]
     if rest or len(models) != 1 or not tasks:
         raise UserError(f"Give one model and one task string, as in {EXAMPLE}.")
     return models[0], ",".join(tasks)
@@ -78,11 +83,13 @@ def split_positionals(words: list[str], models: list[str], tasks: list[str]) -> 
 
 def read_model_args(text: str) -> tuple[str, dict[str, Any]]:
     """The model and its options, from `key=value,...` or from lighteval's YAML file."""
-    given = _read_yaml(Path(text)) if text.endswith((".yaml", ".yml")) else _read_pairs(text)
-    settings = {_RENAMED.get(key, key): value for key, value in given.items()}
-    if not (model := settings.pop("model_name", None)):
+    arguments = _read_yaml(Path(text)) if text.endswith((".yaml", ".yml")) else _read_pairs(text)
+    settings = {_RENAMED.get(key, key): value for key, value in arguments.items()}
+    model = settings.pop("model_name", None)
+    if not model:
         raise UserError(f"The model arguments name no model. Write them as in {EXAMPLE}.")
-    if (revision := settings.pop("revision", "main")) != "main":
+    revision = settings.pop("revision", "main")
+    if revision != "main":
         model = f"{model}@{revision}"
     if str(settings.pop("model_parallel", False)).lower() == "true":
         settings.setdefault("device_map", "auto")
@@ -103,9 +110,8 @@ def read_tasks(text: str) -> list[tuple[str, int]]:
     tasks = []
     for task in text.split(","):
         parts = [part.strip() for part in task.split("|")]
-        if len(parts) > 1 and not parts[1].isdecimal():
-            parts = parts[1:]
-        name, *numbers = parts
+        has_suite = len(parts) > 1 and not parts[1].isdecimal()
+        name, *numbers = parts[1:] if has_suite else parts
         if len(numbers) > 2 or not all(number.isdecimal() for number in numbers):
             raise UserError(f"Cannot read the task '{task}'. Write it as NAME or \"NAME|SHOTS\".")
         tasks.append((name, int(numbers[0]) if numbers else 0))
@@ -113,6 +119,7 @@ def read_tasks(text: str) -> list[tuple[str, int]]:
 
 
 def _read_pairs(text: str) -> dict[str, Any]:
+    """Read `key=value,...`. A key without a value is True."""
     pairs = (pair.partition("=") for pair in text.split(",") if pair.strip())
     return {key.strip(): value.strip() if equals else True for key, equals, value in pairs}
 

@@ -26,7 +26,7 @@ _SIGNED_RESULTS = 3  # The first format whose models have signatures.
 
 
 def journal_of_format_1(journal: "Journal") -> None:
-    """Mark it as one whose replies may lie under 0.1's scopes, and stamp its cleaning rules."""
+    """Mark a journal as one that may hold replies under 0.1's scopes. Stamp its cleaning rules."""
     journal.put(_MIGRATED, {"format": 1})
     if journal.all("passage-rules"):
         return
@@ -72,7 +72,8 @@ def last_build_of_format_1(workspace: Workspace, journal: "Journal") -> None:
     """Write `last-build/`. Format 1 had the candidates in one file and the plan in the journal."""
     from belcb.building.editions import store
 
-    if not (path := workspace.root / "candidates.jsonl").exists():
+    path = workspace.root / "candidates.jsonl"
+    if not path.exists():
         return
     provenance = json.loads(read_utf8(workspace.dataset / "provenance.json"))
     texts = {key: provenance[key] for key in ("recipe", "description", "attribution", "limits")}
@@ -86,7 +87,10 @@ def last_build_of_format_1(workspace: Workspace, journal: "Journal") -> None:
 
 
 def edition_of_format_1(folder: EditionFolder) -> Any:
-    """Its dataset. It stores no rows, so they are chosen in memory: the folder may be read-only."""
+    """The edition's dataset.
+
+    Format 1 stores no rows. They are selected in memory, since the folder may be read-only.
+    """
     from belcb.building.editions import store
 
     return store.edition_dataset(folder)
@@ -97,12 +101,12 @@ def stated_metrics(result: Any, share_of_labels: float) -> dict[str, float | Non
 
     Older macro averages also took in the labels that no item has, each as a zero.
     """
-    if result.format_version >= _SIGNED_RESULTS:
-        return dict(result.metrics)
-    return {
-        name: value if not value or name.startswith("accuracy") else value / share_of_labels
-        for name, value in result.metrics.items()
-    }
+    metrics = dict(result.metrics)
+    if result.format_version < _SIGNED_RESULTS:
+        for name, value in result.metrics.items():
+            if value and not name.startswith("accuracy"):
+                metrics[name] = value / share_of_labels
+    return metrics
 
 
 def has_earlier_prompt(result: Any) -> bool:
@@ -116,7 +120,7 @@ def without_repeated(results: Sequence[Any]) -> list[Any]:
         spec = result.spec
         settings = tuple(tag for tag in spec.model.settings if not tag.startswith("server "))
         unsigned = replace(spec, model=replace(spec.model, signature=None, settings=settings))
-        return unsigned.key, *(prediction.label for prediction in result.predictions)
+        return unsigned.key, tuple(prediction.label for prediction in result.predictions)
 
     newer = {outcome(result) for result in results if result.format_version >= _SIGNED_RESULTS}
     return [
