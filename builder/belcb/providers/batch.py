@@ -29,8 +29,9 @@ _FRUITLESS_ROUNDS = 3
 
 @dataclass
 class Batch:
-    """`name` is ours; `ids` are the service's, and empty until it has confirmed the batch.
+    """A batch as the journal stores it.
 
+    `name` is ours; `ids` are the service's, and empty until it has confirmed the batch.
     After a lost reply the batch is `recovered` from the service's list, where several may fit.
     `missed_at` is when it was first looked for there.
     """
@@ -55,6 +56,22 @@ class Batch:
         return dict(journal.get(_KEYS, [self.name])[self.name])
 
 
+@dataclass
+class _Draft:
+    """The requests gathered for one batch, before it is submitted."""
+
+    keys: list[str] = field(default_factory=list)
+    lines: list[bytes] = field(default_factory=list)
+    size_bytes: int = 0
+    worst_usd: float = 0.0
+
+    def add(self, key: str, line: bytes, worst_usd: float) -> None:
+        self.keys.append(key)
+        self.lines.append(line)
+        self.size_bytes += len(line) + 1  # A separator follows each line.
+        self.worst_usd += worst_usd
+
+
 def read_batches(journal: Journal, model: str | None = None) -> list[Batch]:
     batches = (Batch(**entry) for entry in journal.all(BATCHES).values())
     return [batch for batch in batches if model in (None, batch.model)]
@@ -69,10 +86,12 @@ def run_batches(dispatch: Dispatch, *, wait: bool) -> None:
 
 class _Batches:
     def __init__(self, dispatch: Dispatch, wait: bool) -> None:
-        self._dispatch, self._wait = dispatch, wait
-        self._profile, self._journal = dispatch.profile, dispatch.journal
-        kind = AnthropicBatches if self._profile.provider == "anthropic" else OpenAIBatches
-        self._api = kind(dispatch.service)
+        self._dispatch = dispatch
+        self._wait = wait
+        self._profile = dispatch.profile
+        self._journal = dispatch.journal
+        api_class = AnthropicBatches if self._profile.provider == "anthropic" else OpenAIBatches
+        self._api = api_class(dispatch.service)
         self._batches = read_batches(self._journal, self._profile.model)
         self._last_error = ErrorReply(0, "the results lack these requests")
 
@@ -82,14 +101,10 @@ class _Batches:
         fruitless = 0
         while dispatch.open and self._profile.mode == "batch":
             before = len(dispatch.open), self._limit
-            first = all(batch.stage != dispatch.stage for batch in self._batches)
-            if first and self._api.checks_requests_late:  # Bad settings would show a day later.
-                dispatch.send_directly([next(iter(dispatch.open))])
-            for keys, lines, worst in self._parts():
-                if not self._submit(keys, lines, worst) or self._limit:
-                    break
+            self._submit_open()
             self._await_open()
-            fruitless = fruitless + 1 if (len(dispatch.open), self._limit) == before else 0
+            after = len(dispatch.open), self._limit
+            fruitless = fruitless + 1 if after == before else 0
             if fruitless == _FRUITLESS_ROUNDS:
                 break
         self._journal.delete(_LIMITS, self._profile.model)
@@ -99,50 +114,60 @@ class _Batches:
 
     @property
     def _limit(self) -> int:
-        """Once the queue has overflowed, batches are this small and go in turn. Otherwise 0."""
+        """The batch size after the queue has overflowed, when batches go one at a time. Else 0."""
         return int(self._journal.all(_LIMITS).get(self._profile.model, 0))
 
-    def _parts(self) -> Iterator[tuple[list[str], list[bytes], float]]:
-        """The open requests in batches within the service's limits, as far as the cap allows."""
+    def _submit_open(self) -> None:
+        dispatch = self._dispatch
+        is_new_stage = all(batch.stage != dispatch.stage for batch in self._batches)
+        if is_new_stage and self._api.checks_requests_late:
+            # Try one request directly, or bad settings would show only a day later.
+            dispatch.send_directly([next(iter(dispatch.open))])
+        for draft in self._drafts():
+            submitted = self._submit(draft)
+            if not submitted or self._limit:
+                break
+
+    def _drafts(self) -> Iterator[_Draft]:
+        """Split the open requests to fit the service's limits, as far as the cost cap allows."""
         dispatch, api = self._dispatch, self._api
-        most = min(self._limit or api.max_requests, self._profile.batch_requests)
-        room = dispatch.budget.remaining_usd
-        keys: list[str] = []
-        lines: list[bytes] = []
-        size, worst = 0, 0.0
+        max_requests = min(self._limit or api.max_requests, self._profile.batch_requests)
+        remaining_usd = dispatch.budget.remaining_usd
+        draft = _Draft()
         for key, request in dispatch.open.items():
             cost = request.worst_cost(self._profile, batch=True)
-            if cost and cost > room:
-                if not keys:
+            if cost and cost > remaining_usd:
+                if not draft.keys:
                     raise dispatch.budget.exhausted(cost, len(dispatch.open))
                 break
             line = api.line(key, request_body(self._profile, request))
-            if keys and (len(keys) == most or size + len(line) >= api.max_bytes):
-                yield keys, lines, worst
-                keys, lines, size, worst = [], [], 0, 0.0
-            keys.append(key)
-            lines.append(line)
-            size, worst, room = size + len(line) + 1, worst + cost, room - cost
-        if keys:
-            yield keys, lines, worst
+            full = len(draft.keys) == max_requests or draft.size_bytes + len(line) >= api.max_bytes
+            if draft.keys and full:
+                yield draft
+                draft = _Draft()
+            draft.add(key, line, cost)
+            remaining_usd -= cost
+        if draft.keys:
+            yield draft
 
-    def _submit(self, keys: list[str], lines: list[bytes], worst: float) -> bool:
-        """The journal learns of a batch before the service does. False if it no longer fits."""
+    def _submit(self, draft: _Draft) -> bool:
+        """Journal the batch, then create it. Return False if it no longer fits under the cap."""
         dispatch = self._dispatch
+        keys = draft.keys
         with dispatch.service.translated_errors():
-            receipt = self._api.prepare(lines)
+            receipt = self._api.prepare(draft.lines)
         name = digest(self._profile.model, len(self._batches), keys)[:16]
-        batch = Batch(name, self._profile.model, dispatch.stage, receipt, held_usd=worst)
+        batch = Batch(name, self._profile.model, dispatch.stage, receipt, held_usd=draft.worst_usd)
         rejections = {key: rejection_key(self._profile, dispatch.open[key]) for key in keys}
         with self._journal.transaction():
-            if worst and worst > dispatch.budget.remaining_usd:
+            if draft.worst_usd and draft.worst_usd > dispatch.budget.remaining_usd:
                 return False
             self._journal.put(_KEYS, {name: rejections})
             batch.save(self._journal)
         self._batches.append(batch)
         try:
             with dispatch.service.translated_errors():
-                batch.ids = [self._api.create(lines, receipt)]
+                batch.ids = [self._api.create(draft.lines, receipt)]
         except ServiceError as error:
             self._last_error = error.reply
             if not error.reply.is_retryable:
@@ -156,11 +181,15 @@ class _Batches:
         return True
 
     def _await_open(self) -> None:
-        """Wait for the batches that hold open requests, or with none for all. Collect the ended."""
+        """Collect the batches that have ended, and wait for those that hold open requests.
+
+        If no request is open, wait for every batch.
+        """
         dispatch = self._dispatch
         running = [batch for batch in self._batches if not batch.closed]
-        needed = {b.name for b in running if dispatch.open.keys() & b.keys(self._journal)}
-        if not dispatch.open:
+        if dispatch.open:
+            needed = {b.name for b in running if dispatch.open.keys() & b.keys(self._journal)}
+        else:
             needed = {batch.name for batch in running}
         pause = FIRST_POLL_SECONDS
         while True:
@@ -189,63 +218,71 @@ class _Batches:
                 states = [self._api.state(id_) for id_ in batch.ids]
                 if not all(state.ended for state in states):
                     return sum(state.done for state in states)
-                faults = self._collect(batch, states)
-        except ServiceError as failure:
-            if failure.reply.status != 404:
+                errors = self._collect(batch, states)
+        except ServiceError as error:
+            if error.reply.status != 404:
                 raise
-            self._lost(batch, failure.reply)
+            self._handle_not_found(batch, error.reply)
         else:
-            self._settle(batch, faults, whole=any(state.fault for state in states))
+            self._settle(batch, errors, batch_failed=any(state.error for state in states))
         return 0
 
     def _collect(self, batch: Batch, states: Sequence[State]) -> dict[str, ErrorReply]:
-        """Journal the batch's replies, and return the faults of its other requests."""
+        """Journal the batch's replies, and return the errors of its other requests."""
         keys = batch.keys(self._journal)
         outcomes: dict[str, Reply | ErrorReply] = {}
-        for source in (source for state in states for source in state.sources):
+        sources = [source for state in states for source in state.sources]
+        for source in sources:
             for key, outcome in self._api.outcomes(source):
                 if key in keys and not isinstance(outcomes.get(key), Reply):
                     outcomes[key] = outcome
         replies = {key: reply for key, reply in outcomes.items() if isinstance(reply, Reply)}
+        errors = {key: error for key, error in outcomes.items() if isinstance(error, ErrorReply)}
+        self._record_new(replies)
+        batch.answered = len(replies)
+        for state in states:
+            if state.error:
+                return dict.fromkeys(keys, state.error)
+        unreadable = sum(error.status == 200 for error in errors.values())
+        if lost := len(keys) - len(outcomes) + unreadable:
+            self._dispatch.budget.lose(batch.name, batch.held_usd * lost / len(keys))
+            self._dispatch.note(f"The results of {', '.join(batch.ids)} lack {lost:,} replies.")
+        return errors
+
+    def _record_new(self, replies: dict[str, Reply]) -> None:
         # A collection that was killed halfway has written and counted some already.
         stored = self._journal.get(REPLIES, replies)
         fresh = [key for key in replies if key not in stored or Reply(**stored[key]).empty]
         for start in range(0, len(fresh), _REPLIES_PER_WRITE):
             part = fresh[start : start + _REPLIES_PER_WRITE]
             self._dispatch.record({key: replies[key] for key in part}, batch=True)
-        batch.answered = len(replies)
-        if whole := next((state.fault for state in states if state.fault), None):
-            return dict.fromkeys(keys, whole)
-        unread = sum(isinstance(o, ErrorReply) and o.status == 200 for o in outcomes.values())
-        if lost := len(keys) - len(outcomes) + unread:
-            self._dispatch.budget.lose(batch.name, batch.held_usd * lost / len(keys))
-            self._dispatch.note(f"The results of {', '.join(batch.ids)} lack {lost:,} replies.")
-        return {key: fault for key, fault in outcomes.items() if isinstance(fault, ErrorReply)}
 
-    def _settle(self, batch: Batch, faults: dict[str, ErrorReply], *, whole: bool) -> None:
-        """Close the batch. A request that expired, met a passing fault or is absent stays open.
+    def _settle(self, batch: Batch, errors: dict[str, ErrorReply], *, batch_failed: bool) -> None:
+        """Close the batch. A request that expired, met a transient error or is absent stays open.
 
         Rejected requests cost only their items while they are fewer than the stage's answers;
         beyond that, the settings are the likelier cause, and they go out again once fixed.
         """
         self._close(batch)
-        if not faults:
+        if not errors:
             return
-        keys, ids = batch.keys(self._journal), ", ".join(batch.ids)
-        final = {key: fault for key, fault in faults.items() if not fault.is_retryable}
-        [(self._last_error, count)] = Counter((final or faults).values()).most_common(1)
+        keys = batch.keys(self._journal)
+        permanent = {key: error for key, error in errors.items() if not error.is_retryable}
+        [(self._last_error, count)] = Counter((permanent or errors).values()).most_common(1)
         if QUEUE_FULL in self._last_error.code:
             self._journal.put(_LIMITS, {self._profile.model: (len(keys) + 1) // 2})
+        ids = ", ".join(batch.ids)
         lead = f"{self._profile.model}, {count:,} of {len(keys):,} requests in {ids}"
-        few = len(final) <= sum(b.answered for b in self._batches if b.stage == batch.stage)
-        droppable = few and all(fault.is_bad_request for fault in final.values())
-        if final and (self._dispatch.strict or whole or not droppable):
+        answered = sum(other.answered for other in self._batches if other.stage == batch.stage)
+        only_bad_requests = all(error.is_bad_request for error in permanent.values())
+        droppable = only_bad_requests and len(permanent) <= answered
+        if permanent and (self._dispatch.strict or batch_failed or not droppable):
             raise ServiceError(self._profile, self._last_error, lead=lead)
-        for key, rejection in final.items():
+        for key, rejection in permanent.items():
             self._dispatch.reject(key, keys[key], rejection.message)
         self._dispatch.note(
             f"{lead} failed: {self._last_error.message.rstrip('.')}. Rejected for good: "
-            f"{len(final):,}. To be sent again: {len(faults) - len(final):,}."
+            f"{len(permanent):,}. To be sent again: {len(errors) - len(permanent):,}."
         )
 
     def _recover(self, batch: Batch) -> bool:
@@ -259,12 +296,12 @@ class _Batches:
             self._close(batch)
         return bool(batch.ids)
 
-    def _lost(self, batch: Batch, fault: ErrorReply) -> None:
+    def _handle_not_found(self, batch: Batch, error: ErrorReply) -> None:
         """A 404 means another account's key, until the batch is old enough to have been deleted."""
         if time.time() - batch.begun_at <= _RETENTION_SECONDS:
             raise UserError(
                 f"{self._profile.host} does not know the batch {', '.join(batch.ids)} "
-                f"({fault.message}). Use the key and base URL that submitted it."
+                f"({error.message}). Use the key and base URL that submitted it."
             )
         self._dispatch.note(f"The results of {', '.join(batch.ids)} are no longer kept.")
         self._dispatch.budget.lose(batch.name, batch.held_usd)

@@ -23,16 +23,16 @@ BatchOutcome = tuple[str, Reply | ErrorReply]
 
 @dataclass(frozen=True)
 class State:
-    """`fault` is set where the batch failed as a whole. `sources` say where its results lie."""
+    """A batch's progress, as the service reports it."""
 
     ended: bool
     done: int = 0
-    sources: tuple[str, ...] = ()
-    fault: ErrorReply | None = None
+    sources: tuple[str, ...] = ()  # The ids under which `outcomes` reads its results.
+    error: ErrorReply | None = None  # Set if the batch failed as a whole.
 
 
 class BatchApi(ABC):
-    """A `receipt` is what `prepare` learnt that lets `find` recognise the batch afterwards."""
+    """A service's Batch API. `prepare` gives a receipt, by which `find` recognises the batch."""
 
     max_requests: int
     max_bytes: int
@@ -109,24 +109,24 @@ class OpenAIBatches(BatchApi):
     def state(self, batch_id: str) -> State:
         batch = self._client.batches.retrieve(batch_id)
         counts = batch.request_counts
-        fault = None
+        error = None
         if batch.status == "failed":
-            errors = (batch.errors.data if batch.errors else None) or []
-            error = errors[0].to_dict() if errors else {"message": "the batch failed"}
-            status = 429 if error.get("code") == QUEUE_FULL else 400
-            fault = self._service.read_error(status, error)
+            listed = batch.errors.data if batch.errors else None
+            body = listed[0].to_dict() if listed else {"message": "the batch failed"}
+            status = 429 if body.get("code") == QUEUE_FULL else 400
+            error = self._service.read_error(status, body)
         return State(
             ended=batch.status in self._ENDED,
             done=counts.completed + counts.failed if counts else 0,
             sources=tuple(filter(None, (batch.output_file_id, batch.error_file_id))),
-            fault=fault,
+            error=error,
         )
 
     def outcomes(self, source: str) -> Iterator[BatchOutcome]:
         with self._client.files.with_streaming_response.content(source) as response:
             for record in _records(response):
-                if sent := record.get("response"):
-                    outcome = self._service.read(sent["status_code"], sent.get("body"))
+                if result := record.get("response"):
+                    outcome = self._service.read(result["status_code"], result.get("body"))
                 else:
                     outcome = self._service.read_error(0, record.get("error"))
                 yield str(record.get("custom_id")), outcome
@@ -156,13 +156,13 @@ class AnthropicBatches(BatchApi):
 
     def find(self, receipt: dict[str, Any]) -> list[str]:
         """Every later batch of the same size. A stranger's is told apart by its results' ids."""
-        found = []
+        ids = []
         for batch in self._client.messages.batches.list(limit=100):
             if batch.id == receipt["after"] or batch.created_at.timestamp() < receipt["since"]:
                 break
             if sum(batch.request_counts.to_dict().values()) == receipt["requests"]:
-                found.append(batch.id)
-        return found
+                ids.append(batch.id)
+        return ids
 
     def state(self, batch_id: str) -> State:
         batch = self._client.messages.batches.retrieve(batch_id)

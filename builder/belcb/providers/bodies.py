@@ -33,11 +33,11 @@ _THINKING_CLOSES = re.compile(
     r"|^#+ *final (?:response|answer)",
     re.IGNORECASE | re.MULTILINE,
 )
-_MOST_TOKENS = 10**8
+_MAX_PLAUSIBLE_TOKENS = 10**8
 
 
 def request_body(profile: Profile, request: Request) -> Body:
-    """Only the fields that this model takes: some servers reject any other."""
+    """Build a body with only the fields that this model takes: some servers reject any other."""
     turns = zip(cycle(("user", "assistant")), (*request.earlier, request.prompt))
     body = {
         "model": profile.name,
@@ -45,8 +45,8 @@ def request_body(profile: Profile, request: Request) -> Body:
         profile.token_field: request.output_limit(profile),
     }
     schema = request.schema if profile.structured_output else None
-    extras = _messages_fields if profile.provider == "anthropic" else _chat_fields
-    return body | extras(profile, request, schema) | profile.extra_body
+    api_fields = _messages_fields if profile.provider == "anthropic" else _chat_fields
+    return body | api_fields(profile, request, schema) | profile.extra_body
 
 
 def _chat_fields(profile: Profile, request: Request, schema: Body | None) -> Body:
@@ -79,12 +79,16 @@ def _messages_fields(profile: Profile, request: Request, schema: Body | None) ->
 
 
 def without_thinking(text: str) -> str:
-    """What follows the thinking. A chat template may have opened it, and a cut reply ends in it."""
-    return _THINKING_OPENS.split(_THINKING_CLOSES.split(text)[-1])[0].strip()
+    """Remove the model's thinking from a reply.
+
+    The opening mark may be in the chat template, and a reply that was cut off has no closing one.
+    """
+    after_thinking = _THINKING_CLOSES.split(text)[-1]
+    return _THINKING_OPENS.split(after_thinking)[0].strip()
 
 
 def read_reply(profile: Profile, body: Any) -> Reply | None:
-    """None if the body is no finished reply: an error under status 200, or another API's shape."""
+    """Parse a finished reply. Return None for an error under status 200 or another API's shape."""
     try:
         return _read_message(body) if profile.provider == "anthropic" else _read_completion(body)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
@@ -97,29 +101,30 @@ def _read_completion(body: Body) -> Reply | None:
     status = _STATUSES.get(finish.partition(":")[0], "ok")
     if finish == "error":
         return None
-    # Gemini sends no message where it blocked the reply, or spent all the room on thinking.
-    message = choice["message"] if status == "ok" else choice.get("message") or {}
+    # Gemini sends no message where it blocked the reply, or spent all its tokens on thinking.
+    message = choice["message"] if status == "ok" else (choice.get("message") or {})
+    if refusal := message.get("refusal"):
+        status, finish = "refused", "refusal"
     usage = body.get("usage") or {}
+    prompt_details = usage.get("prompt_tokens_details") or {}
     input_tokens = _count(usage, "prompt_tokens")
     # Gemini bills thinking as output, and counts it in the total alone.
     beyond_input = _count(usage, "total_tokens") - input_tokens
     return Reply(
-        text=_text(message.get("content") or message.get("refusal") or ""),
-        status="refused" if message.get("refusal") else status,
-        finish="refusal" if message.get("refusal") else finish,
+        text=_text(message.get("content") or refusal or ""),
+        status=status,
+        finish=finish,
         top_logprobs=_first_candidates(choice),
         model=str(body.get("model") or ""),
         input_tokens=input_tokens,
-        cache_write_tokens=_count(
-            (usage.get("prompt_tokens_details") or {}) | usage, "cache_write_tokens"
-        ),
+        cache_write_tokens=_count(prompt_details | usage, "cache_write_tokens"),
         output_tokens=max(_count(usage, "completion_tokens"), beyond_input),
     )
 
 
 def _count(usage: Body, name: str) -> int:
     count = int(usage.get(name) or 0)
-    return count if 0 <= count < _MOST_TOKENS else 0
+    return count if 0 <= count < _MAX_PLAUSIBLE_TOKENS else 0
 
 
 def _first_candidates(choice: Body) -> list[tuple[str, float]] | None:

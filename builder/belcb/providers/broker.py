@@ -16,7 +16,7 @@ from belcb.providers.service import Service
 from belcb.providers.settings import ModelSettings
 
 # Rough, for estimates only: Belarusian takes two bytes a letter and a token about two letters;
-# an answer fills half of its room, and thinking an eighth of its own.
+# an answer uses half of the tokens allowed for it, and thinking an eighth.
 _BYTES_PER_TOKEN = 4
 _ANSWER_SHARE = 0.5
 _THINKING_SHARE = 0.125
@@ -24,7 +24,7 @@ _THINKING_SHARE = 0.125
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """For the requests of a stage that are not yet answered."""
+    """The likely size and cost of a stage's unanswered requests."""
 
     stage: str
     model: str
@@ -53,8 +53,11 @@ class Broker:
     ) -> None:
         in_memory = dry_run and not workspace.journal.exists()  # A dry run makes no workspace.
         self.journal = Journal(None if in_memory else workspace.journal)
-        self.budget, self.sent, self.dry_run = Budget(self.journal, cap), 0, dry_run
-        self._workspace, self._wait = workspace, wait
+        self.budget = Budget(self.journal, cap)
+        self.sent = 0
+        self.dry_run = dry_run
+        self._workspace = workspace
+        self._wait = wait
 
     def close(self) -> None:
         self.journal.close()
@@ -70,7 +73,7 @@ class Broker:
         """The replies, in order. Needs no key when the journal has them all.
 
         A prompt that the service rejects as too long comes back as "refused" with `error` set;
-        with `strict` it raises UserError like any other fault.
+        with `strict` it raises UserError like any other failure.
         """
         keys = [reply_key(settings, request) for request in requests]
         asked = dict(zip(keys, requests, strict=True))
@@ -104,15 +107,22 @@ class Broker:
         self, settings: ModelSettings, requests: Sequence[Request], stage: str
     ) -> CostEstimate:
         asked = {reply_key(settings, request): request for request in requests}
-        profile, known = profile_of(settings), self._known(settings, asked, strict=False)
+        profile = profile_of(settings)
+        known = self._known(settings, asked, strict=False)
         missing = [request for key, request in asked.items() if key not in known]
         input_tokens = sum(request.input_bytes(profile) for request in missing) // _BYTES_PER_TOKEN
-        answers = sum(request.max_tokens for request in missing)
-        thinking = sum(request.output_limit(profile) for request in missing) - answers
-        output_tokens = round(answers * _ANSWER_SHARE + thinking * _THINKING_SHARE)
-        cost = profile.cost(input_tokens, output_tokens, batch=settings.mode == "batch")
-        amounts = len(missing), input_tokens, output_tokens, cost
-        return CostEstimate(stage, settings.model, *amounts, profile.price_is_assumed)
+        answer_limit = sum(request.max_tokens for request in missing)
+        thinking_limit = sum(request.output_limit(profile) for request in missing) - answer_limit
+        output_tokens = round(answer_limit * _ANSWER_SHARE + thinking_limit * _THINKING_SHARE)
+        return CostEstimate(
+            stage=stage,
+            model=settings.model,
+            requests=len(missing),
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cost_usd=profile.cost(input_tokens, output_tokens, batch=settings.mode == "batch"),
+            price_is_assumed=profile.price_is_assumed,
+        )
 
     def _known(
         self,
@@ -121,9 +131,12 @@ class Broker:
         strict: bool,
         with_empty: bool = False,
     ) -> dict[str, Reply]:
+        """The journal's replies to `asked` and, unless `strict`, its rejections of the rest."""
         stored = ((key, Reply(**entry)) for key, entry in self.journal.get(REPLIES, asked).items())
         known = {key: reply for key, reply in stored if with_empty or not reply.empty}
-        if not strict and (rejections := self.journal.all(REJECTIONS)):
+        if strict:
+            return known
+        if rejections := self.journal.all(REJECTIONS):
             for key in asked.keys() - known.keys():
                 if message := rejections.get(rejection_key(settings, asked[key])):
                     known[key] = _rejection(message)
@@ -139,7 +152,7 @@ class Broker:
         profile = profile_of(settings)
         with self.journal.lock(profile.lock_name, wait=self._wait or settings.mode != "batch"):
             self.budget.write_off(profile.lock_name)
-            lost = self.budget.lost
+            lost_before = self.budget.lost
             paid = self._known(settings, missing, strict)  # by the run that had the lock
             missing = {key: request for key, request in missing.items() if key not in paid}
             service = Service(profile)
@@ -150,11 +163,12 @@ class Broker:
                     dispatch.send_directly(dispatch.open)
             finally:
                 self.sent += dispatch.sent
-        if (lost := self.budget.lost - lost) > 0:
+        newly_lost = self.budget.lost - lost_before
+        if newly_lost > 0:
             logging.getLogger(__name__).warning(
                 "Replies were lost on the way. The %s that they may have cost counts against "
                 "max_cost_usd.",
-                dollars(lost),
+                dollars(newly_lost),
             )
         return dispatch.rejected
 

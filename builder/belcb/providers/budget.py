@@ -15,47 +15,52 @@ _CHARGES = "charge"
 
 
 class Budget:
-    """The books are the journal, so that they hold across processes and after a kill.
+    """Tracks spending in the journal, so that it holds across processes and after a kill.
 
-    Before each attempt, its highest possible cost is held as a charge under the lock of the work
-    that sends it. A reply takes the charge's place. Where none comes, the charge stays, as lost.
+    Before each attempt, its highest possible cost is held as a charge, stored with the name of the
+    sender's lock. A reply replaces the charge. If none comes, the charge stays with an empty lock
+    name, which marks it as lost.
     """
 
     def __init__(self, journal: Journal, cap: float | None) -> None:
-        self.cap, self._journal = DEFAULT_CAP_USD if cap is None else cap, journal
+        self.cap = DEFAULT_CAP_USD if cap is None else cap
+        self._journal = journal
         self._costs: dict[str, float] = {}
-        self._spent, self._place = 0.0, 0
+        self._spent = 0.0
+        self._last_place = 0  # `spent` has counted the journal's replies up to here.
 
     @property
     def spent(self) -> float:
         """The cost of all replies, whichever run got them."""
-        for place, key, entry in self._journal.since(REPLIES, self._place):
+        for place, key, entry in self._journal.since(REPLIES, self._last_place):
             cost = entry["cost_usd"] or 0.0
             self._spent += cost - self._costs.get(key, 0.0)
-            self._place, self._costs[key] = place, cost
+            self._last_place = place
+            self._costs[key] = cost
         return self._spent
 
     @property
     def lost(self) -> float:
         """The most that was billed for attempts whose replies never came."""
-        return sum(usd for work, usd in self._journal.all(_CHARGES).values() if not work)
+        return sum(usd for lock_name, usd in self._journal.all(_CHARGES).values() if not lock_name)
 
     @property
     def remaining_usd(self) -> float:
-        """Ask inside a transaction, or another process may take it first."""
+        """What may still be spent. Read it in a transaction, or another process may take it."""
         charges = sum(usd for _, usd in self._journal.all(_CHARGES).values())
         return self.cap - charges - self._in_batches - self.spent
 
-    def hold(self, work: str, usd: float, open_requests: int) -> str | None:
-        """The charge's name, or None while replies in flight may yet make room for it."""
+    def hold(self, lock_name: str, usd: float, open_requests: int) -> str | None:
+        """Hold a charge and return its name, or None while replies in flight may yet free `usd`."""
         with self._journal.transaction():
             if usd <= self.remaining_usd:
-                self._journal.put(_CHARGES, {(charge := uuid4().hex): [work, usd]})
+                charge = uuid4().hex
+                self._journal.put(_CHARGES, {charge: [lock_name, usd]})
                 return charge
-            sending = {work for work, _ in self._journal.all(_CHARGES).values() if work}
-        if not sending:
+            senders = {owner for owner, _ in self._journal.all(_CHARGES).values() if owner}
+        if not senders:
             raise self.exhausted(usd, open_requests)
-        for other in sending - {work}:
+        for other in senders - {lock_name}:
             with suppress(Pending), self._journal.lock(other, wait=False):
                 self.write_off(other)
         return None
@@ -67,21 +72,21 @@ class Budget:
     def lose(self, charge: str, usd: float) -> None:
         self._journal.put(_CHARGES, {charge: ["", usd]})
 
-    def write_off(self, work: str) -> None:
-        """Whoever has the lock of `work` knows that its charges are those of a killed run."""
+    def write_off(self, lock_name: str) -> None:
+        """Mark a lock's charges as lost. The caller has the lock, so a killed run left them."""
         for charge, (owner, usd) in self._journal.all(_CHARGES).items():
-            if owner == work:
+            if owner == lock_name:
                 self.lose(charge, usd)
 
     def exhausted(self, next_cost: float, requests: int) -> UserError:
-        parts = {
-            "may be billed for lost replies": self.lost,
-            "is held for open batches": self._in_batches,
-        }
+        held = ""
+        if lost := self.lost:
+            held += f"{dollars(lost)} may be billed for lost replies, "
+        if in_batches := self._in_batches:
+            held += f"{dollars(in_batches)} is held for open batches, "
         return UserError(
-            f"max_cost_usd = {self.cap:g} is reached: {dollars(self.spent)} is spent, "
-            + "".join(f"{dollars(usd)} {words}, " for words, usd in parts.items() if usd)
-            + f"and the next of {requests:,} open requests may cost {dollars(next_cost)}. "
+            f"max_cost_usd = {self.cap:g} is reached: {dollars(self.spent)} is spent, {held}"
+            f"and the next of {requests:,} open requests may cost {dollars(next_cost)}. "
             "Raise it with --max-cost-usd and run again; the replies so far are kept."
         )
 

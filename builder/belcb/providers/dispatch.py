@@ -26,7 +26,7 @@ _LAST_RETRY_SECONDS = 8.0
 
 
 class Dispatch:
-    """The requests of one stage on their way, under the lock of their model's `work`.
+    """Sends the requests of one stage. The caller holds their model's lock.
 
     `open` holds those that lack a reply, by key, and `rejected` the service's reasons.
     """
@@ -40,14 +40,19 @@ class Dispatch:
         requests: Mapping[str, Request],
         strict: bool,
     ) -> None:
-        self.service, self.profile = service, service.profile
-        self.journal, self.budget = journal, budget
-        self.stage, self.strict = stage, strict
-        self.open, self.sent = dict(requests), 0
+        self.service = service
+        self.profile = service.profile
+        self.journal = journal
+        self.budget = budget
+        self.stage = stage
+        self.strict = strict
+        self.open = dict(requests)
+        self.sent = 0
         self.rejected: dict[str, str] = {}
         self.progress = progress_bar(f"{stage} ({self.profile.model})", len(requests))
-        self._turn, self._stopped = threading.Lock(), threading.Event()
-        self._fault: BaseException | None = None
+        self._budget_lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._first_error: BaseException | None = None
 
     def record(self, replies: Mapping[str, Reply], charge: str = "", batch: bool = False) -> None:
         """Price the replies, and write them to the journal in place of their charge."""
@@ -62,8 +67,12 @@ class Dispatch:
         self.show()
 
     def reject(self, key: str, rejection_key: str, message: str) -> None:
-        """Scoring tries again in the next run: the server may have a longer context by then."""
-        request, self.rejected[key] = self.open.pop(key, None), message
+        """Give up on a request, and journal the rejection so that it is not sent again.
+
+        Scoring does try again in the next run: the server may have a longer context by then.
+        """
+        request = self.open.pop(key, None)
+        self.rejected[key] = message
         if not (request and request.logprobs):
             self.journal.put(REJECTIONS, {rejection_key: message})
 
@@ -76,7 +85,7 @@ class Dispatch:
         self.progress.write(message, sys.stderr)
 
     def _entry(self, key: str, reply: Reply, batch: bool) -> dict[str, object]:
-        """A server that reports no usage is taken to have charged the most that it could."""
+        """Price a reply for the journal. One that reports no usage gets the highest cost."""
         billed = reply.input_tokens + reply.cache_write_tokens * (CACHE_WRITE_RATE - 1)
         cost = self.profile.cost(billed, reply.output_tokens, batch)
         if not reply.input_tokens and reply.status != "refused" and key in self.open:
@@ -84,10 +93,13 @@ class Dispatch:
         return vars(reply) | {"cost_usd": cost, "asked": self.profile.model}
 
     def send_directly(self, keys: Iterable[str]) -> None:
-        """A worker journals its reply before it takes the next request, so a kill loses only those
-        in flight. After a fault or Ctrl-C nothing new goes out, and what is in flight is awaited.
+        """Send these requests from a pool of threads.
+
+        A worker journals its reply before it takes the next request, so a kill loses only those
+        in flight. After an error or Ctrl-C nothing new goes out, and what is in flight is awaited.
         """
-        queue = iter(keys := list(keys))
+        keys = list(keys)
+        queue = iter(keys)
         working: list[threading.Event] = []  # Not Thread.join: Ctrl-C makes it forget the thread.
         try:
             for _ in range(min(self.profile.concurrency, len(keys))):
@@ -100,54 +112,55 @@ class Dispatch:
             self._stop(interrupt)
             self.note("Saving the replies in flight. Ctrl-C again drops them.")
             wait_for(working)
-        if self._fault:
-            raise self._fault
+        if self._first_error:
+            raise self._first_error
 
-    def _stop(self, fault: BaseException) -> None:
-        self._fault = self._fault or fault
+    def _stop(self, error: BaseException) -> None:
+        self._first_error = self._first_error or error
         self._stopped.set()
 
     def _work(self, queue: Iterator[str], done: threading.Event) -> None:
         try:
             for key in queue:
                 self._send(key, self.open[key])
-        except Exception as fault:
-            self._stop(fault)
+        except Exception as error:
+            self._stop(error)
         finally:
             done.set()
 
     def _send(self, key: str, request: Request) -> None:
-        """Retries are made here and not by the SDK, because each may be billed."""
-        worst = request.worst_cost(self.profile)
+        """Send one request. Retries are made here and not by the SDK, as each may be billed."""
+        worst_usd = request.worst_cost(self.profile)
         for retry in range(self.profile.retries + 1):
-            charge = self._hold(worst, first=not (retry or request.ceiling))
+            charge = self._hold(worst_usd, is_first_try=retry == 0 and not request.ceiling)
             try:
                 return self.record({key: self.service.send(request)}, charge)
-            except ServiceError as error:
-                fault = error.reply
-                if charge and fault.may_be_billed:
-                    self.budget.lose(charge, worst)
+            except ServiceError as failure:
+                error = failure.reply
+                if charge and error.may_be_billed:
+                    self.budget.lose(charge, worst_usd)
                 else:
                     self.budget.release(charge)
-                if ceiling := fault.max_tokens_that_fit(request.output_limit(self.profile)):
+                if ceiling := error.max_tokens_that_fit(request.output_limit(self.profile)):
                     return self._send(key, replace(request, ceiling=ceiling))
-                if fault.is_too_long and not self.strict:
-                    self.note(f"{self.profile.model} rejected one prompt: {fault.message}")
-                    return self.reject(key, rejection_key(self.profile, request), fault.message)
-                if not fault.is_retryable or fault.status == 200 or retry == self.profile.retries:
+                if error.is_too_long and not self.strict:
+                    self.note(f"{self.profile.model} rejected one prompt: {error.message}")
+                    return self.reject(key, rejection_key(self.profile, request), error.message)
+                if not error.is_retryable or error.status == 200 or retry == self.profile.retries:
                     raise
             backoff = min(FIRST_RETRY_SECONDS * 2**retry, _LAST_RETRY_SECONDS)
-            self._stopped.wait(fault.retry_after or backoff * random.uniform(0.75, 1))
+            self._stopped.wait(error.retry_after or backoff * random.uniform(0.75, 1))
 
-    def _hold(self, usd: float, *, first: bool) -> str:
-        """One worker at a time waits for room under the cap. What is free needs no charge."""
-        with self._turn:
+    def _hold(self, usd: float, *, is_first_try: bool) -> str:
+        """Wait, one worker at a time, until `usd` fits under the cap. Return the charge's name."""
+        with self._budget_lock:
             while not self._stopped.is_set():
-                charge = (
-                    self.budget.hold(self.profile.lock_name, usd, len(self.open)) if usd else ""
-                )
+                charge: str | None = ""  # A free request needs no charge.
+                if usd:
+                    charge = self.budget.hold(self.profile.lock_name, usd, len(self.open))
                 if charge is not None:
-                    self.sent += first
+                    if is_first_try:
+                        self.sent += 1
                     return charge
                 self._stopped.wait(0.01)
         raise InterruptedError

@@ -55,7 +55,7 @@ class ErrorReply:
     """A service's error. `status` is the HTTP status, or 0 where no reply came.
 
     `spent` marks money or daily quota, and `reached` is false where no connection was made.
-    `is_refusal` marks a content filter's word on one prompt.
+    `is_refusal` is true where a content filter blocked this one prompt.
     """
 
     status: int
@@ -68,8 +68,8 @@ class ErrorReply:
 
     @property
     def is_retryable(self) -> bool:
-        passing = self.status in (0, 200, 408, 409, 429) or self.status >= 500
-        return passing and not self.spent and self.retry_after <= _LONGEST_RETRY_AFTER
+        transient = self.status in (0, 200, 408, 409, 429) or self.status >= 500
+        return transient and not self.spent and self.retry_after <= _LONGEST_RETRY_AFTER
 
     @property
     def may_be_billed(self) -> bool:
@@ -89,86 +89,119 @@ class ErrorReply:
         """A smaller `max_tokens` to try, if the server objects to the one `asked`. Otherwise 0."""
         if not (self.is_too_long and re.search(rf"\b{asked}\b", self.message)):
             return 0
-        limit, prompt = _TOKEN_LIMIT.search(self.message), _PROMPT_TOKENS.search(self.message)
-        left = int(limit[1]) - int(prompt[1] if prompt else 0) if limit else asked
-        return max(left, 0) if left < asked else asked * 7 // 8
+        if limit := _TOKEN_LIMIT.search(self.message):
+            tokens_left = int(limit[1])
+            if prompt_tokens := _PROMPT_TOKENS.search(self.message):
+                tokens_left -= int(prompt_tokens[1])
+            if tokens_left < asked:
+                return max(tokens_left, 0)
+        return asked * 7 // 8  # The message gives no usable limit, so try a little less.
 
 
 class ServiceError(UserError):
-    def __init__(self, profile: Profile, fault: ErrorReply, *, lead: str = "") -> None:
-        cause, remedy = _cause_and_remedy(profile, fault)
-        status = f"HTTP {fault.status}: " if fault.status else ""
+    def __init__(self, profile: Profile, error: ErrorReply, *, lead: str = "") -> None:
+        cause, remedy = _cause_and_remedy(profile, error)
+        status = f"HTTP {error.status}: " if error.status else ""
         super().__init__(
-            f"{lead or profile.model}: {cause} ({status}{fault.message.rstrip('.')}). {remedy}; "
+            f"{lead or profile.model}: {cause} ({status}{error.message.rstrip('.')}). {remedy}; "
             "the replies so far are kept."
         )
-        self.reply = fault
+        self.reply = error
 
 
-def _cause_and_remedy(profile: Profile, fault: ErrorReply) -> tuple[str, str]:
-    if fault.spent or fault.status == 402:
+def _cause_and_remedy(profile: Profile, error: ErrorReply) -> tuple[str, str]:
+    if error.spent or error.status == 402:
         return "the quota or credit is spent", "Add credit or raise the limit, then run again"
-    if fault.status == 401 or "API key not valid" in fault.message:
+    if error.status == 401 or "API key not valid" in error.message:
         if not profile.key_variable:
             return f"{profile.host} wants a key", "Set key_variable to the variable that holds it"
         return "the key was refused", f"Set {profile.key_variable} to a valid key"
-    if fault.status == 403:
+    if error.status == 403:
         return "access is denied", "Check what the key may use, and from which region"
-    if fault.status == 404 or "model_not_found" in fault.code:
+    if error.status == 404 or "model_not_found" in error.code:
         return f"{profile.host} has no such model or route", "Check the name and the base URL"
-    if fault.retry_after > _LONGEST_RETRY_AFTER:
-        cause = "the rate limit lasts" if fault.status == 429 else f"{profile.host} is away for"
-        return f"{cause} {fault.retry_after / 60:.0f} more minutes", "Run again then"
-    if fault.is_too_long:
+    if error.retry_after > _LONGEST_RETRY_AFTER:
+        cause = "the rate limit lasts" if error.status == 429 else f"{profile.host} is away for"
+        return f"{cause} {error.retry_after / 60:.0f} more minutes", "Run again then"
+    if error.is_too_long:
         return "one prompt is too long", "Use fewer shots, or give the server a longer context"
     for mention, remedy in _REMEDIES.items():
-        if fault.status >= 400 and re.search(mention, f"{fault.code} {fault.message}"):
+        if error.status >= 400 and re.search(mention, f"{error.code} {error.message}"):
             return "the request was rejected", remedy
-    if fault.status == 429:
+    if error.status == 429:
         return "the rate limit did not lift", "Lower concurrency, or run again later"
-    if fault.is_retryable:
+    if error.is_retryable:
         return f"{profile.host} gave no usable reply", "Check the base URL, or run again later"
     return "the request was rejected", "Check the model's settings"
 
 
 def read_error(status: int, body: Any, *secrets: str) -> ErrorReply:
-    """OpenAI and Anthropic send an object, Gemini a list of one, FastAPI servers `detail`."""
-    whole = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+    """Parse the body of an error response, and keep `secrets` out of its message."""
+    body_text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+    error, is_marked_as_error = _unwrap(body)
+    message, code = _message_and_code(error)
+    if is_marked_as_error or code:
+        status = _true_status(status, code)
+    return ErrorReply(
+        status=status,
+        message=_printable(message, secrets) or "no message",
+        code=code,
+        spent=bool(_SPENT.search(body_text)),
+        is_refusal=status in (400, 403, 422, 451) and bool(_FILTERED.search(body_text)),
+    )
+
+
+def _unwrap(body: Any) -> tuple[Any, bool]:
+    """Return the innermost error of a body, and whether the body calls itself an error.
+
+    OpenAI and Anthropic send an object, and Gemini a list of one.
+    """
     error = body[0] if isinstance(body, list) and body else body
     with suppress(LookupError, TypeError):  # OpenRouter may put it in the unfinished choice.
-        error = error["choices"][0] if error["choices"][0]["finish_reason"] == "error" else error
-    is_error = isinstance(error, dict) and "error" in (*error, *error.values())
+        choice = error["choices"][0]
+        if choice["finish_reason"] == "error":
+            error = choice
+    is_marked = isinstance(error, dict) and ("error" in error or "error" in error.values())
     while isinstance(error, dict) and error.get("error"):
         error = error["error"]
-    message, code = error, ""
+    return error, is_marked
+
+
+def _message_and_code(error: Any) -> tuple[str, str]:
+    message = error
+    code = ""
     if isinstance(error, dict):
-        message = error.get("message") or error.get("detail") or error
+        message = error.get("message") or error.get("detail") or error  # FastAPI sends `detail`.
         names = ("code", "status", "type", "param")
         code = " ".join(str(error[name]) for name in names if error.get(name))
     if not isinstance(message, str):
         message = json.dumps(message, ensure_ascii=False) if message else ""
+    return message, code
+
+
+def _printable(message: str, secrets: Sequence[str]) -> str:
+    """Make a message one short line of valid UTF-8, with nothing in it that may be a key."""
     message = without_secrets(message, secrets, shortest=4)[: 2 * _MESSAGE_LENGTH]
     message = " ".join(_KEY_LIKE.sub("[key]", message).split())
-    message = message[:_MESSAGE_LENGTH].encode("utf-8", "replace").decode()
-    status = _true_status(status, code) if is_error or code else status
-    is_refusal = status in (400, 403, 422, 451) and bool(_FILTERED.search(whole))
-    spent = bool(_SPENT.search(whole))
-    return ErrorReply(status, message or "no message", code, spent=spent, is_refusal=is_refusal)
+    return message[:_MESSAGE_LENGTH].encode("utf-8", "replace").decode()
 
 
 def _true_status(status: int, code: str) -> int:
-    """A gateway passes an error on under 200 or a status of its own, with the real one inside."""
+    """Find the real status, which a gateway may wrap in a 200 or in a status of its own."""
     if inner := re.search(r"\b[45]\d\d\b", code):
         return int(inner[0])
     if 400 <= status < 500:
         return status
     if status >= 500:  # Some servers give every error this type.
         code = code.replace("invalid_request", "")
-    named = (its_status for kind, its_status in _STATUSES.items() if re.search(kind, code))
-    return next(named, 502 if status == 200 else status)
+    for kind, usual_status in _STATUSES.items():
+        if re.search(kind, code):
+            return usual_status
+    return 502 if status == 200 else status
 
 
 def without_secrets(text: str, secrets: Sequence[str], shortest: int) -> str:
     for secret in secrets:
-        text = text.replace(secret, "[key]") if len(secret) >= shortest else text
+        if len(secret) >= shortest:
+            text = text.replace(secret, "[key]")
     return text

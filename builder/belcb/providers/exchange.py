@@ -24,73 +24,80 @@ def exchange(
     """Journal the replies found in files. If some are missing, write them out and wait."""
     folder = root / re.sub(r"[^\w.-]+", "-", f"{stage}-{settings.name}").strip("-.")
     keys = {f"r{key[:13]}": key for key in asked}
-    found, strangers, faults = _read_replies(folder, set(keys))
-    given = {"model": settings.name, "asked": settings.model, "cost_usd": 0.0}
-    journal.put(REPLIES, {keys[id_]: given | reply for id_, reply in found.items()})
-    waiting = {id_: asked[key] for id_, key in keys.items() if id_ not in found}
+    replies, other_ids, problems = _read_replies(folder, set(keys))
+    defaults = {"model": settings.name, "asked": settings.model, "cost_usd": 0.0}
+    journal.put(REPLIES, {keys[id_]: defaults | reply for id_, reply in replies.items()})
+    waiting = {id_: asked[key] for id_, key in keys.items() if id_ not in replies}
     is_scoring = any(request.logprobs for request in asked.values())
-    files = _write_requests(folder, waiting, {*keys, *strangers}, is_scoring)
+    files = _write_requests(folder, waiting, {*keys, *other_ids}, is_scoring)
     journal.put(_ISSUED, dict.fromkeys(keys, True))
     if not waiting:
         return
-    if faults:
-        more = f" ({len(faults) - 1} more lines have faults)" if len(faults) > 1 else ""
-        raise UserError(f"{faults[0]}{more}. Fix it and run again; the other replies are kept.")
-    unknown = sorted(strangers - set(journal.get(_ISSUED, strangers)))
-    raise Pending(
+    if problems:
+        more = f" ({len(problems) - 1} more lines have faults)" if len(problems) > 1 else ""
+        raise UserError(f"{problems[0]}{more}. Fix it and run again; the other replies are kept.")
+    message = (
         f"{len(waiting):,} requests wait for {settings.name} in {folder}. Answer each line of "
         f"{', '.join(file.name for file in files)} with a line {_SHAPE} in replies.jsonl there, "
         "then run the same command again."
-        + (f" Ids that match no request: {len(unknown)}, such as {unknown[0]}." if unknown else ""),
-        requests=len(waiting),
-        files=tuple(str(file) for file in files),
     )
+    if unknown := sorted(other_ids - set(journal.get(_ISSUED, other_ids))):
+        message += f" Ids that match no request: {len(unknown)}, such as {unknown[0]}."
+    raise Pending(message, requests=len(waiting), files=tuple(str(file) for file in files))
 
 
 def _write_requests(
     folder: Path, waiting: Mapping[str, Request], known: set[str], is_scoring: bool
 ) -> list[Path]:
-    """The request files hold what is still open, which in scoring may be of other datasets too."""
-    lanes = defaultdict(list)
+    """Rewrite the request files to hold what is still open, and return those that remain.
+
+    In scoring, lines whose ids are not `known` stay too: they are other datasets' requests.
+    """
+    lanes: dict[Path, list[dict[str, str]]] = defaultdict(list)
     for path in folder.glob("requests-*.jsonl"):
         if re.fullmatch(r"requests-\d+", path.stem):
-            lines = read_lines(path, dict[str, str]) if is_scoring else ()
-            lanes[path] = [line for line in lines if line["id"] not in known]
+            old_lines = read_lines(path, dict[str, str]) if is_scoring else []
+            lanes[path] = [line for line in old_lines if line["id"] not in known]
     for id_, request in waiting.items():
         path = folder / f"requests-{request.lane + 1}.jsonl"
         lanes[path].append({"id": id_, "prompt": "\n\n".join((*request.earlier, request.prompt))})
-    for path, kept in lanes.items():
-        if kept:
-            write_text(path, json_lines(kept))
+    for path, lines in lanes.items():
+        if lines:
+            write_text(path, json_lines(lines))
         else:
             path.unlink(missing_ok=True)
-    return sorted(path for path, kept in lanes.items() if kept)
+    return sorted(path for path, lines in lanes.items() if lines)
 
 
 def _read_replies(
     folder: Path, wanted: set[str]
 ) -> tuple[dict[str, dict[str, str]], set[str], list[str]]:
     """The replies to `wanted`, the other ids seen, and what is wrong with the remaining lines."""
-    replies: dict[str, dict[str, str]] = defaultdict(dict)
-    strangers, faults, versions = set(), [], {}
+    places: dict[str, dict[str, str]] = defaultdict(dict)  # By id, where each text first stands.
+    versions = {}
+    other_ids = set()
+    problems = []
     for place, line in _lines(folder):
         try:
             id_, text, version = _parse(line)
         except UserError:
-            faults.append(f"{place} is not one JSON object of the form {_SHAPE}")
+            problems.append(f"{place} is not one JSON object of the form {_SHAPE}")
             continue
         if id_ not in wanted:
-            strangers.add(id_)
+            other_ids.add(id_)
         elif text is not None:
-            replies[id_].setdefault(text, place)
-            versions[id_] = {"model": version} if version else {}
-    found = {}
-    for id_, places in replies.items():
-        if len(given := [text for text in places if text.strip()] or [""]) == 1:
-            found[id_] = {"text": given[0], **versions[id_]}
-        else:
-            faults.append(f"{' and '.join(places.values())} give different replies to {id_}")
-    return found, strangers, faults
+            places[id_].setdefault(text, place)
+            versions[id_] = version
+    replies = {}
+    for id_, place_of in places.items():
+        texts = [text for text in place_of if text.strip()]
+        if len(texts) > 1:
+            problems.append(f"{' and '.join(place_of.values())} give different replies to {id_}")
+            continue
+        replies[id_] = {"text": texts[0] if texts else ""}
+        if versions[id_]:
+            replies[id_]["model"] = versions[id_]
+    return replies, other_ids, problems
 
 
 def _lines(folder: Path) -> Iterator[tuple[str, str]]:
@@ -115,6 +122,9 @@ def _parse(line: str) -> tuple[str, str | None, str]:
     reply = record["reply"]
     if reply is not None and not isinstance(reply, str):
         reply = json.dumps(reply, ensure_ascii=False)
-    named = record["id"], record.get("model_version") or ""
-    id_, version = (str(name).encode(errors="replace").decode().strip() for name in named)
-    return id_.lower(), reply, version
+    return _clean(record["id"]).lower(), reply, _clean(record.get("model_version") or "")
+
+
+def _clean(value: object) -> str:
+    """Return the value as stripped text, with any half of a surrogate pair replaced."""
+    return str(value).encode(errors="replace").decode().strip()

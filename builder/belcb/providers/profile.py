@@ -35,6 +35,7 @@ class Profile(ModelSettings):
 
     `own_server` is any host but the vendor's. A `trusted` address is the vendor's, or that in its
     BASE_URL variable, and alone gets the vendor's key: elsewhere `key_variable` starts empty.
+    `vendors_name` says that models.toml lists the model's name, and not only its provider.
     """
 
     model_config = ConfigDict(extra="ignore")
@@ -54,7 +55,7 @@ class Profile(ModelSettings):
 
     @property
     def host(self) -> str:
-        """For messages: a URL's other parts may hold a password."""
+        """The host and port, for messages: a URL's other parts may hold a password."""
         return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
     @property
@@ -76,7 +77,7 @@ class Profile(ModelSettings):
 
     @property
     def secrets(self) -> list[str]:
-        """Whatever of a request must not come back in an error or a reply."""
+        """The parts of a request that must not come back in an error or a reply."""
         url = urlsplit(self.base_url)
         texts = [value for _, value in _leaves(self.extra_body) if isinstance(value, str)]
         return [self.key(), url.password or "", *dict(parse_qsl(url.query)).values(), *texts]
@@ -127,7 +128,10 @@ def profile_of(settings: ModelSettings) -> Profile:
 
 
 def _with_price(profile: Profile) -> Profile:
-    """One's own server is free. A public one that takes a key is somebody's paid service."""
+    """Assume the vendor's highest price for a paid model that has none listed.
+
+    One's own server is free. A public one that takes a key is somebody's paid service.
+    """
     is_service = os.environ.get(profile.key_variable) and not _is_private(profile.base_url)
     if profile.own_server and not profile.vendors_name and not is_service:
         return profile
@@ -159,12 +163,17 @@ def tags_of(settings: ModelSettings) -> list[str]:
     """Short words for all that changes a model's answers. Text may be a secret, and is hashed."""
     tags = [f"{key}={value}" for key, value in settings.chosen.items() if key in _CHANGE_ANSWERS]
     for key, value in sorted(_leaves(settings.extra_body)):
-        shown = json.dumps(value).strip('"')
-        plain = not isinstance(value, str | list) or key.rpartition(".")[2] in _WORD_FIELDS
-        hidden = not plain or len(shown) > 12 or re.search("(?i)key|secret|passw|auth", key)
-        tags.append(f"{key}=#{digest(value)[:8]}" if hidden else f"{key}={shown}")
+        tags.append(f"{key}={_shown_or_hashed(key, value)}")
     server = profile_of(settings).server
     return [f"server {server}", *tags] if server else tags
+
+
+def _shown_or_hashed(key: str, value: Any) -> str:
+    shown = json.dumps(value).strip('"')
+    is_free_text = isinstance(value, str | list) and key.rpartition(".")[2] not in _WORD_FIELDS
+    if is_free_text or len(shown) > 12 or re.search("(?i)key|secret|passw|auth", key):
+        return f"#{digest(value)[:8]}"
+    return shown
 
 
 def _leaves(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

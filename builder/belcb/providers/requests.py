@@ -26,42 +26,38 @@ ReplyStatus = Literal["ok", "cut_off", "refused"]
 
 @dataclass(frozen=True)
 class Request:
-    """One prompt.
-
-    `max_tokens` is room for the visible answer; the provider adds room for thinking.
-    `schema` is a JSON schema whose root is an object; it is sent where the model takes one.
-    `attempt` makes a retry a new journal entry; `scope` and `server` set apart equal prompts.
-    `earlier` are the turns before the prompt: the user's, then the model's.
-    `lane` only chooses the exchange file, and `ceiling` lowers the room to what a server takes.
-    `logprobs` marks a request for scoring: greedy and with logprobs, as far as the model allows.
-    """
+    """One prompt, and how it is to be answered."""
 
     prompt: str
-    schema: dict[str, Any] | None = None
-    max_tokens: int = 1024
-    attempt: int = 0
-    lane: int = 0
-    logprobs: bool = False
-    scope: str = ""
+    schema: dict[str, Any] | None = None  # Of a JSON object. It is sent if the model takes one.
+    max_tokens: int = 1024  # For the visible answer. `output_limit` adds tokens for thinking.
+    attempt: int = 0  # Makes a retry a new journal entry.
+    lane: int = 0  # Only chooses the exchange file.
+    logprobs: bool = False  # For scoring: greedy and with logprobs, as far as the model allows.
+    scope: str = ""  # This and `server` give equal prompts separate journal entries.
     server: str = ""
-    earlier: tuple[str, ...] = ()
-    ceiling: int | None = None
+    earlier: tuple[str, ...] = ()  # The turns before the prompt: the user's, then the model's.
+    ceiling: int | None = None  # Lowers the output limit to what a server takes.
 
     def effort(self, profile: Profile) -> str | None:
         return profile.reasoning_effort or (profile.scoring_effort if self.logprobs else None)
 
     def output_limit(self, profile: Profile) -> int:
-        """The answer's room plus thinking's, which doubles on a retry."""
+        """The token limit of the answer plus that of thinking, which doubles on a retry."""
         thinking = 0 if self.effort(profile) == "none" else profile.thinking_tokens
         thinking *= 2 ** min(self.attempt, _MAX_DOUBLINGS)
         return self.ceiling or profile.max_tokens or self.max_tokens + thinking
 
     def input_bytes(self, profile: Profile) -> int:
-        fields = filter(None, (profile.structured_output and self.schema, profile.extra_body))
-        return len("".join((*self.earlier, self.prompt, *map(json.dumps, fields))).encode())
+        texts = [*self.earlier, self.prompt]
+        if profile.structured_output and self.schema:
+            texts.append(json.dumps(self.schema))
+        if profile.extra_body:
+            texts.append(json.dumps(profile.extra_body))
+        return len("".join(texts).encode())
 
     def worst_cost(self, profile: Profile, *, batch: bool = False) -> float:
-        """No token is shorter than a byte, and any may be billed as written to a cache."""
+        """The highest possible cost: a token for each byte, all billed as written to a cache."""
         turns = 1 + len(self.earlier)
         wrapper = _SCHEMA_WRAPPER_TOKENS if self.schema else _WRAPPER_TOKENS * turns
         input_tokens = (self.input_bytes(profile) + wrapper) * CACHE_WRITE_RATE
@@ -118,16 +114,23 @@ def rejection_key(settings: ModelSettings, request: Request) -> str:
 
 
 def _sampling(settings: ModelSettings, request: Request) -> tuple[object, ...]:
-    """The later parts count only where they are set, so that stored replies keep their keys."""
-    later = request.server, request.earlier, settings.max_tokens, settings.extra_body
-    first = request.logprobs, settings.temperature, settings.reasoning_effort
-    return (*first, json.dumps(later, sort_keys=True)) if any(later) else first
+    """The sampling options that go into a key."""
+    always = request.logprobs, settings.temperature, settings.reasoning_effort
+    # These count only if one is set, so that stored replies keep their keys.
+    optional = request.server, request.earlier, settings.max_tokens, settings.extra_body
+    return (*always, json.dumps(optional, sort_keys=True)) if any(optional) else always
 
 
 def lanes_of(members: Sequence[tuple[str, str]]) -> list[int]:
-    """A lane for each (name, group): a group's members part ways, in an order that hides labels."""
-    lanes, taken = [0] * len(members), Counter[str]()
-    for n in sorted(range(len(members)), key=lambda n: digest("lane", members[n][0])):
-        lanes[n] = taken[members[n][1]]
-        taken[members[n][1]] += 1
+    """Give each (name, group) a lane that no other member of its group has.
+
+    Lanes are dealt in the order of the names' hashes, so that a lane does not reveal a label.
+    """
+    hashes = [digest("lane", name) for name, _ in members]
+    lanes = [0] * len(members)
+    next_lane: Counter[str] = Counter()
+    for index in sorted(range(len(members)), key=lambda index: hashes[index]):
+        _, group = members[index]
+        lanes[index] = next_lane[group]
+        next_lane[group] += 1
     return lanes

@@ -26,12 +26,14 @@ class Service:
     """A connection to a model. `client` retries by itself, and `once` never does."""
 
     def __init__(self, profile: Profile) -> None:
-        self.profile, self._secrets = profile, profile.secrets
+        self.profile = profile
+        self._secrets = profile.secrets
         self._anthropic = profile.provider == "anthropic"
         # Imported on demand, because each takes a second or two.
         self._sdk = sdk = importlib.import_module("anthropic" if self._anthropic else "openai")
         address, _, query = profile.base_url.partition("?")
-        self.client = (sdk.Anthropic if self._anthropic else sdk.OpenAI)(
+        client_class = sdk.Anthropic if self._anthropic else sdk.OpenAI
+        self.client = client_class(
             api_key=profile.key() or "none",
             base_url=address,
             default_query=dict(parse_qsl(query, keep_blank_values=True)),
@@ -49,7 +51,7 @@ class Service:
         self.once = self.client.with_options(max_retries=0)
 
     def send(self, request: Request) -> Reply:
-        """Posts the body as it is: the SDKs' typed methods cost milliseconds a request."""
+        """Post the body as it is: the SDKs' typed methods cost milliseconds a request."""
         path = "/v1/messages" if self._anthropic else "/chat/completions"
         body = request_body(self.profile, request)
         try:
@@ -63,7 +65,8 @@ class Service:
         return outcome
 
     def read(self, status: int, body: Any) -> Reply | ErrorReply:
-        if status != 200 or not (reply := read_reply(self.profile, body)):
+        reply = read_reply(self.profile, body) if status == 200 else None
+        if not reply:
             return _refusal_or(self.read_error(status, body))
         text = without_secrets(reply.text, self._secrets, _SHORTEST_REAL_KEY)
         return reply.model_copy(update={"text": text})
@@ -79,32 +82,32 @@ class Service:
         except self._sdk.APIStatusError as error:
             raise ServiceError(self.profile, self._error_of(error.response)) from None
         except (self._sdk.APIError, httpx2.HTTPError) as error:
-            fault = self.read_error(0, str(error.__cause__ or "") or str(error))
+            reply = self.read_error(0, str(error.__cause__ or "") or str(error))
             unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-            raise ServiceError(self.profile, replace(fault, reached=not unsent)) from None
+            raise ServiceError(self.profile, replace(reply, reached=not unsent)) from None
         except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
             # The SDKs do not check what comes with status 200, and it may be a proxy's login page.
             raise ServiceError(self.profile, ErrorReply(200, "not the API's JSON")) from None
 
     def _error_of(self, response: httpx2.Response) -> ErrorReply:
-        fault = self.read_error(response.status_code, _body(response))
+        error = self.read_error(response.status_code, _body(response))
         wait = retry_after(response.headers.get("retry-after", ""))
-        return replace(fault, retry_after=wait or 0.0)
+        return replace(error, retry_after=wait or 0.0)
 
     def _drop_account_headers(self, request: httpx2.Request) -> None:
-        """An SDK adds these from the environment, whichever host it is talking to."""
-        maker = self._sdk.__name__
-        if self.profile.trusted and self.profile.provider == maker:
+        """Keep the account's headers from other hosts. An SDK adds them to every request."""
+        vendor = self._sdk.__name__
+        if self.profile.trusted and self.profile.provider == vendor:
             return
-        lines = os.environ.get(f"{maker.upper()}_CUSTOM_HEADERS", "").splitlines()
+        lines = os.environ.get(f"{vendor.upper()}_CUSTOM_HEADERS", "").splitlines()
         custom = [line.partition(":")[0].strip() for line in lines]
         for name in ("openai-organization", "openai-project", *custom):
             request.headers.pop(name, None)
 
     def _veto_retry(self, response: httpx2.Response) -> None:
-        """The SDKs retry a spent quota like any 429, and Anthropic's sleeps as long as it is told.
+        """Stop the SDK from retrying in vain, through `x-should-retry`, which both obey.
 
-        Both obey `x-should-retry`.
+        They retry a spent quota like any 429, and Anthropic's sleeps as long as it is told.
         """
         if response.status_code >= 400:
             response.read()
@@ -112,9 +115,9 @@ class Service:
                 response.headers["x-should-retry"] = "false"
 
 
-def _refusal_or(fault: ErrorReply) -> Reply | ErrorReply:
-    """A filter that stops one prompt is the service's answer to it, under whatever status."""
-    return Reply(text="", status="refused", finish="content_filter") if fault.is_refusal else fault
+def _refusal_or(error: ErrorReply) -> Reply | ErrorReply:
+    """Treat a content filter's block, under whatever status, as the answer to that one prompt."""
+    return Reply(text="", status="refused", finish="content_filter") if error.is_refusal else error
 
 
 def _body(response: httpx2.Response) -> Any:

@@ -17,14 +17,14 @@ DEFAULT_VALIDATOR = "anthropic:claude-sonnet-5-5"
 PROVIDERS = ("openai", "anthropic", "gemini", "mistral", "exchange")
 _WITH_BATCH_API = ("openai", "anthropic")
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "n_predict")
-# With these in a body, its reply or its highest cost would not be what we take it for.
+# `extra_body` may not set these: they would change a reply's form or its highest possible cost.
 _OUR_FIELDS = {"model", "messages", "stream", "n", "best_of", *_LIMIT_FIELDS}
 
 
 class ModelSettings(BaseModel):
     """A model as a config or `--set` names it. models.toml may give other defaults.
 
-    `max_tokens` fixes a reply's whole room. `extra_body` goes into each request as it is.
+    `max_tokens` limits answer and thinking together. `extra_body` goes into each request as it is.
     Prices are US dollars for a million tokens, before the Batch API's discount.
     """
 
@@ -53,22 +53,20 @@ class ModelSettings(BaseModel):
     def from_options(cls, model: str, base_url: str | None, pairs: Sequence[str]) -> Self:
         """Each of `pairs` is KEY=VALUE. A key that is no setting is a field for the server."""
         values: dict[str, Any] = {"base_url": base_url, "extra_body": {}}
-        for key, equals, value in (map(str.strip, pair.partition("=")) for pair in pairs):
+        for pair in pairs:
+            key, equals, value = (part.strip() for part in pair.partition("="))
             if not (equals and re.fullmatch(r"[\w-]+(\.[\w-]+)*", key)):
                 raise UserError("A --set is not of the form KEY=VALUE. Write it as seed=1.")
-            key = "max_tokens" if key in _LIMIT_FIELDS else key
-            if key in cls.model_fields and key != "extra_body":
+            if key in _LIMIT_FIELDS:
+                key = "max_tokens"
+            if key == "extra_body":
+                values[key] = _json_value(key, value)
+            elif key in cls.model_fields:
                 values[key] = value
-            elif key != "extra_body" and (near := get_close_matches(key, cls.model_fields, 1, 0.9)):
+            elif near := get_close_matches(key, cls.model_fields, n=1, cutoff=0.9):
                 raise UserError(f"{key}: unknown key. Write {near[0]}, or extra_body.{key}.")
             else:
-                path = key.split(".")
-                *parents, name = path if path[0] == "extra_body" else ["extra_body", *path]
-                inner = values
-                for parent in parents:
-                    if not isinstance(inner := inner.setdefault(parent, {}), dict):
-                        raise UserError(f"--set gives {parent} twice. Give it once.")
-                inner[name] = _json_value(key, value)
+                _set_in_extra_body(values, key, value)
         return validated(cls, values | {"model": model}, "Check MODEL, --base-url and --set.")
 
     @property
@@ -125,6 +123,17 @@ class ModelSettings(BaseModel):
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("set both input_price and output_price, or neither")
         return self
+
+
+def _set_in_extra_body(values: dict[str, Any], key: str, text: str) -> None:
+    """Store a value under a dotted key, which may leave out its leading `extra_body.`."""
+    *parents, name = key.removeprefix("extra_body.").split(".")
+    table = values
+    for parent in ("extra_body", *parents):
+        table = table.setdefault(parent, {})
+        if not isinstance(table, dict):
+            raise UserError(f"--set gives {parent} twice. Give it once.")
+    table[name] = _json_value(key, text)
 
 
 def _json_value(key: str, text: str) -> Any:
