@@ -23,6 +23,10 @@ def recipe_of(dataset: Dataset) -> Recipe:
     """The recipe that a dataset names. For a dataset made elsewhere, the one that has its tags."""
     if dataset.parts:  # Each part has its own.
         return RECIPES[DEFAULT_RECIPE]
+    if dataset.provenance.recipe in RECIPES:
+        return RECIPES[dataset.provenance.recipe]
     tags = {tag.name for tag in dataset.tags}
-    alike = (r for r in RECIPES.values() if r.tags and {tag.name for tag in r.tags} <= tags)
-    return RECIPES.get(dataset.provenance.recipe) or next(alike, RECIPES[DEFAULT_RECIPE])
+    for recipe in RECIPES.values():
+        if recipe.tags and all(tag.name in tags for tag in recipe.tags):
+            return recipe
+    return RECIPES[DEFAULT_RECIPE]

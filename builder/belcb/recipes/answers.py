@@ -21,18 +21,20 @@ def _word(value: object) -> str:
 
 
 def _note(value: object) -> str:
-    """JSON may hold half of a surrogate pair, which no file can store."""
+    """Replace any half of a surrogate pair, which JSON may hold but no file can store."""
     return str(value or "").encode(errors="replace").decode()
 
 
 def _text(value: str) -> str:
-    if not (text := stable_spelling(_note(value))):
+    text = stable_spelling(_note(value))
+    if not text:
         raise ValueError("empty")
     return text
 
 
 def _label(value: object) -> Label:
-    if not (label := parse_label(str(value))):
+    label = parse_label(str(value))
+    if not label:
         raise ValueError("not a label")
     return label
 
@@ -46,7 +48,8 @@ def _label_or_unclear(value: object) -> Label | None:
 
 
 def _rating_or_unclear(value: object) -> int | None:
-    if (rating := parse_rating(str(value))) is None and not _is_unclear(value):
+    rating = parse_rating(str(value))
+    if rating is None and not _is_unclear(value):
         raise ValueError("not a rating")
     return rating
 
@@ -66,7 +69,7 @@ LabelWord = Annotated[Label, BeforeValidator(_label), one_of(*BELARUSIAN.values(
 
 
 def _strict(schema: dict[str, Any]) -> None:
-    """What the services' structured output demands: every key required, no other allowed."""
+    """Require every key and allow no other, as the services' structured output demands."""
     schema.pop("description", None)
     schema.update(required=list(schema["properties"]), additionalProperties=False)
     for field in schema["properties"].values():
@@ -80,7 +83,10 @@ class AnswerSchema(BaseModel):
 
     @classmethod
     def reply_schema(cls, *, single: bool) -> dict[str, Any]:
-        """A list comes in a wrapper, since the root of a structured reply must be an object."""
+        """The JSON schema of one answer, or of a list of numbered answers.
+
+        A list comes in a wrapper, since the root of a structured reply must be an object.
+        """
         schema = cls.model_json_schema()
         if single:
             return schema

@@ -22,7 +22,7 @@ def stems(text: str) -> set[str]:
 
 
 def holds_clause(text: str, hypothesis: str) -> bool:
-    """Most of its stems are enough, since a clause changes form under a predicate."""
+    """Whether `text` has most of the clause's stems: its form changes under a predicate."""
     clause = stems(hypothesis)
     return len(clause & stems(text)) >= 0.6 * len(clause)
 
@@ -42,8 +42,11 @@ def check_statement(item: Item) -> str | None:
 
 
 def check_inference(item: Item) -> str | None:
-    copied = spaced(item.hypothesis) in spaced(item.premise)
-    return check_statement(item) or ("hypothesis copied from the premise" if copied else None)
+    if reason := check_statement(item):
+        return reason
+    if spaced(item.hypothesis) in spaced(item.premise):
+        return "hypothesis copied from the premise"
+    return None
 
 
 def check_duplicates(group: Group, seen: set[str]) -> str | None:

@@ -106,9 +106,10 @@ class Discourses(AnswerSchema):
 
 
 def with_topics(cases: Iterable[T], seed: int) -> Iterator[tuple[T, str]]:
-    """Each topic once with each case, and every case once before any twice."""
+    """Pair each case once with each topic, so that every case comes once before any comes twice."""
     rng = random.Random(seed)
-    order, topics = list(cases), load_template("commitment-topics").splitlines()
+    order = list(cases)
+    topics = load_template("commitment-topics").splitlines()
     rng.shuffle(order)
     rng.shuffle(topics)
     for turn in range(len(topics)):
@@ -122,8 +123,8 @@ def plans(seed: int) -> Iterator[Unit]:
 
 def _check_item(item: Item) -> str | None:
     """The clause stands under the recorded predicate and operator, in the last sentence only."""
-    if fault := check_statement(item):
-        return fault
+    if reason := check_statement(item):
+        return reason
     if check_language(item.premise):
         return "discourse not Belarusian"
     *context, last = split_sentences(item.premise)
@@ -133,7 +134,8 @@ def _check_item(item: Item) -> str | None:
     sign = _SIGNS.get(item.features.get("operator", ""))
     if not forms or not sign or item.features.get("person") not in PERSONS:
         return "unknown predicate, operator or person"
-    if not (verb := forms.search(spaced(last))) or not sign.search(last):
+    verb = forms.search(spaced(last))
+    if not verb or not sign.search(last):
         return "predicate or operator not in the last sentence"
     if not holds_clause(spaced(last)[verb.end() :], item.hypothesis):
         return "clause not under the predicate"
@@ -147,22 +149,29 @@ def _items(_: Unit, answer: Discourses) -> list[Item]:
     for label in LABELS:
         features = getattr(answer, label).model_dump()
         features["predicate_class"] = CLASS_OF.get(features["predicate"], "")
-        items.append(Item(features.pop("text"), answer.hypothesis, label, features))
+        premise = features.pop("text")
+        items.append(Item(premise, answer.hypothesis, label, features))
     return items
 
 
 PREDICATE_LOOKUP = Probe(
-    "predicate_lookup",
-    "Predicate-and-operator lookup",
-    lambda row: f"{row['predicate']} {row['operator']}",
-    0.60,
+    key="predicate_lookup",
+    title="Predicate-and-operator lookup",
+    sees=lambda row: f"{row['predicate']} {row['operator']}",
+    target=0.60,
     lookup=True,
 )
 RECIPE = Recipe(
-    Step("generate", "commitment-generate", ("predicate", "operator", "topic"), Discourses, 900),
-    VALIDATE_COMMITMENT,
-    _items,
-    _check_item,
+    generate=Step(
+        name="generate",
+        prompt="commitment-generate",
+        fields=("predicate", "operator", "topic"),
+        answer=Discourses,
+        tokens=900,
+    ),
+    validate=VALIDATE_COMMITMENT,
+    items=_items,
+    check_item=_check_item,
     question=load_template("question-commitment"),
     plan=lambda seed: [Job.invented(unit, "discourse") for unit in plans(seed)],
     tags=EMBEDDING_TAGS,
@@ -172,7 +181,12 @@ RECIPE = Recipe(
     targets=Targets(overlap=0.60, agreement=0.92),
     probes=(
         PREDICATE_LOOKUP,
-        Probe("premise_only", "Premise-only classifier", lambda row: row["premise"], 0.60),
+        Probe(
+            key="premise_only",
+            title="Premise-only classifier",
+            sees=lambda row: row["premise"],
+            target=0.60,
+        ),
     ),
     ablation=replace(WITHOUT_LAST_SENTENCE, by_construction=False),
 )

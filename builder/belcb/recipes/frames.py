@@ -68,17 +68,18 @@ class Frames(AnswerSchema):
 
 
 def _plans(seed: int) -> Iterator[Unit]:
-    links = cycle(COMPLEMENTISERS)
+    complementisers = cycle(COMPLEMENTISERS)
     for predicate, topic in with_topics(PREDICATES, seed):
-        yield {"predicate": predicate, "complementiser": next(links), "topic": topic}
+        yield {"predicate": predicate, "complementiser": next(complementisers), "topic": topic}
 
 
 def _items(_: Unit, answer: Frames) -> list[Item]:
-    frames = {label: getattr(answer, label).model_dump() for label in LABELS}
-    return [
-        Item(f"{answer.context} {tags.pop('sentence')}", answer.hypothesis, label, tags)
-        for label, tags in frames.items()
-    ]
+    items = []
+    for label in LABELS:
+        tags = getattr(answer, label).model_dump()
+        sentence = tags.pop("sentence")
+        items.append(Item(f"{answer.context} {sentence}", answer.hypothesis, label, tags))
+    return items
 
 
 def _check_item(item: Item) -> str | None:
@@ -103,21 +104,30 @@ def _check_group(group: Group, _: set[str]) -> str | None:
 def _cue_words(row: Row) -> str:
     """Which of ці and быццам or нібыта the last sentence has, and on which side не stands."""
     last = words(split_sentences(row["premise"])[-1])
-    clause = next((at for at, word in enumerate(last) if word in COMPLEMENTISERS), len(last))
-    cues = {
-        "ці": "ці" in last,
-        "быццам": "быццам" in last or "нібыта" in last,
-        "не before the clause": "не" in last[:clause],
-        "не in the clause": "не" in last[clause:],
-    }
-    return ", ".join(cue for cue, is_there in cues.items() if is_there)
+    clause_start = next((i for i, word in enumerate(last) if word in COMPLEMENTISERS), len(last))
+    cues = []
+    if "ці" in last:
+        cues.append("ці")
+    if "быццам" in last or "нібыта" in last:
+        cues.append("быццам")
+    if "не" in last[:clause_start]:
+        cues.append("не before the clause")
+    if "не" in last[clause_start:]:
+        cues.append("не in the clause")
+    return ", ".join(cues)
 
 
 RECIPE = Recipe(
-    Step("generate", "frames-generate", ("predicate", "complementiser", "topic"), Frames, 800),
-    VALIDATE_COMMITMENT,
-    _items,
-    _check_item,
+    generate=Step(
+        name="generate",
+        prompt="frames-generate",
+        fields=("predicate", "complementiser", "topic"),
+        answer=Frames,
+        tokens=800,
+    ),
+    validate=VALIDATE_COMMITMENT,
+    items=_items,
+    check_item=_check_item,
     question=load_template("question-commitment"),
     check_group=_check_group,
     plan=lambda seed: [Job.invented(unit, "invented") for unit in _plans(seed)],
@@ -138,13 +148,15 @@ RECIPE = Recipe(
     targets=Targets(overlap=0.55, agreement=0.92, unnatural=0.02),
     probes=(
         Probe(
-            "last_sentence",
-            "Last-sentence classifier",
-            lambda row: split_sentences(row["premise"])[-1],
-            0.55,
+            key="last_sentence",
+            title="Last-sentence classifier",
+            sees=lambda row: split_sentences(row["premise"])[-1],
+            target=0.55,
             balanced_words=True,
         ),
-        Probe("cue_words", "Lookup of cue words", _cue_words, 0.55, lookup=True),
+        Probe(
+            key="cue_words", title="Lookup of cue words", sees=_cue_words, target=0.55, lookup=True
+        ),
     ),
     ablation=WITHOUT_LAST_SENTENCE,
 )

@@ -15,9 +15,10 @@ MAX_ROWS = 6000  # whole articles, up to this many rows: enough for ±1.2 points
 
 @dataclass(frozen=True)
 class Lookup:
-    """The commonest label among the other folds' rows with the same key, and how sure it is.
+    """Predicts the commonest label among the other folds' rows with the same key.
 
-    Where they have no such row, it tries the next of `keys`.
+    Where they have no such row, it tries the next of `keys`. A call returns each row's prediction
+    and the margin by which it won.
     """
 
     keys: Sequence[Callable[[Row], Hashable]]
@@ -28,20 +29,20 @@ class Lookup:
 
     def __call__(self, rows: Sequence[Row], folds: Sequence[int]) -> tuple[list[str], list[float]]:
         labels = labels_of(rows)
-        # Each key has its rank, so that a coarse one never meets an equal fine one.
-        keys = [list(enumerate(key(row) for key in self.keys)) for row in rows]
-        seen = [
-            (key, row["label"], fold)
-            for own, row, fold in zip(keys, rows, folds, strict=True)
-            for key in own
-        ]
-        everywhere, by_fold = Counter((key, label) for key, label, _ in seen), Counter(seen)
+        # Each key is paired with its rank, so that a coarse one never matches an equal fine one.
+        keys_by_row = [list(enumerate(key(row) for key in self.keys)) for row in rows]
+        overall: Counter[tuple[Hashable, str]] = Counter()
+        in_fold: Counter[tuple[Hashable, str, int]] = Counter()
+        for row_keys, row, fold in zip(keys_by_row, rows, folds, strict=True):
+            for key in row_keys:
+                overall[key, row["label"]] += 1
+                in_fold[key, row["label"], fold] += 1
         predicted, margins = [], []
-        for own, fold in zip(keys, folds, strict=True):
-            counts = [
-                [everywhere[k, label] - by_fold[k, label, fold] for label in labels] for k in own
-            ]
-            votes = next(filter(any, counts), counts[0])
+        for row_keys, fold in zip(keys_by_row, folds, strict=True):
+            for key in row_keys:
+                votes = [overall[key, label] - in_fold[key, label, fold] for label in labels]
+                if any(votes):
+                    break
             best, second, *_ = sorted([*votes, 0], reverse=True)
             predicted.append(labels[votes.index(best)])
             margins.append((best - second) / (sum(votes) + 1))
@@ -59,7 +60,7 @@ def in_folds(rows: Sequence[Row], recipe: Recipe) -> tuple[list[Row], list[int]]
     Invented groups share no article, so there the group stays whole, and elsewhere the article.
     """
     clusters = [row["group_id"] if recipe.plan else row["article_id"] for row in rows]
-    order = {name: at for at, name in enumerate(sorted(set(clusters), key=digest))}
-    placed = zip(map(order.__getitem__, clusters), rows, strict=True)
-    kept = sorted(placed, key=lambda pair: (pair[0], pair[1]["id"]))[:MAX_ROWS]
-    return [row for _, row in kept], [at % FOLDS for at, _ in kept]
+    rank_of = {name: rank for rank, name in enumerate(sorted(set(clusters), key=digest))}
+    ranks = [rank_of[cluster] for cluster in clusters]
+    kept = sorted(range(len(rows)), key=lambda i: (ranks[i], rows[i]["id"]))[:MAX_ROWS]
+    return [rows[i] for i in kept], [ranks[i] % FOLDS for i in kept]

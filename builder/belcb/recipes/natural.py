@@ -119,20 +119,29 @@ def embeds_a_clause(sentence: str) -> bool:
 
 
 def find_discourses(text: str) -> Iterator[tuple[int, int]]:
-    """Where each candidate starts and ends: such a sentence, and one or two before it."""
-    cuts = [0, *(edge for gap in _GAP.finditer(text) for edge in gap.span()), len(text)]
-    for first, last in zip(cuts[::2], cuts[1::2], strict=True):
+    """Yield each candidate's offsets: a sentence that embeds a clause, and one or two before it."""
+    for first, last in _between_gaps(text):
         spans = [(first + start, first + end) for start, end in sentence_spans(text[first:last])]
-        for at, (start, end) in enumerate(spans):
-            if embeds_a_clause(text[start:end]):
-                openings = (opening for opening, _ in spans[max(at - CONTEXT_SENTENCES, 0) : at])
-                whole = (opening for opening in openings if not text[opening].islower())
-                if fitting := [opening for opening in whole if end - opening <= MAX_CHARACTERS]:
-                    yield fitting[0], end
+        for index, (start, end) in enumerate(spans):
+            if not embeds_a_clause(text[start:end]):
+                continue
+            # Take the longest context that fits and does not begin in mid-sentence.
+            for opening, _ in spans[max(index - CONTEXT_SENTENCES, 0) : index]:
+                if not text[opening].islower() and end - opening <= MAX_CHARACTERS:
+                    yield opening, end
+                    break
+
+
+def _between_gaps(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for gap in _GAP.finditer(text):
+        yield start, gap.start()
+        start = gap.end()
+    yield start, len(text)
 
 
 class Discourse(AnswerSchema):
-    """The writer's word on a candidate. Only a true `discourse` has the other fields."""
+    """The writer's answer on a candidate. The other fields count only if `discourse` is true."""
 
     discourse: YesOrNo
     hypothesis: Note = ""
@@ -156,7 +165,7 @@ def _items(unit: Unit, answer: Discourse) -> list[Item]:
 
 def _check_item(item: Item) -> str | None:
     *context, last = split_sentences(item.premise)
-    tags, clause = item.features, stems(item.hypothesis)
+    tags = item.features
     if not context:
         return "no sentence before the last"
     if any(tags.get(name) not in values for name, values in _VALUES.items()):
@@ -166,6 +175,7 @@ def _check_item(item: Item) -> str | None:
     has_one_form = tags["complementiser"] in ("што", "ці", "каб")
     if has_one_form and spaced(tags["complementiser"]) not in spaced(last):
         return "complementiser not in the last sentence"
+    clause = stems(item.hypothesis)
     if clause and clause.isdisjoint(stems(item.premise)):
         return "clause not in the premise"
     return check_statement(item)
@@ -173,7 +183,8 @@ def _check_item(item: Item) -> str | None:
 
 def _check_group(group: Group, seen: set[str]) -> str | None:
     """Two premises overlap if one holds the other's last sentence."""
-    article, sentences = group.origin.article_id, split_sentences(group.items[0].premise)
+    article = group.origin.article_id
+    sentences = split_sentences(group.items[0].premise)
     ends = {f"{article} ends with {sentence}" for sentence in sentences}
     if ends & seen or f"{article} holds {sentences[-1]}" in seen:
         return "premise overlaps another"
@@ -187,15 +198,25 @@ def _tags(*names: str) -> Callable[[Row], str]:
 
 
 RECIPE = Recipe(
-    Step("generate", "natural-generate", ("paragraph",), Discourse, 200),
-    Step("validate", "natural-validate", PAIR, Certainty, 150),
-    _items,
-    _check_item,
+    generate=Step(
+        name="generate",
+        prompt="natural-generate",
+        fields=("paragraph",),
+        answer=Discourse,
+        tokens=200,
+    ),
+    validate=Step(
+        name="validate", prompt="natural-validate", fields=PAIR, answer=Certainty, tokens=150
+    ),
+    items=_items,
+    check_item=_check_item,
     size=1,
     find=find_discourses,
     raters=3,
     usable=0.15,
-    guess=Step("guess", "natural-guess", ("hypothesis",), Guess, 200),
+    guess=Step(
+        name="guess", prompt="natural-guess", fields=("hypothesis",), answer=Guess, tokens=200
+    ),
     read=VALIDATE_COMMITMENT.with_note("found", load_template("note-found")),
     question=load_template("question-commitment"),
     check_group=_check_group,
@@ -217,10 +238,10 @@ RECIPE = Recipe(
     probes=(
         replace(PREDICATE_LOOKUP, target=0.70),
         Probe(
-            "construction_lookup",
-            "Lookup by complementiser, predicate and operator",
-            _tags("complementiser", "predicate", "operator"),
-            0.75,
+            key="construction_lookup",
+            title="Lookup by complementiser, predicate and operator",
+            sees=_tags("complementiser", "predicate", "operator"),
+            target=0.75,
             lookup=True,
             coarser=(_tags("complementiser", "predicate"), _tags("complementiser")),
         ),

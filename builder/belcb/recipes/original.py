@@ -19,16 +19,25 @@ def _items(unit: Unit, answer: Hypothesis) -> list[Item]:
     return [Item(unit["paragraph"], answer.hypothesis, answer.label)]
 
 
-APPROVE = Step(
-    "validate", "original-validate", (*PAIR, "label"), Approval, 700, "original-validate-batch"
-)
 RECIPE = Recipe(
-    Step(
-        "generate", "original-generate", ("paragraph",), Hypothesis, 700, "original-generate-batch"
+    generate=Step(
+        name="generate",
+        prompt="original-generate",
+        fields=("paragraph",),
+        answer=Hypothesis,
+        tokens=700,
+        batch_prompt="original-generate-batch",
     ),
-    APPROVE,
-    _items,
-    check_inference,
+    validate=Step(
+        name="validate",
+        prompt="original-validate",
+        fields=(*PAIR, "label"),
+        answer=Approval,
+        tokens=700,
+        batch_prompt="original-validate-batch",
+    ),
+    items=_items,
+    check_item=check_inference,
     size=1,
     review_question=load_template("review-question"),
 )

@@ -25,10 +25,12 @@ def _items(unit: Unit, answer: Triple) -> list[Item]:
 
 
 RECIPE = Recipe(
-    Step("generate", "triples-generate", ("paragraph",), Triple, tokens=400),
-    VALIDATE,
-    _items,
-    check_inference,
+    generate=Step(
+        name="generate", prompt="triples-generate", fields=("paragraph",), answer=Triple, tokens=400
+    ),
+    validate=VALIDATE,
+    items=_items,
+    check_item=check_inference,
     tags=(STANDARD_TAGS["kind"],),
     review_question=load_template("review-question"),
 )

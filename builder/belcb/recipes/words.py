@@ -42,26 +42,28 @@ def _plans(seed: int) -> Iterator[Unit]:
     topics = load_template("words-topics").splitlines()
     places = [(topic, letter) for topic in topics for letter in LETTERS]
     random.Random(seed).shuffle(places)
-    kinds = cycle(kind for turn in range(5) for kind, share in KINDS.items() if turn < share)
+    # The kinds take turns, and each drops out of a round once it has had its share.
+    turns = range(max(KINDS.values()))
+    kinds = cycle(kind for turn in turns for kind, share in KINDS.items() if turn < share)
     for (topic, letter), kind in zip(places, kinds, strict=False):
         yield {"kind": kind, "topic": topic, "letter": letter}
 
 
 def _items(unit: Unit, mirror: Mirror) -> list[Item]:
     """No key is `attested`: that takes a dictionary made by people, not the writer's word."""
-    straight, swapped = LABELS, (Label.CONTRADICTION, Label.ENTAILMENT, Label.NEUTRAL)
-    hypotheses, items = (mirror.first, mirror.second, mirror.neutral), []
+    swapped = (Label.CONTRADICTION, Label.ENTAILMENT, Label.NEUTRAL)
+    hypotheses = (mirror.first, mirror.second, mirror.neutral)
+    items = []
     for key, labels, opposite in (
-        (mirror.first_key, straight, swapped),
-        (mirror.second_key, swapped, straight),
+        (mirror.first_key, LABELS, swapped),
+        (mirror.second_key, swapped, LABELS),
     ):
+        premise = mirror.premise.replace(GAP, key.text)
         tags = {"kind": unit["kind"], "key": key.key, "key_text": key.text}
         tags["key_shared"] = "yes" if key.russian == "shared" else "no"
         for hypothesis, label, misread in zip(hypotheses, labels, opposite, strict=True):
             trap = {"russian_label": misread.value} if key.russian == "opposite" else {}
-            items.append(
-                Item(mirror.premise.replace(GAP, key.text), hypothesis, label, tags | trap)
-            )
+            items.append(Item(premise, hypothesis, label, tags | trap))
     return items
 
 
@@ -77,10 +79,13 @@ def _check_group(group: Group, seen: set[str]) -> str | None:
     if any(form in spaced(item.hypothesis) for form in forms for item in items):
         return "key in a hypothesis"
     keys = {f"key:{item.features.get('key')}" for item in items}
-    answers = {(item.hypothesis, item.label) for item in items}
-    masked = {_masked(item.premise, item.features) for item in items}
+    masked_premises = {_masked(item.premise, item.features) for item in items}
+    hypotheses = {item.hypothesis for item in items}
+    labelled = {(item.hypothesis, item.label) for item in items}
+    two_keys_in_one_premise = len(keys) == 2 and len(masked_premises) == 1
     # Two hypotheses have both labels, and the neutral has one.
-    if (len(keys), len(masked), len({h for h, _ in answers}), len(answers)) != (2, 1, 3, 5):
+    labels_swap = len(hypotheses) == 3 and len(labelled) == 5
+    if not (two_keys_in_one_premise and labels_swap):
         return "not a mirror"
     if keys & seen:
         return "key used before"
@@ -93,10 +98,18 @@ def _masked(premise: str, tags: Any) -> str:
 
 
 RECIPE = Recipe(
-    Step("generate", "words-generate", ("kind", "topic", "letter"), Mirror, 700),
-    Step("validate", "words-validate", PAIR, BlindVerdict, 250),
-    _items,
-    _check_item,
+    generate=Step(
+        name="generate",
+        prompt="words-generate",
+        fields=("kind", "topic", "letter"),
+        answer=Mirror,
+        tokens=700,
+    ),
+    validate=Step(
+        name="validate", prompt="words-validate", fields=PAIR, answer=BlindVerdict, tokens=250
+    ),
+    items=_items,
+    check_item=_check_item,
     size=6,
     check_group=_check_group,
     plan=lambda seed: [Job.invented(unit, "invented") for unit in _plans(seed)],
@@ -141,9 +154,9 @@ RECIPE = Recipe(
     "a minimal-pair accuracy of 50%.",
     targets=Targets(without_premise=0.42, agreement=0.95, unnatural=0.02),
     ablation=Ablation(
-        "the key masked",
-        f"у кожным тэксце адно слова ці выраз схаваны за {GAP}",
-        _masked,
-        (Label.ENTAILMENT, Label.CONTRADICTION),
+        title="the key masked",
+        note=f"у кожным тэксце адно слова ці выраз схаваны за {GAP}",
+        apply=_masked,
+        labels=(Label.ENTAILMENT, Label.CONTRADICTION),
     ),
 )
