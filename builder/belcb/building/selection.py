@@ -12,6 +12,10 @@ from belcb.building.config import EditionPlan
 from belcb.data.items import LABELS, Group
 from belcb.recipes import RECIPES
 
+_ELIGIBLE = ""  # The status of a candidate that nothing drops, until its split is chosen.
+_OPEN_TO_REVIEW = (_ELIGIBLE, Status.DISPUTED, Status.UNNATURAL)
+_UNLISTED_SHARE = 1e-9  # A tag value that the recipe's mix does not name is taken last.
+
 
 @dataclass(frozen=True)
 class Rulings:
@@ -42,101 +46,129 @@ def select(pool: CandidatePool, rulings: Rulings | None = None) -> Selection:
     Articles are assigned to a split before reviews count, so that a review never moves a test item
     into the few-shot examples.
     """
-    plan, rulings = pool.plan, rulings or Rulings()
+    plan = pool.plan
+    rulings = rulings or Rulings()
     rejected = rulings.rejected.union(plan.rejected)
     confirmed = rulings.confirmed.union(plan.confirmed)
-    rulings = Rulings(rejected, confirmed)
 
-    def loss(c: Candidate) -> str:
-        guessed = plan.drop_guessed and c.guessed
-        return c.objection(plan.readers) or (Status.GUESSED if guessed else "")
+    validation_articles = _validation_articles(pool.unreviewed.candidates, plan)
+    status = {c: _reviewed_status(c, plan, rejected, confirmed) for c in pool.candidates}
+    eligible = [c for c in status if status[c] == _ELIGIBLE]
+    for_test = [c for c in eligible if _article(c) not in validation_articles]
+    for_validation = [c for c in eligible if _article(c) in validation_articles]
 
-    held_out = _validation_articles([c for c in pool.unreviewed.candidates if not loss(c)], plan)
-    status = {c: _reviewed(loss(c), c.group.id, rulings) for c in pool.candidates}
     splits, lacking = {}, {}
-    for split, reserve, size in (
-        (Status.TEST, Status.RESERVE, plan.per_label),
-        (Status.VALIDATION, Status.VALIDATION_RESERVE, plan.validation_per_label),
+    for split, reserve, candidates, per_label in (
+        (Status.TEST, Status.RESERVE, for_test, plan.per_label),
+        (Status.VALIDATION, Status.VALIDATION_RESERVE, for_validation, plan.validation_per_label),
     ):
-        sound = [
-            c
-            for c, found in status.items()
-            if not found and (c.group.origin.article_id in held_out) == (split == Status.VALIDATION)
-        ]
-        chosen = _take(_ranked(sound, rulings), size, plan)
-        status |= dict.fromkeys(sound, reserve) | dict.fromkeys(chosen, split)
-        chosen.sort(key=lambda c: digest(plan.seed, c.group.id))
-        # Rated items stand alone, so with the labels in turn a row's place would give its own away.
-        if split != Status.TEST or not RECIPES[plan.recipe].raters:
-            chosen = _interleave(chosen, lambda c: (c.group.labels, c.group.origin.source))
-        splits[split.value] = [candidate.group for candidate in chosen]
-        if short := size - sum(len(c.group.items) for c in chosen) // len(LABELS):
-            lacking[split.value] = short
+        chosen = _take_balanced(_ranked(candidates, confirmed), per_label, plan)
+        status |= dict.fromkeys(candidates, reserve) | dict.fromkeys(chosen, split)
+        splits[split.value] = [c.group for c in _in_row_order(chosen, split, plan)]
+        chosen_per_label = sum(len(c.group.items) for c in chosen) // len(LABELS)
+        if shortfall := per_label - chosen_per_label:
+            lacking[split.value] = shortfall
     return Selection(splits, status, lacking)
 
 
-def _reviewed(status: str, group: str, rulings: Rulings) -> str:
-    if status in ("", Status.DISPUTED, Status.UNNATURAL):
-        if group in rulings.rejected:
-            return status or Status.REJECTED
-        if group in rulings.confirmed:
-            return ""
-    return status
+def _unreviewed_status(candidate: Candidate, plan: EditionPlan) -> str:
+    """Why the checks or the models drop a candidate, or else `_ELIGIBLE`."""
+    if objection := candidate.objection(plan.readers):
+        return objection
+    return Status.GUESSED if plan.drop_guessed and candidate.guessed else _ELIGIBLE
 
 
-def _validation_articles(sound: Sequence[Candidate], plan: EditionPlan) -> set[str]:
-    by_article = sorted(sound, key=lambda c: digest(plan.seed, c.group.origin.article_id))
-    if RECIPES[plan.recipe].find:  # Found items are scarce: spare the articles with the best.
-        worst_first = sorted(sound, key=_weakness, reverse=True)
-        best = {c.group.origin.article_id: _weakness(c) for c in worst_first}
-        by_article.sort(key=lambda c: best[c.group.origin.article_id], reverse=True)
-    return {c.group.origin.article_id for c in _take(by_article, plan.validation_per_label, plan)}
+def _reviewed_status(
+    candidate: Candidate, plan: EditionPlan, rejected: frozenset[str], confirmed: frozenset[str]
+) -> str:
+    """Reviewers may reject an eligible group, or overrule a validator on label or wording."""
+    status = _unreviewed_status(candidate, plan)
+    if status not in _OPEN_TO_REVIEW:
+        return status
+    if candidate.group.id in rejected:
+        return Status.REJECTED if status == _ELIGIBLE else status
+    return _ELIGIBLE if candidate.group.id in confirmed else status
 
 
-def _ranked(pool: Sequence[Candidate], rulings: Rulings) -> list[Candidate]:
+def _validation_articles(candidates: Sequence[Candidate], plan: EditionPlan) -> set[str]:
+    """The articles that are held out for the validation split, drawn in seeded order."""
+    eligible = [c for c in candidates if _unreviewed_status(c, plan) == _ELIGIBLE]
+    ordered = sorted(eligible, key=lambda c: digest(plan.seed, _article(c)))
+    if RECIPES[plan.recipe].find:  # Found items are scarce: leave the best articles for testing.
+        worst_first = sorted(eligible, key=_weakness, reverse=True)
+        least_weakness = {_article(c): _weakness(c) for c in worst_first}
+        ordered.sort(key=lambda c: least_weakness[_article(c)], reverse=True)
+    return {_article(c) for c in _take_balanced(ordered, plan.validation_per_label, plan)}
+
+
+def _ranked(candidates: Sequence[Candidate], confirmed: frozenset[str]) -> list[Candidate]:
     """Confirmed by reviewers first, guessed last, and each article once before any twice."""
 
-    def merit(candidate: Candidate) -> tuple[bool, float]:
-        return candidate.group.id not in rulings.confirmed, _weakness(candidate)
+    def rank(candidate: Candidate) -> tuple[bool, float]:
+        return candidate.group.id not in confirmed, _weakness(candidate)
 
-    spread = _interleave(sorted(pool, key=merit), lambda c: c.group.origin.article_id)
-    return sorted(spread, key=merit)
+    spread = _interleave(sorted(candidates, key=rank), _article)
+    return sorted(spread, key=rank)
 
 
 def _weakness(candidate: Candidate) -> float:
     """How often it was guessed. In a group of several items, a few right guesses are luck."""
-    counts = candidate.guessed or len(candidate.group.items) == 1
-    return candidate.guessability if counts else 0.0
+    is_more_than_luck = candidate.guessed or len(candidate.group.items) == 1
+    return candidate.guessability if is_more_than_luck else 0.0
 
 
-def _take(ranked: Sequence[Candidate], per_label: int, plan: EditionPlan) -> list[Candidate]:
-    """The best of each source in turn, until every label has as many as all of them can have."""
+def _take_balanced(
+    ranked: Sequence[Candidate], per_label: int, plan: EditionPlan
+) -> list[Candidate]:
+    """Take the best of each source in turn, up to `per_label` or the scarcest label's supply."""
     if mix := RECIPES[plan.recipe].mix:
-        ranked = _mixed(ranked, *mix)
+        tag, shares = mix
+        ranked = _mixed(ranked, tag, shares)
     supply = Counter(label for candidate in ranked for label in candidate.group.labels)
-    room = dict.fromkeys(LABELS, min(per_label, *(supply[label] for label in LABELS)))
+    scarcest = min(supply[label] for label in LABELS)
+    free_places = dict.fromkeys(LABELS, min(per_label, scarcest))
     taken = []
-    for candidate in _interleave(ranked, lambda c: (c.group.labels, c.group.origin.source)):
-        if all(room[label] >= n for label, n in Counter(candidate.group.labels).items()):
+    for candidate in _interleave(ranked, _labels_and_source):
+        needed = Counter(candidate.group.labels)
+        if all(free_places[label] >= count for label, count in needed.items()):
             taken.append(candidate)
             for label in candidate.group.labels:
-                room[label] -= 1
+                free_places[label] -= 1
     return taken
 
 
 def _mixed(ranked: Sequence[Candidate], tag: str, shares: Mapping[str, float]) -> list[Candidate]:
-    """An order in which every opening part has the tag's values in these proportions."""
+    """Reorder so that every prefix has the tag's values in these proportions."""
     seen: Counter[str] = Counter()
     places = {}
     for candidate in ranked:
-        seen[value := candidate.group.items[0].features.get(tag, "")] += 1
-        places[candidate] = (seen[value] - 0.5) / shares.get(value, 1e-9)
+        value = candidate.group.items[0].features.get(tag, "")
+        seen[value] += 1
+        places[candidate] = (seen[value] - 0.5) / shares.get(value, _UNLISTED_SHARE)
     return sorted(ranked, key=places.__getitem__)
+
+
+def _in_row_order(chosen: Sequence[Candidate], split: Status, plan: EditionPlan) -> list[Candidate]:
+    """A seeded order in which labels and sources take turns."""
+    shuffled = sorted(chosen, key=lambda c: digest(plan.seed, c.group.id))
+    # Rated items stand alone, so with labels in turn a row's position would give its label away.
+    if split == Status.TEST and RECIPES[plan.recipe].raters:
+        return shuffled
+    return _interleave(shuffled, _labels_and_source)
+
+
+def _article(candidate: Candidate) -> str:
+    return candidate.group.origin.article_id
+
+
+def _labels_and_source(candidate: Candidate) -> Hashable:
+    return candidate.group.labels, candidate.group.origin.source
 
 
 def _interleave(
     candidates: Iterable[Candidate], key: Callable[[Candidate], Hashable]
 ) -> list[Candidate]:
+    """The first candidate of each key, then the second of each, and so on."""
     queues: dict[Hashable, list[Candidate]] = {}
     for candidate in candidates:
         queues.setdefault(key(candidate), []).append(candidate)

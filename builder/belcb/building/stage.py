@@ -1,9 +1,8 @@
-"""One stage of a build: put units to a model in batches, retry the unusable, keep the answers."""
+"""One stage of a build: ask a model in batches, retry unusable replies, store the answers."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
@@ -24,14 +23,30 @@ from belcb.recipes.recipe import Step, Unit
 A = TypeVar("A", bound=AnswerSchema)
 
 ATTEMPTS = 3
-_JOURNAL_KIND = "answer"
+_ANSWERS = "answer"
 _GROUPINGS = "grouping"
 _VERSION = "model version"  # Kept beside an answer's own keys.
 # The settings with which a user can fix unusable replies.
 _TUNING = {"thinking_tokens", "max_tokens", "structured_output", "token_field", "extra_body"}
 _TUNING |= {"temperature", "reasoning_effort"}
 
-_Batch = tuple[Request, Sequence[Unit]]
+
+class _Batch(NamedTuple):
+    request: Request
+    units: Sequence[Unit]
+
+
+class _Grouping(NamedTuple):
+    """The units that one first request held. The journal stores it under the reply's key."""
+
+    batch_size: int
+    unit_keys: list[str]
+
+
+class FirstRound(NamedTuple):
+    answers: dict[str, Any]  # Already paid for, by unit key.
+    batches: list[_Batch]  # For the units that have had no reply.
+    is_regrouped: bool  # Whether some of those units were sent before, in other prompts.
 
 
 class Stage(Generic[A]):
@@ -44,22 +59,24 @@ class Stage(Generic[A]):
     """
 
     def __init__(self, step: Step[A], settings: StageSettings, broker: Broker) -> None:
-        self.step, self.settings, self.broker, self.journal = step, settings, broker, broker.journal
+        self.step = step
+        self.settings = settings
+        self.broker = broker
+        self.journal = broker.journal
         if settings.prompt and not settings.prompt.is_file():
             raise UserError(f"The prompt {settings.prompt} is not a file. Check the path.")
-        own = settings.prompt
-        self._own_text = read_text(own).strip() if own else None
+        self._custom_text = read_text(settings.prompt).strip() if settings.prompt else None
         self.prompt = self._prompt()
         self._schema = step.answer.reply_schema(single=self.prompt.single)
         tuning = {name: value for name, value in settings.chosen.items() if name in _TUNING}
         self._tuning = digest(tuning)[:16] if tuning else ""
-        self._server = self._other_server()
+        self._server = self._server_in_keys()
         self.refusals: dict[str, str] = {}
-        self._has_regrouped = False
 
-    def _other_server(self) -> str:
-        """A name that is no vendor's may mean another model on each server."""
-        if (profile := profile_of(self.settings)).needs_key:
+    def _server_in_keys(self) -> str:
+        """The server, unless it is a vendor's. Elsewhere one name may mean a model per server."""
+        profile = profile_of(self.settings)
+        if profile.needs_key:
             return ""
         model, server = profile.model, profile.server
         is_older = migrate.owns_older_replies(self.journal, model, digest(model), server)
@@ -70,94 +87,127 @@ class Stage(Generic[A]):
 
         Units of different lanes never share a prompt or an exchange file.
         """
-        found, batches = self.first_round(lanes)
-        if self._has_regrouped:  # An open batch may be answering these units in other prompts.
+        first = self.first_round(lanes)
+        if first.is_regrouped:  # An open batch may be answering these units in other prompts.
             self.broker.await_batches(self.settings, self.step.name)
-            found, batches = self.first_round(lanes)
-        groupings = {
-            reply_key(self.settings, request): [self.prompt.size, list(map(self._key, units))]
-            for request, units in batches
-        }
-        self.journal.put(_GROUPINGS, groupings)
-        for attempt in range(ATTEMPTS):
-            if attempt:  # One unit at a time, with more room each time.
-                settled = found.keys() | self.refusals.keys()
-                batches = [
-                    self._batch([unit], n, attempt)
-                    for n, lane in enumerate(lanes)
-                    for unit in lane
-                    if self._key(unit) not in settled
-                ]
-            requests = [request for request, _ in batches]
-            replies = self.broker.ask(self.settings, requests, stage=self.step.name)
-            for (_, units), reply in zip(batches, replies, strict=True):
-                found |= self._usable(reply, units, list(map(self._key, units)))
-        keys = (self._key(unit) for lane in lanes for unit in lane)
-        self.journal.put(_JOURNAL_KIND, {key: json.dumps(found.get(key)) for key in keys})
-        return list(map(self.known, lanes))
+            first = self.first_round(lanes)
+        self._store_groupings(first.batches)
+        answers = first.answers | self._send(first.batches)
+        for attempt in range(1, ATTEMPTS):  # One unit at a time, with more tokens each time.
+            settled = answers.keys() | self.refusals.keys()
+            retries = [
+                self._batch([unit], lane, attempt)
+                for lane, units in enumerate(lanes)
+                for unit in units
+                if self._key(unit) not in settled
+            ]
+            answers |= self._send(retries)
+        keys = (self._key(unit) for units in lanes for unit in units)
+        self.journal.put(_ANSWERS, {key: json.dumps(answers.get(key)) for key in keys})
+        return [self.known(units) for units in lanes]
 
     def known(self, units: Sequence[Unit]) -> list[A | None]:
         """The answers that the journal holds, without asking for any."""
         return [answer for answer, _ in self.versioned(units)]
 
     def versioned(self, units: Sequence[Unit]) -> list[tuple[A | None, str]]:
-        """The same, each with its model's version where the reply said more than its name."""
-        keys = [self._key(unit) for unit in units]
-        stored, found = self.journal.get(_JOURNAL_KIND, keys), []
-        for answer in (json.loads(stored.get(key, "null")) for key in keys):
-            version = (answer or {}).get(_VERSION, "")
-            found.append((self._read(answer), "" if version == self.settings.name else version))
-        return found
+        """The known answers, each with its model's version, or "" if that is only its name."""
+        keys = self._keys(units)
+        stored = self.journal.get(_ANSWERS, keys)
+        answers = []
+        for key in keys:
+            answer = json.loads(stored.get(key, "null"))
+            version = answer.get(_VERSION, "") if answer else ""
+            answers.append((self._read(answer), "" if version == self.settings.name else version))
+        return answers
 
     def forget(self, units: Sequence[Unit]) -> None:
-        """Have the next run retry these units, whatever their own requests gave."""
-        retries = (self._batch([unit], 0, n) for unit in units for n in range(ATTEMPTS))
-        self.broker.forget(self.settings, [request for request, _ in retries])
+        """Have the next run retry these units, whatever their single-unit requests gave."""
+        requests = [
+            self._batch([unit], lane=0, attempt=attempt).request
+            for unit in units
+            for attempt in range(ATTEMPTS)
+        ]
+        self.broker.forget(self.settings, requests)
 
     def refusal(self, unit: Unit) -> str | None:
         """The service's reason, if it refused this unit."""
         return self.refusals.get(self._key(unit))
 
-    def first_round(self, lanes: Sequence[Sequence[Unit]]) -> tuple[dict[str, Any], list[_Batch]]:
-        """The answers that are paid for, and the first requests for the units never asked about.
+    def first_round(self, lanes: Sequence[Sequence[Unit]]) -> FirstRound:
+        """Collect the answers that are paid for, and batch the other units. Nothing is sent."""
+        unit_of = {self._key(unit): unit for units in lanes for unit in units}
+        lane_of = {self._key(unit): lane for lane, units in enumerate(lanes) for unit in units}
 
-        An unanswered grouping that still fits is kept: a batch or a reader may be at work on it.
-        """
-        left = {self._key(unit): (n, unit) for n, lane in enumerate(lanes) for unit in lane}
-        stored = {key: json.loads(e) for key, e in self.journal.get(_JOURNAL_KIND, left).items()}
-        found = {key: answer for key, answer in stored.items() if self._read(answer)}
-        wanted, tried = left.keys() - found.keys(), set(stored)
-        earlier = {k: g for k, g in self.journal.all(_GROUPINGS).items() if wanted & set(g[1])}
-        for request_key, entry in self.journal.get(REPLIES, earlier).items():
-            _, keys = earlier[request_key]
-            units = [left[key][1] if key in left else {} for key in keys]
-            found = self._usable(Reply(**entry), units, keys) | found
+        # 1. Take the answers of finished runs.
+        stored = {key: json.loads(raw) for key, raw in self.journal.get(_ANSWERS, unit_of).items()}
+        answers = {key: answer for key, answer in stored.items() if self._read(answer)}
+        tried = set(stored)
+
+        # 2. Read the replies that an interrupted run received, but did not store as answers.
+        groupings = self._groupings_with(unit_of.keys() - answers.keys())
+        for request_key, entry in self.journal.get(REPLIES, groupings).items():
+            keys = groupings[request_key].unit_keys
+            units = [unit_of.get(key, {}) for key in keys]
+            answers = self._usable(Reply(**entry), units, keys) | answers
             tried.update(keys)
-        left = {key: value for key, value in left.items() if key not in tried}
-        batches, size = [], self.prompt.size
-        for its_size, keys in earlier.values():
-            if its_size == size and all(key in left for key in keys):
-                lane = left[keys[0]][0]
-                batches.append(self._batch([left.pop(key)[1] for key in keys], lane))
-        self._has_regrouped = any(key in left for _, keys in earlier.values() for key in keys)
+        untried = {key: unit for key, unit in unit_of.items() if key not in tried}
+
+        # 3. Repeat each unanswered grouping that fits: a batch or a reader may be at work on it.
+        batches = []
+        for batch_size, keys in groupings.values():
+            if batch_size == self.prompt.size and all(key in untried for key in keys):
+                units = [untried.pop(key) for key in keys]
+                batches.append(self._batch(units, lane_of[keys[0]]))
+        is_regrouped = any(key in untried for g in groupings.values() for key in g.unit_keys)
+
+        # 4. Batch the rest afresh.
         for lane in range(len(lanes)):
-            units = [unit for n, unit in left.values() if n == lane]
-            batches += [self._batch(units[n : n + size], lane) for n in range(0, len(units), size)]
-        return found, batches
+            units = [unit for key, unit in untried.items() if lane_of[key] == lane]
+            for start in range(0, len(units), self.prompt.size):
+                batches.append(self._batch(units[start : start + self.prompt.size], lane))
+        return FirstRound(answers, batches, is_regrouped)
+
+    def _store_groupings(self, batches: Sequence[_Batch]) -> None:
+        groupings = {
+            reply_key(self.settings, request): _Grouping(self.prompt.size, self._keys(units))
+            for request, units in batches
+        }
+        self.journal.put(_GROUPINGS, groupings)
+
+    def _groupings_with(self, unit_keys: set[str]) -> dict[str, _Grouping]:
+        """The stored groupings that hold any of these units, by reply key."""
+        stored = {key: _Grouping(*entry) for key, entry in self.journal.all(_GROUPINGS).items()}
+        return {key: g for key, g in stored.items() if not unit_keys.isdisjoint(g.unit_keys)}
 
     def _batch(self, units: Sequence[Unit], lane: int, attempt: int = 0) -> _Batch:
-        room, scope = self.step.tokens * len(units) * 2**attempt, self._tuning if attempt else ""
-        scope += str(self.step.seat or "")
-        prompt = self.prompt.render(units)
-        request = Request(prompt, self._schema, room, attempt, lane)
-        return replace(request, scope=scope, server=self._server), units
+        tuning = self._tuning if attempt else ""  # Changed settings make a retry a new request.
+        request = Request(
+            self.prompt.render(units),
+            self._schema,
+            max_tokens=self.step.tokens * len(units) * 2**attempt,
+            attempt=attempt,
+            lane=lane,
+            scope=tuning + str(self.step.seat or ""),
+            server=self._server,
+        )
+        return _Batch(request, units)
+
+    def _send(self, batches: Sequence[_Batch]) -> dict[str, Any]:
+        """Ask the broker, and return the usable answers by unit key."""
+        requests = [batch.request for batch in batches]
+        replies = self.broker.ask(self.settings, requests, stage=self.step.name)
+        answers: dict[str, Any] = {}
+        for batch, reply in zip(batches, replies, strict=True):
+            answers |= self._usable(reply, batch.units, self._keys(batch.units))
+        return answers
 
     def _usable(self, reply: Reply, units: Sequence[Unit], keys: Sequence[str]) -> dict[str, Any]:
         """The answers in a reply, by key. A refusal is final once it is about one unit alone."""
         if reply.status == "refused" and len(keys) == 1:
             self.refusals[keys[0]] = reply.refusal
         answers = answers_by_unit(reply.text, units) if reply.status == "ok" else {}
-        # Before they are stored, and not when they are read: older answers must keep their ids.
+        # Spelling is fixed before storing, not on reading: older answers must keep their ids.
         for answer in answers.values():
             texts = {key: text for key, text in answer.items() if isinstance(text, str)}
             answer |= {key: fix_initials(fix_lone_letters(text)) for key, text in texts.items()}
@@ -171,17 +221,25 @@ class Stage(Generic[A]):
             return None
 
     def _key(self, unit: Unit) -> str:
-        """Our prompts count by name, so that new wording in a release wastes no paid answer."""
-        own_lines = self._own_text and self._own_text.splitlines()
-        return digest(self.settings.model + self._server, self.step.prompt, own_lines, dict(unit))
+        """The key of a unit's answer in the journal.
+
+        A shipped prompt counts by its name, so that new wording in a release wastes no paid answer.
+        """
+        model = self.settings.model + self._server
+        custom_lines = self._custom_text and self._custom_text.splitlines()
+        return digest(model, self.step.prompt, custom_lines, dict(unit))
+
+    def _keys(self, units: Sequence[Unit]) -> list[str]:
+        return [self._key(unit) for unit in units]
 
     def _prompt(self) -> Prompt:
-        step, size = self.step, self.settings.batch_size
-        if self._own_text is None:
+        step = self.step
+        size = self.settings.batch_size
+        if self._custom_text is None:
             name = step.batch_prompt if step.batch_prompt and size != 1 else step.prompt
             text = step.text.strip() or load_template(name)
             return make_prompt(text, f"The prompt {name}", step.fields, size)
-        prompt = make_prompt(self._own_text, str(self.settings.prompt), step.fields, size)
+        prompt = make_prompt(self._custom_text, str(self.settings.prompt), step.fields, size)
         for key, field in step.answer.model_fields.items():
             if field.is_required() and key not in prompt.text.lower():
                 raise UserError(
