@@ -12,7 +12,8 @@ from belcb.building.corpus.settings import Source
 from belcb.data.items import Article, Finder, Passage
 
 _LIST_ITEM_CHARACTERS = 120  # after a colon, shorter lines of one sentence are a list
-_SIZES = (3, 4, 2, 5)  # for a run too long to be one passage, best first
+_HEADING_CHARACTERS = 100  # a shorter line without punctuation is a heading
+_SIZES = (3, 4, 2, 5)  # sentences a passage, best first, for a run too long to be one passage
 MAX_PARAGRAPH_CHARACTERS = 20_000
 # The version of these rules. Version 1 knew neither lone Latin letters, nor wiki markup, nor that
 # prose may open with a word and initials. Version 2 left Latin initials as they were.
@@ -30,11 +31,12 @@ _FOOTNOTE = re.compile(r" ?\[(?:\d{1,3}|[^\[\]]{1,30}\?|крыніца не [^\[
 _WIKI_HEADING = re.compile(r"(?<!\S)(={2,6}) [^=\n]{1,150} \1(?!\S)")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _WRAP_WIDTHS = range(30, 133)
+_WRAP_SLACK = 25  # a wrapped line is less than so many characters short of the widest
 
 _END = re.compile(r"[.!?…][»”“\")]*$")
 _HEADING = re.compile(r"(={2,}).*\1|#{1,6} .*")
 # Headings over references or a list of works.
-_APPARATUS = re.compile(
+_BIBLIOGRAPHY_HEADING = re.compile(
     r"(?:літаратура|спасылкі|крыніцы|зноскі|заўвагі|бібліяграфія|публікацыі|працы|творы"
     r"|фільмаграфія|дыскаграфія|гл\. таксама|глядзіце таксама)",
     re.IGNORECASE,
@@ -78,8 +80,8 @@ def cut_passages(
     passages = []
     for run in _runs(_prose(article.text, drops, rules), drops):
         for text in _pack(run, source.max_characters, drops):
-            if fault := _fault(text, source):
-                drops[fault] += 1
+            if drop_reason := _drop_reason(text, source):
+                drops[drop_reason] += 1
             else:
                 passages.append(Passage(text, article.origin))
     return passages
@@ -89,17 +91,20 @@ def found_passages(
     article: Article, source: Source, find: Finder, drops: Counter[str], rules: int
 ) -> list[Passage]:
     """The passages that `find` picks in the article's cleaned text. They may overlap."""
-    text, passages = "\n".join(_paragraphs(article.text, rules)), []
-    for found in (" ".join(text[start:end].split()) for start, end in find(text)):
-        fault = "too long" if len(found) > source.max_characters else _fault(found, source)
-        if fault:
-            drops[fault] += 1
+    text = "\n".join(_paragraphs(article.text, rules))
+    passages = []
+    for start, end in find(text):
+        excerpt = " ".join(text[start:end].split())
+        if len(excerpt) > source.max_characters:
+            drops["too long"] += 1
+        elif drop_reason := _drop_reason(excerpt, source):
+            drops[drop_reason] += 1
         else:
-            passages.append(Passage(found, article.origin, article.credit))
+            passages.append(Passage(excerpt, article.origin, article.credit))
     return passages
 
 
-def _fault(text: str, source: Source) -> str | None:
+def _drop_reason(text: str, source: Source) -> str | None:
     return "too short" if len(text) < source.min_characters else check_language(text)
 
 
@@ -111,7 +116,8 @@ def _runs(paragraphs: Iterable[list[str]], drops: Counter[str]) -> Iterator[list
             lone += sentences
             continue
         yield lone
-        lone, run = [], []
+        lone = []
+        run: list[str] = []
         for sentence in sentences:
             if _is_whole(sentence):
                 run.append(sentence)
@@ -125,66 +131,94 @@ def _runs(paragraphs: Iterable[list[str]], drops: Counter[str]) -> Iterator[list
 
 def _prose(text: str, drops: Counter[str], rules: int) -> Iterator[list[str]]:
     """The sentences of each paragraph: none where it is not prose."""
-    in_apparatus = in_list = False
+    in_bibliography = in_list = False
     for paragraph in _paragraphs(text, rules):
-        fault, sentences = "", []
-        unpunctuated = len(paragraph) < 100 and not re.search(r"[.!?…:;]", paragraph)
-        if unpunctuated or _HEADING.fullmatch(paragraph):
-            fault = "heading"
-            is_section = paragraph.startswith(("=", "#"))
-            opens = bool(_APPARATUS.fullmatch(paragraph.strip("=#: ")))
-            in_apparatus = opens or (in_apparatus and not is_section)
-            in_list = in_list and not is_section
-        elif not in_apparatus and len(paragraph) > MAX_PARAGRAPH_CHARACTERS:
-            fault = "too long"
-        elif in_apparatus or _is_reference(paragraph, rules):
-            fault = "bibliography"
+        drop_reason = ""
+        sentences = []
+        if _is_heading(paragraph):
+            drop_reason = "heading"
+            if paragraph.startswith(("=", "#")):  # Only a marked heading ends a section.
+                in_bibliography = in_list = False
+            if _BIBLIOGRAPHY_HEADING.fullmatch(paragraph.strip("=#: ")):
+                in_bibliography = True
+        elif not in_bibliography and len(paragraph) > MAX_PARAGRAPH_CHARACTERS:
+            drop_reason = "too long"
+        elif in_bibliography or _is_reference(paragraph, rules):
+            drop_reason = "bibliography"
         elif _LIST_ITEM.match(paragraph) or paragraph.endswith(";"):
-            fault = "list"
+            drop_reason = "list"
         else:
             sentences = split_sentences(paragraph)
             if in_list and len(sentences) == 1 and len(paragraph) < _LIST_ITEM_CHARACTERS:
-                fault, sentences = "list", []
+                drop_reason = "list"
             else:
                 in_list = False
-        in_list = in_list or paragraph.endswith(":")
-        if fault:
-            drops[fault] += 1
-        yield sentences
+        if paragraph.endswith(":"):
+            in_list = True
+        if drop_reason:
+            drops[drop_reason] += 1
+        yield [] if drop_reason else sentences
+
+
+def _is_heading(paragraph: str) -> bool:
+    is_bare = len(paragraph) < _HEADING_CHARACTERS and not re.search(r"[.!?…:;]", paragraph)
+    return is_bare or bool(_HEADING.fullmatch(paragraph))
 
 
 def _paragraphs(text: str, rules: int) -> Iterator[str]:
     """An article's lines, normalised, without footnote marks, layout tags or hard wrapping."""
-    text = _INLINE_TAG.sub("", _BLOCK_TAG.sub("\n\n", "\n".join(text.strip("\0").splitlines())))
-    text = _FOOTNOTE.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
-    if rules > 1:
-        text = _WIKI_GAP.sub("\ufffd", _WIKI_MARKUP.sub("", _BLOCK_TAG.sub("\n\n", text)))
-    for block in _BLANK_LINE.split(_WIKI_HEADING.sub(r"\n\n\g<0>\n\n", text)):
+    for block in _BLANK_LINE.split(_without_markup(text, rules)):
         lines = [line for line in map(stable_spelling, block.split("\n")) if line]
-        for fix in (fix_lone_letters, fix_initials)[: rules - 1]:
-            lines = list(map(fix, lines))
-        yield from [" ".join(lines)] if _is_wrapped(lines) else lines
+        if rules > 1:
+            lines = [fix_lone_letters(line) for line in lines]
+        if rules > 2:
+            lines = [fix_initials(line) for line in lines]
+        if _is_wrapped(lines):
+            yield " ".join(lines)
+        else:
+            yield from lines
+
+
+def _without_markup(text: str, rules: int) -> str:
+    """Plain text, with blank lines for block tags and around wiki headings."""
+    text = "\n".join(text.strip("\0").splitlines())
+    text = _BLOCK_TAG.sub("\n\n", text)
+    text = _INLINE_TAG.sub("", text)
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = _FOOTNOTE.sub("", text)
+    if rules > 1:
+        text = _BLOCK_TAG.sub("\n\n", text)  # Those that were escaped as entities.
+        text = _WIKI_MARKUP.sub("", text)
+        text = _WIKI_GAP.sub("\ufffd", text)
+    return _WIKI_HEADING.sub(r"\n\n\g<0>\n\n", text)
 
 
 def _is_wrapped(lines: list[str]) -> bool:
-    """Lines of much the same width, some of which break inside a sentence."""
+    """Whether the lines are of much the same width, and some break inside a sentence."""
+    if len(lines) < 2:
+        return False
     widths = [len(line) for line in lines[:-1]]
     return (
-        all(width in _WRAP_WIDTHS and width > max(widths) - 25 for width in widths)
-        and not any(line.endswith((":", ";")) for line in lines[:1])
+        all(width in _WRAP_WIDTHS for width in widths)
+        and max(widths) - min(widths) < _WRAP_SLACK
+        and not lines[0].endswith((":", ";"))
         and any(line[0].islower() for line in lines[1:])
         and len(lines[-1]) < _WRAP_WIDTHS.stop
     )
 
 
 def _is_reference(paragraph: str, rules: int) -> bool:
-    """Prose, too, may open with a word and initials, but then it goes on to state something."""
+    """Whether a paragraph is an entry of a bibliography."""
     if _REFERENCE.search(paragraph):
         return True
-    if not (author := _AUTHOR.match(paragraph)):
+    author = _AUTHOR.match(paragraph)
+    if not author:
         return False
-    stating = map(has_predicate, sentences := split_sentences(paragraph[author.end() - 1 :]))
-    return rules == 1 or bool(_IMPRINT.search(paragraph)) or sum(stating) < len(sentences) / 2
+    if rules == 1 or _IMPRINT.search(paragraph):
+        return True
+    # Prose, too, may open with a word and initials, but then it goes on to state something.
+    sentences = split_sentences(paragraph[author.end() - 1 :])
+    return sum(map(has_predicate, sentences)) < len(sentences) / 2
 
 
 def _is_whole(sentence: str) -> bool:
@@ -202,16 +236,22 @@ def _is_balanced(text: str) -> bool:
     )
 
 
-def _pack(run: list[str], limit: int, drops: Counter[str]) -> Iterator[str]:
+def _pack(run: list[str], max_characters: int, drops: Counter[str]) -> Iterator[str]:
+    """Cut a run of sentences into passages. A sentence that can start none is dropped."""
     start = 0
     while start < len(run):
         left = len(run) - start
+        # The best size takes all that is left, and the worst leaves a lone sentence.
         sizes = sorted(_SIZES, key=lambda size: (size != left, size == left - 1))
         texts = {size: " ".join(run[start : start + size]) for size in sizes if size <= left}
-        short = {size: text for size, text in texts.items() if len(text) <= limit}
-        size = next((size for size, text in short.items() if _is_balanced(text)), 1)
-        if size > 1:
-            yield texts[size]
+        fitting = [size for size, text in texts.items() if len(text) <= max_characters]
+        best = next((size for size in fitting if _is_balanced(texts[size])), None)
+        if best:
+            yield texts[best]
+        elif fitting:
+            drops["open quotation"] += 1
+        elif texts:
+            drops["too long"] += 1
         else:
-            drops["open quotation" if short else "too long" if texts else "lone sentence"] += 1
-        start += size
+            drops["lone sentence"] += 1
+        start += best or 1

@@ -46,7 +46,7 @@ class Sample:
         return dict(self.totals) | dict(self.drops.most_common())
 
     def every_passage(self, path: Path) -> Iterator[Passage]:
-        """Those of a file or folder, in its order. They are counted, but not kept."""
+        """Yield the passages of a file or folder, in its order. They are counted, but not kept."""
         source = FileSource(name=path.resolve().stem.replace(":", "-") or "files", path=path)
         for article in files.read_articles(source):
             yield from self.take(article, source, seed=None)
@@ -65,11 +65,13 @@ class Sample:
         if seed is not None:
             usable.sort(key=lambda p: (len(p.text) < _AMPLE_CHARACTERS, rank(seed, p.text)))
         kept = [passage for passage in usable if self._is_new(passage.text)]
-        has_share = not self.find or "passages_per_article" in source.model_fields_set
-        if seed is not None and has_share and len(kept) > source.passages_per_article:
+        is_capped = not self.find or "passages_per_article" in source.model_fields_set
+        if seed is not None and is_capped and len(kept) > source.passages_per_article:
             self.drops["over the article's share"] += len(kept) - source.passages_per_article
             del kept[source.passages_per_article :]
-        self.totals.update({USED: bool(kept), KEPT: len(kept)})
+        if kept:
+            self.totals[USED] += 1
+            self.totals[KEPT] += len(kept)
         return kept
 
     def _is_new(self, text: str) -> bool:
@@ -99,30 +101,41 @@ def sample_passages(
     """The same sources, seed and journal give the same sample."""
     sample = Sample(_rules_of(journal), find)
     for source in sources:
-        dropped_before, shares = sample.drops.copy(), []
+        drops_before = sample.drops.copy()
         live = None
         if isinstance(source, FileSource):
             articles = shuffled(partial(files.read_articles, source), seed, source.articles)
         else:
             live = FetchedPages(source, seed, journal)
             articles = live.articles(sample.drops, fetch=fetch)
-        usable = filter(None, (sample.take(article, source, seed) for article in articles))
-        with progress_bar(f"Sampling {source.name}", source.articles) as progress:
-            for share in islice(usable, source.articles):  # no article is read beyond these
-                shares.append(share)
-                progress.update()
+        shares = _take_shares(sample, articles, source, seed)
         sample.passages[source.name] = [p for turn in zip_longest(*shares) for p in turn if p]
         if live and not fetch:
             lacking = (source.articles or 0) - len(shares)
             sample.unfetched[source.name] = 0 if live.ended else lacking
         elif not shares:
-            drops = (sample.drops - dropped_before).most_common(4)
-            reasons = ", ".join(f"{reason}: {count}" for reason, count in drops)
-            reasons = reasons or (
-                "no sentence of the kind that the recipe seeks" if find else "no text"
-            )
-            raise UserError(
-                f"Source {source.name} gave no passage ({reasons}). It needs paragraphs of two or"
-                " more sentences in Belarusian, in the official spelling."
-            )
+            raise _no_passage_error(source, sample.drops - drops_before, find)
     return sample
+
+
+def _take_shares(
+    sample: Sample, articles: Iterator[Article], source: Source, seed: int
+) -> list[list[Passage]]:
+    """The passages of each usable article, for as many articles as the source asks for."""
+    usable = filter(None, (sample.take(article, source, seed) for article in articles))
+    shares = []
+    with progress_bar(f"Sampling {source.name}", source.articles) as progress:
+        for share in islice(usable, source.articles):  # no article is read beyond these
+            shares.append(share)
+            progress.update()
+    return shares
+
+
+def _no_passage_error(source: Source, drops: Counter[str], find: Finder | None) -> UserError:
+    reasons = ", ".join(f"{reason}: {count}" for reason, count in drops.most_common(4))
+    if not reasons:
+        reasons = "no sentence of the kind that the recipe seeks" if find else "no text"
+    return UserError(
+        f"Source {source.name} gave no passage ({reasons}). It needs paragraphs of two or"
+        " more sentences in Belarusian, in the official spelling."
+    )

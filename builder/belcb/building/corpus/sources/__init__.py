@@ -26,12 +26,13 @@ _FLOAT_ID = re.compile(r"^(\d+)\.0$")  # as pandas writes a column of ids that h
 
 def article_from(source: Source, cells: Mapping[str, str]) -> Article:
     """An article is known by its id, or else its URL, or else its text."""
-    text, url = cells["text"], cells.get("url", "")
-    own_id = _FLOAT_ID.sub(r"\1", cells.get("id", "")) or url
-    if not own_id:
-        own_id = hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()[:16]
+    text = cells["text"]
+    url = cells.get("url", "")
+    key = _FLOAT_ID.sub(r"\1", cells.get("id", "")) or url
+    if not key:
+        key = hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()[:16]
     licence = PRIVATE if source.licence == PRIVATE else cells.get("licence") or source.licence
-    origin = Origin(source.name, f"{source.name}:{own_id}", url, licence, cells.get("revision", ""))
+    origin = Origin(source.name, f"{source.name}:{key}", url, licence, cells.get("revision", ""))
     return Article(text, origin, cells.get("title", ""), cells.get("author", ""))
 
 
@@ -39,7 +40,9 @@ class FetchedPages:
     """A source behind the journal: what was fetched once is the sample from then on."""
 
     def __init__(self, source: LiveSource, seed: int, journal: Journal) -> None:
-        self._source, self._seed, self._journal = source, seed, journal
+        self._source = source
+        self._seed = seed
+        self._journal = journal
         self._kind = f"pages:{source.kind}:{digest(seed, source.identity)[:16]}"
         # A source that ran out is asked again only for another number of articles.
         self._end_key = f"{self._kind}:{source.articles}"
@@ -57,12 +60,12 @@ class FetchedPages:
 
     def _fetch(self, saved: dict[str, Record]) -> Iterator[Record]:
         module = import_module(f"belcb.building.corpus.sources.{self._source.kind}")
-        draws = max(_FEWEST_DRAWS, MAX_DRAWS_PER_ARTICLE * self._source.articles)
+        max_draws = max(_FEWEST_DRAWS, MAX_DRAWS_PER_ARTICLE * self._source.articles)
         for record in module.fetch(self._source, self._seed, saved):
             self._journal.put(self._kind, {record["id"]: record})
             saved[record["id"]] = record
             yield record
-            if len(saved) >= draws:
+            if len(saved) >= max_draws:
                 break
         if any(record.get("text") for record in saved.values()):
             self._journal.put(_ENDED, {self._end_key: True})

@@ -29,26 +29,28 @@ def shuffled(
     size = max(_SMALLEST_DRAW, DRAWS_PER_ARTICLE * wanted) if wanted else None
     for _, rows in groupby(_ranked(read, seed, size), key=lambda row: row.origin.article_id):
         # Two files may both number their rows from 1. No text may get another's URL or licence.
-        parts: dict[tuple[str, str], list[Article]] = {}
-        credit = ("", "")
+        rows_by_credit: dict[tuple[str, str], list[Article]] = {}
+        url = licence = ""
         for row in rows:
-            if row.origin.url or not credit[0]:
-                credit = (row.origin.url, row.origin.licence)
-            parts.setdefault(credit, []).append(row)
-        for same in parts.values():
-            yield replace(same[0], text="\n\n".join(dict.fromkeys(part.text for part in same)))
+            if row.origin.url or not url:  # A row without a URL continues the last that had one.
+                url, licence = row.origin.url, row.origin.licence
+            rows_by_credit.setdefault((url, licence), []).append(row)
+        for parts in rows_by_credit.values():
+            distinct_texts = dict.fromkeys(part.text for part in parts)
+            yield replace(parts[0], text="\n\n".join(distinct_texts))
 
 
 def _ranked(
     read: Callable[[], Iterable[Article]], seed: int, size: int | None
 ) -> Iterator[Article]:
-    last = (b"", 0)
+    """Rows by their article's rank, then their place in the input. A pass holds `size` of them."""
+    last_key = (b"", 0)
     for _ in range(_MAX_PASSES):
         keyed = (((rank(seed, row.origin.article_id), n), row) for n, row in enumerate(read()))
-        later = (pair for pair in keyed if pair[0] > last)
+        later = ((key, row) for key, row in keyed if key > last_key)
         drawn = heapq.nsmallest(size, later) if size else sorted(later)
         yield from (row for _, row in drawn)
         if len(drawn) != size:
             return
-        last = drawn[-1][0]
-        del drawn
+        last_key = drawn[-1][0]
+        del drawn  # Free these rows before the next pass.

@@ -21,7 +21,7 @@ from belcb.building.corpus.sources.web import AGENT, RESUME, Unavailable, Web
 MAX_SITEMAPS = 50
 MAX_LISTING_BYTES = 52_428_800  # the sitemap protocol's own limit
 MAX_LINKS = 200_000
-# So many passing faults in a row mean that the site or the network is down.
+# So many temporary failures in a row mean that the site or the network is down.
 _OUTAGE = 10
 
 
@@ -30,24 +30,25 @@ class _Sites(Web):
 
     def __init__(self, source: FeedSource) -> None:
         super().__init__(source)
-        self._own = {_site(url) for url in (*source.urls, *source.sites)}
+        self._allowed = {_site(url) for url in (*source.urls, *source.sites)}
         self._robots: dict[str, Protego] = {}
 
     def resolve(self, base: str, links: list[str]) -> set[str]:
         """The addresses of those links that are well formed and stay on the sites."""
-        found = set()
+        urls = set()
         for link in links:
             with suppress(ValueError, Unavailable):
-                self._on_site(url := urldefrag(urljoin(base, link)).url)
-                found.add(url)
-        return found
+                url = urldefrag(urljoin(base, link)).url
+                self._require_on_site(url)
+                urls.add(url)
+        return urls
 
-    def _on_site(self, url: str) -> None:
-        if urlsplit(url).scheme not in ("http", "https") or _site(url) not in self._own:
+    def _require_on_site(self, url: str) -> None:
+        if urlsplit(url).scheme not in ("http", "https") or _site(url) not in self._allowed:
             raise Unavailable("off the configured sites")
 
     def permit(self, url: str) -> None:
-        self._on_site(url)
+        self._require_on_site(url)
         address = urljoin(url, "/robots.txt")
         if address not in self._robots:
             self._robots[address] = Protego.parse(self._read_robots(address))
@@ -58,7 +59,7 @@ class _Sites(Web):
     def _read_robots(self, address: str) -> str:
         """A missing file allows everything. One that cannot be read allows nothing."""
         try:
-            return self.get(address, self._on_site).body.decode("utf-8-sig", "replace")
+            return self.get(address, self._require_on_site).body.decode("utf-8-sig", "replace")
         except Unavailable as error:
             if str(error).startswith("HTTP 4") and not error.retryable:
                 return ""
@@ -122,15 +123,17 @@ def _listing(body: bytes) -> tuple[list[str], list[str]]:
         body = zlib.decompressobj(wbits=31).decompress(body, MAX_LISTING_BYTES)
     with suppress(ElementTree.ParseError, ValueError, LookupError):
         root = ElementTree.fromstring(body.lstrip())
-        pages, sitemaps = (
-            [loc.text.strip() for loc in root.iterfind(f"{{*}}{tag}/{{*}}loc") if loc.text]
-            for tag in ("url", "sitemap")
-        )
+        pages = _locations(root, "url")
+        sitemaps = _locations(root, "sitemap")
         if pages or sitemaps:
             return pages, sitemaps
     # A stream, since feedparser would take bare bytes for a file name.
     entries = feedparser.parse(io.BytesIO(body)).entries
     return [entry.link.strip() for entry in entries if entry.get("link")], []
+
+
+def _locations(root: ElementTree.Element, tag: str) -> list[str]:
+    return [loc.text.strip() for loc in root.iterfind(f"{{*}}{tag}/{{*}}loc") if loc.text]
 
 
 def _record(sites: _Sites, url: str) -> Record:
@@ -139,10 +142,11 @@ def _record(sites: _Sites, url: str) -> Record:
     except Unavailable as error:
         passing = {"passing": "yes"} if error.retryable else {}
         return {"id": url, "fault": f"page: {error}", **passing}
-    is_html = "html" in page.headers.get("content-type", "html").lower()
-    text = is_html and trafilatura.extract(
-        page.body, include_comments=False, include_tables=False, favor_precision=True
-    )
+    text = None
+    if "html" in page.headers.get("content-type", "html").lower():
+        text = trafilatura.extract(
+            page.body, include_comments=False, include_tables=False, favor_precision=True
+        )
     if not text:
         return {"id": url, "fault": "page without text"}
     fetched = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

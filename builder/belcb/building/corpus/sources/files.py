@@ -8,6 +8,7 @@ from pathlib import Path
 from belcb.base import tables
 from belcb.base.errors import UserError
 from belcb.base.files import MAX_ROW_CHARACTERS, read_text
+from belcb.base.tables import Columns
 from belcb.base.tables.formats import READERS
 from belcb.base.tables.header import Header
 from belcb.building.corpus.settings import FileSource, HubSource
@@ -29,15 +30,19 @@ _OTHER_COLUMNS = {
 
 
 def table_articles(
-    source: FileSource | HubSource, read: Callable[..., Iterable[tables.TableRow]]
+    source: FileSource | HubSource, read: Callable[[Columns, Columns], Iterable[tables.TableRow]]
 ) -> Iterator[Article]:
-    """`read` takes the required and the optional columns, and gives the rows."""
-    text, own_id = source.text_column or "text", source.id_column or "id"
-    required = {text: () if source.text_column else _TEXT} | (
-        {own_id: ()} if source.id_column else {}
-    )
-    for row in read(required, _OTHER_COLUMNS | ({} if source.id_column else {"id": _ID})):
-        yield article_from(source, {**row.cells, "text": row[text], "id": row[own_id]})
+    """An article for each row of `read(required_columns, optional_columns)`."""
+    text_column = source.text_column or "text"
+    id_column = source.id_column or "id"
+    required = {text_column: () if source.text_column else _TEXT}
+    optional = dict(_OTHER_COLUMNS)
+    if source.id_column:
+        required[id_column] = ()
+    else:
+        optional[id_column] = _ID
+    for row in read(required, optional):
+        yield article_from(source, {**row.cells, "text": row[text_column], "id": row[id_column]})
 
 
 def read_articles(source: FileSource) -> Iterator[Article]:
@@ -57,10 +62,10 @@ def read_articles(source: FileSource) -> Iterator[Article]:
             yield article_from(source, {"text": read_text(path), "id": name[: -len(".txt")]})
 
 
-def _read_table(path: Path, *columns: tables.Columns) -> Iterator[tables.TableRow]:
+def _read_table(path: Path, required: Columns, optional: Columns) -> Iterator[tables.TableRow]:
     if _WIKIEXTRACTOR.fullmatch(path.name):
-        return READERS[".jsonl"](path, Header(*columns))
-    return tables.read_table(path, *columns)
+        return READERS[".jsonl"](path, Header(required, optional))
+    return tables.read_table(path, required, optional)
 
 
 def _files(path: Path) -> list[Path]:
@@ -68,15 +73,15 @@ def _files(path: Path) -> list[Path]:
         raise UserError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
         return [path]
-    found = sorted(
-        file
-        for file in path.rglob("*")
-        if (
-            file.suffix.lower() in (".txt", *tables.SUFFIXES) or _WIKIEXTRACTOR.fullmatch(file.name)
-        )
-        and file.is_file()
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-    )
-    if not found:
+    files = sorted(file for file in path.rglob("*") if _holds_articles(file, path))
+    if not files:
         raise UserError(f"{path} holds no .txt files or tables. Put one article in each .txt file.")
-    return found
+    return files
+
+
+def _holds_articles(file: Path, folder: Path) -> bool:
+    has_known_suffix = file.suffix.lower() in (".txt", *tables.SUFFIXES)
+    if not (has_known_suffix or _WIKIEXTRACTOR.fullmatch(file.name)):
+        return False
+    is_hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    return file.is_file() and not is_hidden

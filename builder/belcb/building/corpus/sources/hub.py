@@ -1,7 +1,7 @@
 """Articles from a Hugging Face dataset, streamed at one commit."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
@@ -12,6 +12,7 @@ import httpx2
 from huggingface_hub import HfApi, constants
 
 from belcb.base.errors import UserError
+from belcb.base.tables import Columns, TableRow
 from belcb.base.tables.formats import from_records
 from belcb.base.tables.header import Header
 from belcb.building.corpus.settings import HubSource
@@ -28,7 +29,8 @@ def fetch(source: HubSource, seed: int, saved: Mapping[str, Record]) -> Iterator
         if not saved and not Path(source.dataset).is_dir():
             commit = HfApi().dataset_info(source.dataset, revision=source.revision).sha or ""
         for article in shuffled(lambda: _stream(source, commit), seed, source.articles):
-            if (record := _record(source, article, commit))["id"] not in saved:
+            record = _record(source, article, commit)
+            if record["id"] not in saved:
                 yield record
     except (OSError, ValueError, httpx2.HTTPError, datasets.exceptions.DatasetsError) as error:
         cause = " ".join(str(error).split())[:300].rstrip(".")
@@ -39,10 +41,11 @@ def fetch(source: HubSource, seed: int, saved: Mapping[str, Record]) -> Iterator
 
 
 def _record(source: HubSource, article: Article, commit: str) -> Record:
-    origin, own_id = article.origin, article.origin.article_id.partition(":")[2]
-    home = f"{constants.ENDPOINT}/datasets/{source.dataset}#{quote(own_id)}" if commit else ""
+    origin = article.origin
+    _, _, row_id = origin.article_id.partition(":")
+    home = f"{constants.ENDPOINT}/datasets/{source.dataset}#{quote(row_id)}" if commit else ""
     return {
-        "id": own_id,
+        "id": row_id,
         "text": article.text,
         "title": article.title,
         "url": origin.url or home,
@@ -62,5 +65,9 @@ def _stream(source: HubSource, commit: str) -> Iterator[Article]:
     ):
         options = {"split": source.split, "revision": commit or None, "streaming": True}
         rows = islice(datasets.load_dataset(source.dataset, source.config, **options), source.scan)
-        place = f"Dataset {source.dataset}"
-        yield from table_articles(source, lambda *c: from_records(place, "row", rows, Header(*c)))
+
+        def read(required: Columns, optional: Columns) -> Iterable[TableRow]:
+            header = Header(required, optional)
+            return from_records(f"Dataset {source.dataset}", "row", rows, header)
+
+        yield from table_articles(source, read)

@@ -31,7 +31,7 @@ class Unavailable(Exception):  # noqa: N818 - a dead page is an expected outcome
 
 
 class _Busy(Unavailable):
-    """A fault of the server or the network, which is worth another attempt at once."""
+    """A failure of the server or the network, which is worth another attempt at once."""
 
 
 class Page(NamedTuple):
@@ -52,7 +52,8 @@ class Web:
                 f"The contact of source {source.name} must be an e-mail address or a URL, in ASCII."
                 f" Fix `contact` or {CONTACT_VARIABLE}."
             )
-        agent = f"{AGENT}/{__version__} {contact and f'({contact}) '}httpx2/{httpx2.__version__}"
+        comment = f"({contact}) " if contact else ""
+        agent = f"{AGENT}/{__version__} {comment}httpx2/{httpx2.__version__}"
         self.client = httpx2.Client(headers={"User-Agent": agent}, timeout=PAGE_SECONDS)
         self.delays: dict[str, float] = {}  # what each host's robots.txt asks for
         self._source = source
@@ -84,30 +85,27 @@ class Web:
         raise Unavailable("too many redirects")
 
     def _download(self, url: str, limit: int) -> Page:
-        self._wait_for(host := urlsplit(url).netloc)
-        started, body, told = time.monotonic(), bytearray(), 0.0
+        host = urlsplit(url).netloc
+        self._wait_for(host)
+        started = time.monotonic()
+        asked_wait = 0.0
         try:
             with self.client.stream("GET", url) as response:
                 status, headers = response.status_code, response.headers
-                for chunk in response.iter_bytes() if status == 200 else ():
-                    body += chunk
-                    if len(body) > limit:
-                        raise Unavailable("too large")
-                    if time.monotonic() - started > PAGE_SECONDS:
-                        raise Unavailable("timed out", retryable=True)
+                body = _read_body(response, limit, started) if status == 200 else b""
             # MediaWiki reports an overloaded database with status 200 and Retry-After.
             lagged = headers.get("mediawiki-api-error") == "maxlag"
             if lagged or status >= 500 or status in (408, 429):
-                told = retry_after(headers.get("retry-after", "")) or 0
+                asked_wait = retry_after(headers.get("retry-after", "")) or 0
                 raise _Busy("server busy" if lagged else f"HTTP {status}", retryable=True)
         except httpx2.RequestError as error:
             slow = isinstance(error, httpx2.TimeoutException)
             raise _Busy("timed out" if slow else "no connection", retryable=True) from error
         finally:
-            self._free_at[host] = time.monotonic() + told
+            self._free_at[host] = time.monotonic() + asked_wait
         if status != 200 and not response.has_redirect_location:
             raise Unavailable(f"HTTP {status}")
-        return Page(url, status, headers, bytes(body))
+        return Page(url, status, headers, body)
 
     def _wait_for(self, host: str) -> None:
         delay = max(self._source.delay, self.delays.get(host, 0))
@@ -119,3 +117,14 @@ class Web:
                 f" ({self._source.max_minutes:g}).{asked} {RESUME}"
             )
         time.sleep(seconds)
+
+
+def _read_body(response: httpx2.Response, limit: int, started: float) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > limit:
+            raise Unavailable("too large")
+        if time.monotonic() - started > PAGE_SECONDS:
+            raise Unavailable("timed out", retryable=True)
+    return bytes(body)

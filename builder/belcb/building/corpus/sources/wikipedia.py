@@ -30,13 +30,14 @@ _FAILED_DRAWS = 3
 
 
 def fetch(source: WikipediaSource, seed: int, saved: Mapping[str, Record]) -> Iterator[Record]:
-    """The service takes no seed: the journal is what keeps the sample."""
-    web, fruitless = Web(source), 0
+    """Yield new random pages. The API takes no seed, so only the journal keeps the sample."""
+    web = Web(source)
     if not web.contact:
         raise UserError(
             "Wikimedia asks whoever runs a tool for a contact. Put your own e-mail address or URL"
             f" in {CONTACT_VARIABLE}, or in `contact` of source {source.name}."
         )
+    fruitless = 0
     with web.client:
         while fruitless < _FRUITLESS_DRAWS:
             fruitless += 1
