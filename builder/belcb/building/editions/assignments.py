@@ -5,7 +5,7 @@ None of them changes a frozen row. Only `freeze` does.
 
 import random
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -28,7 +28,7 @@ from belcb.recipes.recipe import RATE, Recipe, Step
 
 
 def judging(folder: EditionFolder, reader: str, *, with_premise: bool, ablated: bool) -> Assignment:
-    """An answer without the premise, or without what its label hangs on, is a guess."""
+    """Ask for verdicts. Without the premise, or with it ablated, they are stored as guesses."""
     pool = read_edition(folder)
     recipe = RECIPES[pool.plan.recipe]
     groups = [c.group for c in pool.candidates if not c.drop_reason]
@@ -38,27 +38,32 @@ def judging(folder: EditionFolder, reader: str, *, with_premise: bool, ablated: 
 
 
 def _next_seat(pool: CandidatePool, reader: str) -> Step[Any]:
-    """A model that has given several ratings of each item gives the first that some item lacks."""
+    """The validation step. A model that rates in seats takes the first that some item lacks."""
     step = RECIPES[pool.plan.recipe].validate
     usable = (c for c in pool.candidates if not c.drop_reason)
-    taken = [{v.seat for v in c.verdicts if v.reader == reader and v.seat} for c in usable]
-    seats = sorted(set().union(*taken))
-    lacking = [seat for seat in seats if not all(seat in own for own in taken)]
-    return step.in_seat((lacking or seats)[0]) if seats else step
+    seats_by_item = [{v.seat for v in c.verdicts if v.reader == reader and v.seat} for c in usable]
+    seats = sorted(set().union(*seats_by_item))
+    if not seats:
+        return step
+    incomplete = (seat for seat in seats if not all(seat in taken for taken in seats_by_item))
+    return step.in_seat(next(incomplete, seats[0]))
 
 
 def rating(folder: EditionFolder, reader: str) -> Assignment:
-    """Of every usable premise. That fills a column, and plays no part in selection."""
+    """Ask how clean each usable premise is. That fills a column, and plays no part in selection."""
     usable = (c.group for c in read_edition(folder).candidates if not c.drop_reason)
     groups = [replace(group, items=group.items[:1]) for group in usable]
     return appending(folder.ratings, RATE, groups, reader)
 
 
 def appending(path: Path, step: Step[Any], groups: Iterable[Group], reader: str) -> Assignment:
-    """The items on which the file has no answer of this reader's. No stored one is replaced."""
-    own = (verdict for verdict in read_lines(path, Verdict) if verdict.reader == reader)
-    seen = {v.item_id for v in own if (v.seat, v.ablated) == step.asked_as}
-    unseen = [replace(g, items=tuple(i for i in g.items if i.id not in seen)) for g in groups]
+    """Ask about the items on which the file lacks this reader's answer, and append the answers."""
+    earlier = (verdict for verdict in read_lines(path, Verdict) if verdict.reader == reader)
+    seen = {v.item_id for v in earlier if (v.seat, v.ablated) == step.asked_as}
+    unseen = [
+        replace(group, items=tuple(item for item in group.items if item.id not in seen))
+        for group in groups
+    ]
 
     def store(stage: Stage[Any]) -> int:
         records = verdict_records(verdicts_on(unseen, stage).values())
@@ -70,44 +75,56 @@ def appending(path: Path, step: Step[Any], groups: Iterable[Group], reader: str)
 def reading(
     folder: EditionFolder, reader: str, *, with_premise: bool, sample: int | None, ablated: bool
 ) -> Assignment:
-    """Of the frozen test split, or a seeded sample of it, by a model that has not seen it."""
+    """Ask a model that has not seen it about the frozen test split, or a seeded sample of it."""
     pool = read_edition(folder)
-    earlier = {v.reader for c in pool.candidates for v in (*c.verdicts, *c.guesses)}
-    earlier |= {c.group.writer for c in pool.candidates}
-    if reader in earlier | {stored.reader for stored in pool.readings}:
+    if reader in _involved_models(pool):
         raise UserError(f"{reader} has seen these items before. Name a fresh reader.")
-    name = re.sub(r"[^\w.]+", "-", reader.partition(":")[2])
-    if (path := folder.readings / f"{name}.json").exists():
+    _, _, model = reader.partition(":")
+    name = re.sub(r"[^\w.]+", "-", model)
+    path = folder.readings / f"{name}.json"
+    if path.exists():
         raise UserError(f"{path} holds another reader's answers. Rename it, and run again.")
-    rows, recipe = read_frozen(folder).test, RECIPES[pool.plan.recipe]
-    ids = sorted(row["id"] for row in rows)
-    chosen = set(random.Random(pool.plan.seed).sample(ids, min(sample or len(ids), len(ids))))
-    rows = [row for row in rows if row["id"] in chosen]
-    step = _reading_step(recipe, with_premise, ablated)
+    rows = _sampled(read_frozen(folder).test, sample, pool.plan.seed)
+    step = _reading_step(RECIPES[pool.plan.recipe], with_premise, ablated)
     groups = list(map(as_group, rows_by_group(rows)))
 
     def store(stage: Stage[Any]) -> int:
         verdicts = verdicts_on(groups, stage)
-        said = sorted((row["id"], verdicts.get(_as_item(row).id)) for row in rows)
+        answers = sorted((row["id"], verdicts.get(_as_item(row).id)) for row in rows)
         stored = Reading(
             reader=reader,
             with_premise=with_premise,
-            labels={key: verdict.label if verdict else None for key, verdict in said},
-            unnatural=[key for key, verdict in said if verdict and not verdict.natural],
+            labels={row_id: verdict.label if verdict else None for row_id, verdict in answers},
+            unnatural=[row_id for row_id, verdict in answers if verdict and not verdict.natural],
             ablated=ablated,
             model_versions=sorted({v.model_version for v in verdicts.values()} - {""}),
         )
         write_text(path, json_with_canary(stored.model_dump(mode="json")) + "\n")
-        return len(said)
+        return len(answers)
 
     return Assignment(step, deal_lanes(step, groups), store, needs_all=True)
+
+
+def _involved_models(pool: CandidatePool) -> set[str]:
+    """Every model that has written, judged, guessed or read the edition's items."""
+    judges = {v.reader for c in pool.candidates for v in (*c.verdicts, *c.guesses)}
+    writers = {c.group.writer for c in pool.candidates}
+    return judges | writers | {stored.reader for stored in pool.readings}
+
+
+def _sampled(rows: Sequence[Row], size: int | None, seed: int) -> list[Row]:
+    """A seeded sample of the rows, in their order. With no size, all of them."""
+    ids = sorted(row["id"] for row in rows)
+    chosen = set(random.Random(seed).sample(ids, min(size or len(ids), len(ids))))
+    return [row for row in rows if row["id"] in chosen]
 
 
 def _reading_step(recipe: Recipe, with_premise: bool, ablated: bool) -> Step[Any]:
     step = recipe.reading_step(with_premise=with_premise)
     if not ablated:
         return step
-    if not (ablation := recipe.ablation) or not with_premise:
+    ablation = recipe.ablation
+    if not ablation or not with_premise:
         raise UserError("--ablated needs premises, and a recipe that defines an ablation.")
     note = fill(load_template("note-ablated"), {"note": ablation.note})
     return replace(step.with_note("ablated", note), hide=ablation.apply)

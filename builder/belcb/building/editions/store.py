@@ -64,41 +64,46 @@ def edition_dataset(folder: EditionFolder) -> Dataset:
 def freeze(folder: EditionFolder) -> Dataset:
     """Store the selection that the candidates give, which loading then reads."""
     pool = read_edition(folder)
-    dataset, articles = assemble(pool), read_articles(pool.plan.sources)
-    pointed = [
-        (r.pointer, r.article_id, r.key) for r in stored_groups(folder) if r.pointer and r.items
-    ]
-    pointers = {pointer.text(articles, *place): pointer for pointer, *place in pointed}
+    dataset = assemble(pool)
+    articles = read_articles(pool.plan.sources)
+    pointers = {
+        record.pointer.text(articles, record.article_id, record.key): record.pointer
+        for record in stored_groups(folder)
+        if record.pointer and record.items
+    }
     write_frozen(folder, dataset, pool.plan.sources, pointers)
     return dataset
 
 
 def read_edition(folder: EditionFolder) -> CandidatePool:
-    """Stored groups pass the same checks in code as those of a live build."""
+    """Read an edition's candidates. They pass the same checks in code as a live build's."""
     plan = read_toml(folder.plan, EditionPlan)
     plan.name = plan.name or folder.root.resolve().name
     recipe = RECIPES[plan.recipe]
-    articles, stored = read_articles(plan.sources), stored_groups(folder)
-    latest = {record.key: record for record in stored}
-    verdicts, guesses = by_item(folder.verdicts), by_item(folder.guesses)
+    articles = read_articles(plan.sources)
+    stored = stored_groups(folder)
+    verdicts = by_item(folder.verdicts)
+    guesses = by_item(folder.guesses)
     ratings = by_item(folder.ratings)
 
-    candidates = []
-    hypotheses: set[str] = set()
+    latest = {record.key: record for record in stored}
     keys = sorted(latest, key=lambda key: digest(plan.seed, key)) if plan.shuffle else latest
     places = {key: place for place, key in enumerate(keys)}
     written = [record for record in stored if record.items or not recipe.find]
+
+    candidates = []
+    hypotheses: set[str] = set()
     for record in sorted(written, key=lambda record: places[record.key]):
         group = _group(record, plan, articles)
-        rated = (rating.premise for item in group.items for rating in ratings[item.id])
-        group = group.tagged(premise_quality=next(rated, ""))
-        current = latest[record.key] is record
+        qualities = (rating.premise for item in group.items for rating in ratings[item.id])
+        group = group.tagged(premise_quality=next(qualities, ""))
+        is_latest = latest[record.key] is record
         candidates.append(
             Candidate(
                 group,
-                recipe.drop_reason(group, hypotheses) if current else Status.REWRITTEN,
-                [verdict for item in group.items for verdict in verdicts[item.id]],
-                [guess for item in group.items for guess in guesses[item.id]],
+                recipe.drop_reason(group, hypotheses) if is_latest else Status.REWRITTEN,
+                verdicts=[verdict for item in group.items for verdict in verdicts[item.id]],
+                guesses=[guess for item in group.items for guess in guesses[item.id]],
                 is_rated=bool(recipe.raters),
             )
         )
@@ -117,8 +122,8 @@ def write_edition(
     write_text(folder.verdicts, json_lines(verdict_records(v for c in kept for v in c.verdicts)))
     write_text(folder.guesses, json_lines(verdict_records(v for c in kept for v in c.guesses)))
     write_text(folder.candidates / "build.jsonl", json_lines(with_canary(groups)))
-    keys = plan.model_dump(exclude={"name", "sources"}) | {"shuffle": False, "licence": ""}
-    write_text(folder.plan, tomli_w.dumps(keys))
+    settings = plan.model_dump(exclude={"name", "sources"}) | {"shuffle": False, "licence": ""}
+    write_text(folder.plan, tomli_w.dumps(settings))
 
 
 def last_build(workspace: Workspace) -> CandidatePool:
@@ -131,10 +136,11 @@ def last_build(workspace: Workspace) -> CandidatePool:
 
 
 def by_item(path: Path) -> dict[str, list[Verdict]]:
-    found = defaultdict(list)
+    """A file's verdicts by item id. Any other id gives an empty list."""
+    verdicts = defaultdict(list)
     for verdict in read_lines(path, Verdict):
-        found[verdict.item_id].append(verdict)
-    return found
+        verdicts[verdict.item_id].append(verdict)
+    return verdicts
 
 
 def verdict_records(verdicts: Iterable[Verdict]) -> list[dict[str, Any]]:
@@ -158,7 +164,8 @@ def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Articl
     if record.pointer:
         premise = record.pointer.text(articles, record.article_id, record.key)
         article = articles[record.article_id]
-        origin, tags = article.origin, {"lines": record.pointer.lines(article), **article.credit}
+        origin = article.origin
+        tags = {"lines": record.pointer.lines(article), **article.credit}
     recipe = RECIPES[plan.recipe]
     if not recipe.raters and not all(item.label for item in record.items):
         raise UserError(f"An item of the group {record.key} lacks its label. Fix its line.")
@@ -171,14 +178,26 @@ def _group(record: StoredGroup, plan: EditionPlan, articles: Mapping[str, Articl
         )
         for item in record.items
     )
-    group, size = Group(tuple(items), origin, plan.writer), recipe.size
-    each = size // len(Label)
-    if len(group.items) != size or (each and group.labels != tuple(sorted([*Label] * each))):
-        wanted = {0: "one item", 1: "one item of each label"}.get(each, f"{each} of each label")
-        raise UserError(f"The group {record.key} must have {wanted}. Fix its line.")
+    group = Group(tuple(items), origin, plan.writer)
+    _check_labels(group, recipe.size, record.key)
     if not all(item.premise.strip() for item in group.items):
         raise UserError(f"The group {record.key} lacks a premise. Give it one, or a pointer.")
     return group.tagged(**tags)
+
+
+def _check_labels(group: Group, size: int, key: str) -> None:
+    """A group must have the recipe's size and, unless it is a lone item, balanced labels."""
+    per_label = size // len(Label)
+    is_balanced = group.labels == tuple(sorted([*Label] * per_label))
+    if len(group.items) == size and (is_balanced or per_label == 0):
+        return
+    if per_label == 0:
+        wanted = "one item"
+    elif per_label == 1:
+        wanted = "one item of each label"
+    else:
+        wanted = f"{per_label} of each label"
+    raise UserError(f"The group {key} must have {wanted}. Fix its line.")
 
 
 def _stored(group: Group, status: str) -> StoredGroup:

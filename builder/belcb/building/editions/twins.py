@@ -1,6 +1,7 @@
 """Making a twin: translate each group, have it judged blind, and freeze the groups that survive."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from belcb.base.belarusian.language import check_language
@@ -36,26 +37,31 @@ TRANSLATE = Step(
 
 
 def translating(edition: EditionFolder, language: str) -> Assignment:
-    """Of the groups that have no translation yet. A group goes whole, to stay minimal."""
-    plan, folder = _plan(edition, language), edition.twin(language)
+    """Ask for the groups that have no translation yet.
+
+    A group is translated as a whole, so that its items still differ only minimally.
+    """
+    plan = _plan(edition, language)
+    folder = edition.twin(language)
     articles = read_articles(plan.sources)
-    done = {row["group_id"] for row in overlay(edition, language, FrozenTwin())[0].all_rows}
-    groups = [
-        rows
-        for rows in rows_by_group(read_frozen(edition).all_rows)
-        if rows[0]["group_id"] not in done and (not articles or rows[0]["article_id"] in articles)
-    ]
-    units, pointers = [], []
-    for rows in groups:
-        article = articles.get(key := rows[0]["article_id"])
+    draft, _ = overlay(edition, language, FrozenTwin())
+    done = {row["group_id"] for row in draft.all_rows}
+    groups, pointers, units = [], [], []
+    for rows in rows_by_group(read_frozen(edition).all_rows):
+        article_id = rows[0]["article_id"]
+        article = articles.get(article_id)
+        lacks_original = articles and not article
+        if rows[0]["group_id"] in done or lacks_original:
+            continue
         pointer = Pointer.to_lines(article, tag_of(rows[0], "lines")) if article else None
+        groups.append(rows)
         pointers.append(pointer)
         units.append(
             {
                 "language": plan.language,
                 "premises": "\n".join(_distinct(rows, "premise")),
                 "hypotheses": "\n".join(_distinct(rows, "hypothesis")),
-                "original": pointer.text(articles, key, key) if pointer else "",
+                "original": pointer.text(articles, article_id, article_id) if pointer else "",
             }
         )
 
@@ -79,20 +85,23 @@ def translating(edition: EditionFolder, language: str) -> Assignment:
 
 def _is_translation(answer: Translated, rows: list[Row], *, has_original: bool) -> bool:
     """Whether it has a text for each of the group's, and none of them is still Belarusian."""
-    ours, theirs = _distinct(rows, "hypothesis"), answer.hypotheses
-    if len(ours) != len(theirs):
+    texts = _distinct(rows, "hypothesis")
+    translations = answer.hypotheses
+    if len(texts) != len(translations):
         return False
     if not has_original:
-        ours, theirs = ours + _distinct(rows, "premise"), theirs + answer.premises
-    echoed = set(map(spaced, ours)) & set(map(spaced, theirs))
-    is_belarusian = any("ў" in text and not check_language(text) for text in theirs)
-    return len(ours) == len(theirs) and not echoed and not is_belarusian
+        texts = texts + _distinct(rows, "premise")
+        translations = translations + answer.premises
+    echoed = set(map(spaced, texts)) & set(map(spaced, translations))
+    is_belarusian = any("ў" in text and not check_language(text) for text in translations)
+    return len(texts) == len(translations) and not echoed and not is_belarusian
 
 
 def _lines(
     rows: list[Row], answer: Translated, pointer: Pointer | None, translator: str
 ) -> Iterator[dict[str, Any]]:
-    premises, hypotheses = _distinct(rows, "premise"), _distinct(rows, "hypothesis")
+    premises = _distinct(rows, "premise")
+    hypotheses = _distinct(rows, "hypothesis")
     for row in rows:
         yield Translation(
             id=row["id"],
@@ -107,7 +116,8 @@ def judging_twin(
     edition: EditionFolder, language: str, reader: str, *, with_premise: bool
 ) -> Assignment:
     note = fill(load_template("note-twin"), {"language": _plan(edition, language).language})
-    draft, folder = overlay(edition, language, FrozenTwin())[0], edition.twin(language)
+    draft, _ = overlay(edition, language, FrozenTwin())
+    folder = edition.twin(language)
     if "test" not in draft.splits:
         raise UserError("Nothing is translated yet. Run `belcb edition translate` first.")
     step = recipe_of(draft).reading_step(with_premise=with_premise)
@@ -126,12 +136,13 @@ def select_twin(edition: EditionFolder, language: str) -> tuple[Dataset, FrozenT
     """A group that a reader objects to leaves the twin. A transliteration needs no reader."""
     frozen = FrozenTwin()
     if language != LACINKA:
-        _plan(edition, language)
+        _plan(edition, language)  # Fails if the plan is missing or invalid.
         verdicts = by_item(edition.twin(language).verdicts)
-        frozen.validators = sorted({v.reader for found in verdicts.values() for v in found})
-        for rows in rows_by_group(overlay(edition, language, frozen)[0].all_rows):
+        frozen.validators = sorted({v.reader for v in chain(*verdicts.values())})
+        draft, _ = overlay(edition, language, frozen)
+        for rows in rows_by_group(draft.all_rows):
             group = as_group(rows)
-            judged = Candidate(group, None, [v for item in group.items for v in verdicts[item.id]])
+            judged = Candidate(group, verdicts=[v for i in group.items for v in verdicts[i.id]])
             if objection := judged.objection(readers=1):
                 frozen.left_out[rows[0]["group_id"]] = str(objection)
     twin, _ = overlay(edition, language, frozen)
@@ -142,7 +153,8 @@ def select_twin(edition: EditionFolder, language: str) -> tuple[Dataset, FrozenT
 
 
 def _plan(edition: EditionFolder, language: str) -> TwinPlan:
-    if not (path := edition.twin(language).plan).exists():
+    path = edition.twin(language).plan
+    if not path.exists():
         raise UserError(f"A translated twin needs {path}, with its `language`.")
     return read_toml(path, TwinPlan)
 

@@ -17,9 +17,10 @@ from belcb.recipes import RECIPES
 
 
 def writing(folder: EditionFolder, writer: str) -> Assignment:
-    """Of the passages that have no line yet. One that the writer passes over gets no items."""
+    """Ask for items on each passage that has no line yet. One passed over is stored empty."""
     plan = read_toml(folder.plan, EditionPlan)
-    recipe, articles = RECIPES[plan.recipe], read_articles(plan.sources)
+    recipe = RECIPES[plan.recipe]
+    articles = read_articles(plan.sources)
     if not recipe.find or not articles:
         raise UserError(
             "This needs pinned [[sources]], and a recipe that finds its passages, such as natural. "
@@ -28,13 +29,16 @@ def writing(folder: EditionFolder, writer: str) -> Assignment:
     if writer != plan.writer:
         raise UserError(f"{folder.plan} credits the items to {plan.writer}. Name that model.")
     done = {record.key for record in stored_groups(folder)}
-    found = [(r, text) for r, text in _found(articles, recipe.find) if r.key not in done]
-    units = [{"paragraph": text} for _, text in found]
+    records, units = [], []
+    for record, text in _passages(articles, recipe.find):
+        if record.key not in done:
+            records.append(record)
+            units.append({"paragraph": text})
 
     def store(stage: Stage[Any]) -> int:
         lines = []
-        answers = zip(found, units, stage.versioned(units), strict=True)
-        for (record, _), unit, (answer, version) in answers:
+        answers = stage.versioned(units)
+        for record, unit, (answer, version) in zip(records, units, answers, strict=True):
             if answer:
                 record.items = [
                     StoredItem(hypothesis=item.hypothesis, features=dict(item.features))
@@ -47,10 +51,12 @@ def writing(folder: EditionFolder, writer: str) -> Assignment:
     return Assignment(recipe.generate, [units], store)
 
 
-def _found(articles: Mapping[str, Article], find: Finder) -> Iterator[tuple[StoredGroup, str]]:
+def _passages(articles: Mapping[str, Article], find: Finder) -> Iterator[tuple[StoredGroup, str]]:
+    """Each passage that `find` picks: its record, without items as yet, and its text."""
     for article_id, article in articles.items():
         for start, end in find(article.text):
-            pointer, key = Pointer.to(article, start, end), f"{article_id}@{end}"
+            pointer = Pointer.to(article, start, end)
+            key = f"{article_id}@{end}"
             record = StoredGroup(
                 key=key,
                 source=article.origin.source,
