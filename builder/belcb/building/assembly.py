@@ -1,16 +1,18 @@
 """From judged candidates to a dataset. Live builds and editions both end here."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from belcb.base.errors import UserError
 from belcb.building.candidates import RESERVES, CandidatePool, Status
 from belcb.building.selection import Rulings, Selection, select
 from belcb.data.dataset import Dataset
+from belcb.data.items import Group
 from belcb.data.provenance import Funnel, Provenance
 from belcb.data.rows import to_rows
 from belcb.data.tags import KNOWN_TAGS, Tag
 from belcb.recipes import RECIPES
+from belcb.recipes.recipe import Recipe
 
 _ENOUGH_GUESSES = 10
 
@@ -24,24 +26,22 @@ def require_enough(pool: CandidatePool, cause: str, remedy: str) -> None:
 
 
 def assemble(pool: CandidatePool, rulings: Rulings | None = None) -> Dataset:
-    """Only reviews may leave a split short of its planned size; the card then says so."""
+    """Select the splits and make their rows. Only reviews may leave a split short of its plan."""
     require_enough(pool.unreviewed, "The edition is short", "Run `belcb edition judge`, add groups")
-    plan, recipe, chosen = pool.plan, RECIPES[pool.plan.recipe], select(pool, rulings)
+    recipe = RECIPES[pool.plan.recipe]
+    chosen = select(pool, rulings)
     if not chosen.splits["test"]:
         raise UserError(
             "Reviewers rejected every test group, so no dataset was written. Check "
             "`belcb review status --answers`, then withdraw a wrong import or add items."
         )
     validators = sorted({verdict.reader for c in pool.candidates for verdict in c.verdicts})
-    read = {c.group.id: c.tags for c in pool.candidates}
+    reader_tags = {c.group.id: c.tags for c in pool.candidates}
     splits = {
-        split: [group.tagged(**read[group.id]) for group in groups]
+        split: [group.tagged(**reader_tags[group.id]) for group in groups]
         for split, groups in chosen.splits.items()
     }
-    tags = {tag.name: tag for tag in recipe.tags}
-    items = (item for groups in splits.values() for group in groups for item in group.items)
-    for name in sorted({name for item in items for name in item.features}):
-        tags.setdefault(name, KNOWN_TAGS.get(name) or Tag(name=name, title=name))
+    tags = _tags(recipe, splits)
     rows = {
         split: to_rows(
             groups,
@@ -53,14 +53,13 @@ def assemble(pool: CandidatePool, rulings: Rulings | None = None) -> Dataset:
         for split, groups in splits.items()
         if groups
     }
-    short = f"Review removed more than the reserve held: {_lacks(chosen.lacking)}."
     provenance = Provenance(
-        **plan.model_dump(
+        **pool.plan.model_dump(
             include={"name", "recipe", "description", "authors", "attribution", "limits", "trial"}
         ),
         question=recipe.question,
         tags=list(tags.values()),
-        warnings=[*([short] if chosen.lacking else []), *_idle_filter(pool)],
+        warnings=list(_warnings(pool, chosen)),
         writers=sorted({c.group.writer for c in pool.candidates}),
         validators=validators,
         funnel=funnel(pool, chosen),
@@ -70,7 +69,19 @@ def assemble(pool: CandidatePool, rulings: Rulings | None = None) -> Dataset:
     return Dataset(rows, provenance)
 
 
-def _idle_filter(pool: CandidatePool) -> Iterator[str]:
+def _tags(recipe: Recipe, splits: Mapping[str, list[Group]]) -> dict[str, Tag]:
+    """The recipe's tags, then any others that the items carry, by name."""
+    tags = {tag.name: tag for tag in recipe.tags}
+    items = (item for groups in splits.values() for group in groups for item in group.items)
+    for name in sorted({name for item in items for name in item.features}):
+        tags.setdefault(name, KNOWN_TAGS.get(name) or Tag(name=name, title=name))
+    return tags
+
+
+def _warnings(pool: CandidatePool, chosen: Selection) -> Iterator[str]:
+    """What the card must say of a short split, or of a guesser that filtered too little."""
+    if chosen.lacking:
+        yield f"Review removed more than the reserve held: {_lacks(chosen.lacking)}."
     guesses = [guess.label for c in pool.candidates for guess in c.guesses]
     if pool.unguessed:
         yield (
@@ -83,9 +94,11 @@ def _idle_filter(pool: CandidatePool) -> Iterator[str]:
 
 def funnel(pool: CandidatePool, chosen: Selection) -> Funnel:
     counts = _count(status for c, status in chosen.status.items() for _ in c.group.items)
-    kept = (Status.TEST, Status.VALIDATION, *RESERVES)
-    is_labelled = not RECIPES[pool.plan.recipe].raters  # A dropped rated item may have no label.
-    lost = (c.group for c, status in chosen.status.items() if status not in kept and is_labelled)
+    splits = (Status.TEST, Status.VALIDATION)
+    kept = (*splits, *RESERVES)
+    dropped = [c.group for c, status in chosen.status.items() if status not in kept]
+    is_rated = RECIPES[pool.plan.recipe].raters  # A dropped rated item may have no label.
+    dropped_labels = [] if is_rated else [label for group in dropped for label in group.labels]
     return Funnel(
         sampling=pool.sampling,
         unanswered=pool.unanswered,
@@ -94,9 +107,9 @@ def funnel(pool: CandidatePool, chosen: Selection) -> Funnel:
         unguessed=pool.unguessed,
         written=sum(counts.values()),
         dropped={status: count for status, count in counts.items() if status not in kept},
-        dropped_by_label=_count(label for group in lost for label in group.labels),
+        dropped_by_label=_count(dropped_labels),
         reserve=sum(counts.get(status, 0) for status in RESERVES),
-        selected={status.value: counts[status] for status in kept[:2] if status in counts},
+        selected={status.value: counts[status] for status in splits if status in counts},
     )
 
 

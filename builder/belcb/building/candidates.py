@@ -47,9 +47,10 @@ class Candidate:
         self.take_label_from_ratings()
 
     def take_label_from_ratings(self) -> None:
-        """A rated item is a group of its own."""
+        """Label the item by its mean rating, if it has one. A rated group has only one item."""
         if label := label_of(self.ratings):
-            self.group = replace(self.group, items=(replace(self.group.items[0], label=label),))
+            item = replace(self.group.items[0], label=label)
+            self.group = replace(self.group, items=(item,))
 
     @property
     def ratings(self) -> list[int]:
@@ -65,17 +66,18 @@ class Candidate:
             return self.drop_reason
         if self.premise_quality == GARBLED:
             return Status.GARBLED
-        if self.is_rated and len(self.verdicts) < max(readers, 1):
-            return Status.NO_VERDICT
-        is_clear = len(self.ratings) == len(self.verdicts)
-        if self.is_rated and not (is_clear and label_of(self.ratings)):
-            return Status.NO_LABEL
+        if self.is_rated:
+            if len(self.verdicts) < max(readers, 1):
+                return Status.NO_VERDICT
+            if len(self.ratings) != len(self.verdicts) or not label_of(self.ratings):
+                return Status.NO_LABEL
         if not self._is_agreed:
             return Status.DISPUTED
         if not all(verdict.natural for verdict in self.verdicts):
             return Status.UNNATURAL
         for item in self.group.items:
-            if len({(v.reader, v.seat) for v in self.verdicts if v.item_id == item.id}) < readers:
+            read_by = {(v.reader, v.seat) for v in self.verdicts if v.item_id == item.id}
+            if len(read_by) < readers:
                 return Status.NO_VERDICT
         return None
 
@@ -83,7 +85,7 @@ class Candidate:
     def _is_agreed(self) -> bool:
         if self.is_rated:
             return max(self.ratings) - min(self.ratings) <= WIDEST_RATINGS
-        return self._right(self.verdicts) == len(self.verdicts)
+        return self._count_correct(self.verdicts) == len(self.verdicts)
 
     @property
     def tags(self) -> dict[str, Any]:
@@ -94,19 +96,19 @@ class Candidate:
     @property
     def premise_quality(self) -> str:
         """The worst that a validator said of the premise, if any was asked."""
-        said = {verdict.premise for verdict in self.verdicts}
-        return next((quality for quality in PREMISE_QUALITIES[::-1] if quality in said), "")
+        judged = {verdict.premise for verdict in self.verdicts}
+        return next((quality for quality in reversed(PREMISE_QUALITIES) if quality in judged), "")
 
     @property
     def guessability(self) -> float:
         """The share of the premise-blind guesses that were right."""
-        return self._right(self.guesses) / len(self.guesses) if self.guesses else 0.0
+        return self._count_correct(self.guesses) / len(self.guesses) if self.guesses else 0.0
 
     @property
     def guessed(self) -> bool:
         return self.guessability > 0.5
 
-    def _right(self, answers: list[Verdict]) -> int:
+    def _count_correct(self, answers: list[Verdict]) -> int:
         labels = {item.id: item.label for item in self.group.items}
         return sum(answer.label == labels[answer.item_id] for answer in answers)
 

@@ -16,7 +16,7 @@ from belcb.recipes.recipe import OWN_LICENCE
 
 
 class StageSettings(ModelSettings):
-    """One stage's model. Without `batch_size`, a prompt takes a unit a slot, or five."""
+    """One stage's model. Without `batch_size`, a prompt takes one unit per slot, or five."""
 
     batch_size: int | None = Field(default=None, ge=1, le=50)
     prompt: Path | None = None
@@ -60,9 +60,9 @@ class Plan(BaseModel, extra="forbid"):
 
     @model_validator(mode="after")
     def _takes_whole_groups(self) -> Self:
-        each = RECIPES[self.recipe].size // len(LABELS) or 1
-        if self.per_label % each or self.validation_per_label % each:
-            raise ValueError(f"per_label and validation_per_label must be multiples of {each}")
+        step = max(RECIPES[self.recipe].size // len(LABELS), 1)  # A group's items of one label.
+        if self.per_label % step or self.validation_per_label % step:
+            raise ValueError(f"per_label and validation_per_label must be multiples of {step}")
         return self
 
 
@@ -121,14 +121,16 @@ class Config(Plan):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        if RECIPES[self.recipe].plan and self.sources:
+        writes_premises = bool(RECIPES[self.recipe].plan)
+        if writes_premises and self.sources:
             raise ValueError(
                 f"the {self.recipe} recipe writes its premises, and takes no [[sources]]"
             )
-        if not RECIPES[self.recipe].plan and not self.sources:
+        if not writes_premises and not self.sources:
             raise ValueError("there is no [[sources]] table")
-        if twice := [n for n, count in Counter(s.name for s in self.sources).items() if count > 1]:
-            raise ValueError(f"two sources are named '{twice[0]}'")
+        for name, count in Counter(source.name for source in self.sources).items():
+            if count > 1:
+                raise ValueError(f"two sources are named '{name}'")
         if self.second_validator and self.second_validator.model == self.validator.model:
             raise ValueError("second_validator must be another model than validator")
         return self

@@ -10,15 +10,17 @@ from belcb.providers.broker import Broker, CostEstimate, WouldSendError
 from belcb.recipes.recipe import Job
 
 # Text that does not exist yet is priced at the open edition's usual lengths, in characters.
-_PASSAGE_LENGTH, _HYPOTHESIS_LENGTH = 320, 75
+_PASSAGE_LENGTH = 320
+_HYPOTHESIS_LENGTH = 75
 
 
 def estimate_round(config: Config, broker: Broker) -> list[CostEstimate]:
-    """The rest of the first unfinished round. Retries and top-up rounds would come on top."""
+    """Price the rest of the first unfinished round. Retries and top-up rounds would come on top."""
     build = LiveBuild(config, broker)
     for source in config.sources:
         count = build.unfetched.get(source.name, 0) * source.passages_per_article
-        for text in (_filler(f"{source.name} {n}", _PASSAGE_LENGTH) for n in range(count)):
+        for number in range(count):
+            text = _filler(f"{source.name} {number}", _PASSAGE_LENGTH)
             origin = Origin(source.name, text, licence=source.licence)
             build.jobs.setdefault(source.name, []).append(Job({"paragraph": text}, origin))
     try:
@@ -29,16 +31,17 @@ def estimate_round(config: Config, broker: Broker) -> list[CostEstimate]:
 
 
 def _rest_of_round(build: LiveBuild, broker: Broker, first: CostEstimate) -> list[CostEstimate]:
+    """The `first` stage that would send, then each later one, priced on stand-in items."""
     groups = [_stand_in(job, n, build.recipe.size) for n, job in enumerate(build.round)]
-    found: list[CostEstimate] = []
-    for stage in filter(None, (build.generator, *build.validators, build.guesser)):
-        if found:
-            _, batches = stage.first_round(deal_lanes(stage.step, groups))
-            requests = [request for request, _ in batches]
-            found.append(broker.estimate(stage.settings, requests, stage.step.name))
-        elif (stage.step.name, stage.settings.model) == (first.stage, first.model):
-            found.append(first)
-    return found
+    estimates: list[CostEstimate] = []
+    for stage in (build.generator, *build.readers):
+        if estimates:
+            batches = stage.first_round(deal_lanes(stage.step, groups)).batches
+            requests = [batch.request for batch in batches]
+            estimates.append(broker.estimate(stage.settings, requests, stage.step.name))
+        elif stage.step.name == first.stage and stage.settings.model == first.model:
+            estimates.append(first)
+    return estimates
 
 
 def _stand_in(job: Job, number: int, size: int) -> Group:

@@ -36,15 +36,17 @@ class Assignment:
 def ask_reader(assignment: Assignment, settings: StageSettings, broker: Broker) -> int:
     """Ask, within the broker's cap, and store. The next run asks again for unusable replies."""
     stage = Stage(assignment.step, settings, broker)
-    answers, units = list(chain(*stage.ask(assignment.lanes))), list(chain(*assignment.lanes))
+    units = list(chain(*assignment.lanes))
+    answers = list(chain(*stage.ask(assignment.lanes)))
     if broker.dry_run:
         return 0
     unanswered = [unit for unit, answer in zip(units, answers, strict=True) if not answer]
-    unusable = [unit for unit in unanswered if not stage.refusal(unit)]
+    all_refused = all(stage.refusal(unit) for unit in unanswered)
     stage.forget(unanswered)
     problem = f"{settings.model} gave no usable answer to {len(unanswered)} of {len(units)}."
-    is_partial = unusable or len(unanswered) > UNREAD_LIMIT * len(units)
-    if (unanswered and not any(answers)) or (is_partial and assignment.needs_all):
+    none_answered = unanswered and not any(answers)
+    is_partial = not all_refused or len(unanswered) > UNREAD_LIMIT * len(units)
+    if none_answered or (is_partial and assignment.needs_all):
         raise UserError(f"{problem} Nothing was stored; the same command asks for those again.")
     if unanswered:
         logging.getLogger(__name__).warning("%s", problem)
@@ -54,21 +56,20 @@ def ask_reader(assignment: Assignment, settings: StageSettings, broker: Broker) 
 def verdicts_on(groups: Sequence[Group], stage: Stage[Any]) -> dict[str, Verdict]:
     """A stage's verdicts by item id, once it has been asked. An unanswered item has none."""
     items = [item for group in groups for item in group.items]
-    units, reader = [_shown(stage.step, item) for item in items], stage.settings.model
+    answers = stage.versioned([_shown(stage.step, item) for item in items])
     seat, ablated = stage.step.asked_as
-    return {
-        item.id: replace(
-            _verdict(item, reader, answer), seat=seat, ablated=ablated, model_version=version
-        )
-        for item, (answer, version) in zip(items, stage.versioned(units), strict=True)
-        if answer
-    }
+    verdicts = {}
+    for item, (answer, version) in zip(items, answers, strict=True):
+        if answer:
+            verdict = _verdict(item, stage.settings.model, answer)
+            verdicts[item.id] = replace(verdict, seat=seat, ablated=ablated, model_version=version)
+    return verdicts
 
 
 def validator_stages(
     recipe: Recipe, validators: Sequence[StageSettings], broker: Broker
 ) -> list[Stage[Any]]:
-    """Where a recipe needs more raters than there are models, they take its seats in turn."""
+    """A stage per validator. If a recipe needs more raters, the models take its seats in turn."""
     if len(validators) >= recipe.raters:
         return [Stage(recipe.validate, validator, broker) for validator in validators]
     seats = enumerate(islice(cycle(validators), recipe.raters), 1)
@@ -82,37 +83,43 @@ def judge_in_turn(
 
     A rated item goes to all the raters, since only their mean passes or fails it.
     """
-
-    def add(stage: Stage[Any], answers: dict[Candidate, list[Verdict]], turn: int) -> None:
-        had = Counter(answer.item_id for said in answers.values() for answer in said)
-        items = {c: tuple(item for item in c.group.items if had[item.id] < turn) for c in answers}
-        groups = [replace(c.group, items=items[c]) for c in answers]
-        stage.ask(deal_lanes(stage.step, groups))
-        new = verdicts_on(groups, stage)
-        for c, said in answers.items():
-            said += [new[item.id] for item in items[c] if item.id in new]
-
     for turn, stage in enumerate(validators, 1):
-        add(stage, {c: c.verdicts for c in standing}, turn)
-        for c in standing:
-            c.take_label_from_ratings()
+        _add_verdicts(stage, {c: c.verdicts for c in standing}, per_item=turn)
+        for candidate in standing:
+            candidate.take_label_from_ratings()
         standing = [c for c in standing if c.is_rated or not c.objection(turn)]
     if guesser:
-        add(guesser, {c: c.guesses for c in standing if not c.objection(len(validators))}, 1)
+        passed = [c for c in standing if not c.objection(len(validators))]
+        _add_verdicts(guesser, {c: c.guesses for c in passed}, per_item=1)
+
+
+def _add_verdicts(
+    stage: Stage[Any], verdicts_of: dict[Candidate, list[Verdict]], per_item: int
+) -> None:
+    """Ask about the items that have fewer than `per_item` verdicts. Extend the lists in place."""
+    counts = Counter(verdict.item_id for verdicts in verdicts_of.values() for verdict in verdicts)
+    groups = []
+    for candidate in verdicts_of:
+        items = tuple(item for item in candidate.group.items if counts[item.id] < per_item)
+        groups.append(replace(candidate.group, items=items))
+    stage.ask(deal_lanes(stage.step, groups))
+    new = verdicts_on(groups, stage)
+    for group, verdicts in zip(groups, verdicts_of.values(), strict=True):
+        verdicts.extend(new[item.id] for item in group.items if item.id in new)
 
 
 def deal_lanes(step: Step[Any], groups: Sequence[Group]) -> list[list[Unit]]:
     """Shuffled lanes with no two items of a group in one. Items that look alike are asked once."""
-    distinct = {
+    ids_of = {
         tuple(_shown(step, item).items()): (item.id, group.id)
         for group in groups
         for item in sorted(group.items, key=lambda item: item.id)
     }
-    members = sorted(distinct.items(), key=lambda entry: entry[1])
+    units = sorted(ids_of, key=lambda unit: ids_of[unit])
     if step.seat:  # Each seat sees an item among other neighbours.
-        members.sort(key=lambda entry: digest(step.seat, entry[1]))
+        units.sort(key=lambda unit: digest(step.seat, ids_of[unit]))
     lanes: dict[int, list[Unit]] = {}
-    for lane, (unit, _) in zip(lanes_of([ids for _, ids in members]), members, strict=True):
+    for unit, lane in zip(units, lanes_of([ids_of[unit] for unit in units]), strict=True):
         lanes.setdefault(lane, []).append(dict(unit))
     return [lanes[lane] for lane in sorted(lanes)]
 
@@ -120,17 +127,16 @@ def deal_lanes(step: Step[Any], groups: Sequence[Group]) -> list[list[Unit]]:
 def _shown(step: Step[Any], item: Item) -> Unit:
     """What a reader gets of an item: the step's fields and nothing else."""
     premise = step.hide(item.premise, item.features) if step.hide else item.premise
-    texts = {"paragraph": premise, "hypothesis": item.hypothesis}
-    return {key: (texts | {"label": BELARUSIAN[item.label]})[key] for key in step.fields}
+    texts = {"paragraph": premise, "hypothesis": item.hypothesis, "label": BELARUSIAN[item.label]}
+    return {key: texts[key] for key in step.fields}
 
 
 def _verdict(item: Item, reader: str, answer: AnswerSchema) -> Verdict:
     if isinstance(answer, Approval):
         label = item.label if answer.verdict else None
         return Verdict(item.id, reader, label, reason=answer.explanation)
-    said: dict[str, Any] = {"label": None} | answer.model_dump(
-        include={"label", "natural", "reason", "premise", "rating"}
-    )
-    if said.get("rating") is not None:
-        said["label"] = label_of([said["rating"]])
-    return Verdict(item.id, reader, **said)
+    fields = answer.model_dump(include={"label", "natural", "reason", "premise", "rating"})
+    fields.setdefault("label", None)
+    if fields.get("rating") is not None:
+        fields["label"] = label_of([fields["rating"]])
+    return Verdict(item.id, reader, **fields)

@@ -20,8 +20,9 @@ from belcb.providers.bodies import without_thinking
 from belcb.recipes.recipe import Unit
 
 DEFAULT_BATCH_SIZE = 5
+_MAX_SLOTS = 50
 _ECHO_LIKENESS = 0.8
-_BRACKETS_A_UNIT = 40
+_MAX_BRACKETS_PER_UNIT = 40
 _SLOT = re.compile(r"(\w+?)_(\d+)")
 
 
@@ -36,39 +37,37 @@ class Prompt:
         return all(name != "items" and not _slot(name) for name in placeholders(self.text))
 
     def render(self, units: Sequence[Unit]) -> str:
-        numbered = list(enumerate(units, 1))
-        values = {f"{key}_{n}": value for n, unit in numbered for key, value in unit.items()}
-        listed = (json.dumps({"index": n, **unit}, ensure_ascii=False) for n, unit in numbered)
+        values = {**dict.fromkeys(placeholders(self.text), ""), **units[0]}
+        json_lines = []
+        for number, unit in enumerate(units, 1):
+            values |= {f"{key}_{number}": value for key, value in unit.items()}
+            json_lines.append(json.dumps({"index": number, **unit}, ensure_ascii=False))
+        values["items"] = "\n".join(json_lines)
         # A short batch leaves out the lines of the slots that it does not fill.
-        lines = [
-            line
-            for line in self.text.splitlines()
-            if not (slots := set(map(_slot, placeholders(line)))) or min(slots) <= len(units)
-        ]
-        unfilled = dict.fromkeys(placeholders(self.text), "")
-        return fill(
-            "\n".join(lines), {**unfilled, **units[0], **values, "items": "\n".join(listed)}
-        )
+        lines = [line for line in self.text.splitlines() if _first_slot(line) <= len(units)]
+        return fill("\n".join(lines), values)
 
 
 def make_prompt(text: str, name: str, fields: Sequence[str], batch_size: int | None) -> Prompt:
     """Check that `text` shows exactly the `fields` of each unit. `name` is for messages."""
-    found = placeholders(text)
-    slots = max(map(_slot, found), default=0)
-    if "items" in found:
-        expected, size = {"items"}, batch_size or DEFAULT_BATCH_SIZE
+    present = placeholders(text)
+    slots = max(map(_slot, present), default=0)
+    if "items" in present:
+        expected = {"items"}
+        size = batch_size or DEFAULT_BATCH_SIZE
     elif slots:
-        expected = {f"{key}_{n}" for key in fields for n in range(1, min(slots, 50) + 1)}
+        expected = {f"{key}_{n}" for key in fields for n in range(1, min(slots, _MAX_SLOTS) + 1)}
         size = slots
     else:
-        expected, size = set(fields), 1
-    if extra := sorted(found - expected):
+        expected = set(fields)
+        size = 1
+    if extra := sorted(present - expected):
         blind = ' A blind reader is shown no label: that is recipe = "original".'
         raise UserError(
             f"{name} holds {braced(extra[0])}, but this stage fills in only "
             f"{braced(*fields)}.{blind if extra[0].startswith('label') else ''}"
         )
-    if missing := sorted(expected - found):
+    if missing := sorted(expected - present):
         raise UserError(f"{name} lacks {braced(missing[0])}. Add it, or use {braced('items')}.")
     if batch_size and batch_size > size:
         raise UserError(f"{name} has room for {size}, but batch_size is {batch_size}. Lower it.")
@@ -76,8 +75,13 @@ def make_prompt(text: str, name: str, fields: Sequence[str], batch_size: int | N
 
 
 def _slot(placeholder: str) -> int:
+    """The number in a placeholder such as `paragraph_2`, or 0 if it has none."""
     match = _SLOT.fullmatch(placeholder)
     return int(match[2]) if match else 0
+
+
+def _first_slot(line: str) -> int:
+    return min(map(_slot, placeholders(line)), default=0)
 
 
 def answers_by_unit(reply: str, units: Sequence[Unit]) -> dict[int, dict[str, Any]]:
@@ -86,26 +90,39 @@ def answers_by_unit(reply: str, units: Sequence[Unit]) -> dict[int, dict[str, An
     An answer is joined by its `index` and its echo of the text, which must not disagree. Its
     place in the list counts only where no answer says otherwise and none is missing.
     """
-    answers = _objects(_json(without_thinking(reply), len(units)))
-    if len(units) == 1 == len(answers):
+    answers = _objects(_parse_json(without_thinking(reply), len(units)))
+    if len(units) == 1 and len(answers) == 1:
         return {0: answers[0]}
-    places = echoes = [_echoed(answer.get("text"), units) for answer in answers]
-    if any("index" in answer for answer in answers):
-        places = [_numbered(answer.get("index")) for answer in answers]
-        # A writer that skips a unit may number the rest from 1 all the same.
-        renumbered = len(set(places)) < len(units) and set(places) == set(range(len(set(places))))
-        agreed = all(echo in (None, place) for echo, place in zip(echoes, places, strict=True))
-        if renumbered or not agreed or not set(places) <= set(range(len(units))):
-            places = echoes
-    elif len(answers) == len(units) and all(echo in (None, n) for n, echo in enumerate(echoes)):
-        return dict(enumerate(answers))
+    places = _places(answers, units)
     claims = Counter(places)
-    return {p: a for p, a in zip(places, answers, strict=True) if p is not None and claims[p] == 1}
+    return {
+        place: answer
+        for place, answer in zip(places, answers, strict=True)
+        if place is not None and claims[place] == 1
+    }
 
 
-def _json(reply: str, units: int) -> object:
-    """No reply may crash a build: it is in the journal, and every later run would meet it."""
-    if reply.count("[") + reply.count("{") > _BRACKETS_A_UNIT * (units + 1):
+def _places(answers: Sequence[dict[str, Any]], units: Sequence[Unit]) -> Sequence[int | None]:
+    """The position of each answer's unit: by index or by order if credible, or else by echo."""
+    echoes = [_echoed_place(answer.get("text"), units) for answer in answers]
+
+    def fits_echoes(places: Sequence[int | None]) -> bool:
+        return all(echo in (None, place) for echo, place in zip(echoes, places, strict=True))
+
+    if not any("index" in answer for answer in answers):
+        in_order = range(len(answers))
+        return in_order if len(answers) == len(units) and fits_echoes(in_order) else echoes
+    indexed = [_indexed_place(answer.get("index")) for answer in answers]
+    distinct = set(indexed)
+    in_range = distinct <= set(range(len(units)))
+    # A writer that skips a unit may number the rest from 1 all the same.
+    renumbered = len(distinct) < len(units) and distinct == set(range(len(distinct)))
+    return indexed if in_range and not renumbered and fits_echoes(indexed) else echoes
+
+
+def _parse_json(reply: str, unit_count: int) -> object:
+    """Parse leniently, and never raise: the reply is in the journal, so every rerun meets it."""
+    if reply.count("[") + reply.count("{") > _MAX_BRACKETS_PER_UNIT * (unit_count + 1):
         return None
     try:
         return json_repair.loads(reply)
@@ -116,20 +133,23 @@ def _json(reply: str, units: int) -> object:
 def _objects(value: object) -> list[dict[str, Any]]:
     """The answers in an object, a list, or a wrapper around a list, with keys in lower case."""
     if isinstance(value, list):
-        return [found for part in value for found in _objects(part)]
+        return [answer for part in value for answer in _objects(part)]
     if not isinstance(value, dict):
         return []
-    if len(value) == 1 and isinstance(inner := next(iter(value.values())), list):
-        return _objects(inner)
+    if len(value) == 1:
+        [inner] = value.values()
+        if isinstance(inner, list):
+            return _objects(inner)
     return [{key.strip().lower(): field for key, field in value.items()}]
 
 
-def _numbered(index: object) -> int | None:
-    found = re.fullmatch(r"[#№ ]*(\d{1,8})(?:\.0*|\))?", str(index).strip())
-    return int(found[1]) - 1 if found else None
+def _indexed_place(index: object) -> int | None:
+    match = re.fullmatch(r"[#№ ]*(\d{1,8})(?:\.0*|\))?", str(index).strip())
+    return int(match[1]) - 1 if match else None
 
 
-def _echoed(echo: object, units: Sequence[Unit]) -> int | None:
+def _echoed_place(echo: object, units: Sequence[Unit]) -> int | None:
+    """The position of the one unit whose paragraph `echo` repeats, exactly or nearly."""
     if not isinstance(echo, str):
         return None
     texts = [unit.get("paragraph", "") for unit in units]

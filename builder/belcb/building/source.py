@@ -18,7 +18,8 @@ def resolve(spec: str) -> EditionFolder | Config:
         parts = " or ".join(CORE_PARTS)
         raise UserError(f"{CORE} has no rows of its own to build. Build {parts}.")
     if twin := find_twin(spec):
-        return twin[0]
+        twin_edition, _language = twin
+        return twin_edition
     if edition := find_edition(spec):
         return edition
     if Path(spec).is_file():
@@ -29,16 +30,21 @@ def resolve(spec: str) -> EditionFolder | Config:
 
 
 def broker_for(
-    source: EditionFolder | Config, workspace: Workspace, cap: float | None, **how: bool
+    source: EditionFolder | Config,
+    workspace: Workspace,
+    cap: float | None,
+    *,
+    wait: bool = True,
+    dry_run: bool = False,
 ) -> AbstractContextManager[Broker]:
-    """The cap is the one given, or else the config's."""
+    """A broker with the given spending cap, or else the config's."""
     if cap is None and isinstance(source, Config):
         cap = source.max_cost_usd
-    return closing(Broker(workspace, cap, **how))
+    return closing(Broker(workspace, cap, wait=wait, dry_run=dry_run))
 
 
 def protect_own_build(spec: str, workspace: Workspace) -> None:
-    """A shipped edition can be built anywhere, so it never replaces what a user has made."""
+    """Refuse to replace a user's own build with a shipped edition, which builds anywhere."""
     path = workspace.dataset / provenance_path()
     if is_shipped(spec) and path.exists():
         name = read_json(path, Provenance, "Remove it, or choose another --out.").name
