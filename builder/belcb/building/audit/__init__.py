@@ -13,12 +13,12 @@ __all__ = ["Audit", "audit"]
 def audit(dataset: Dataset, worst: int = 10) -> Audit:
     """Check the test split, and name the `worst` items. The same rows give the same audit."""
     rows = dataset.test
-    of_parts = [
+    part_checks = [
         replace(check, key=f"{part.config_name}.{check.key}", title=f"{part.name}: {check.title}")
         for part in dataset.parts
         for check in _checks(part)
     ]
-    checks = of_parts or _checks(dataset)
+    checks = part_checks or _checks(dataset)
     return Audit(
         dataset.name, dataset.fingerprint, len(rows), checks, worst_items(rows, checks, worst)
     )
@@ -26,7 +26,7 @@ def audit(dataset: Dataset, worst: int = 10) -> Audit:
 
 def _checks(dataset: Dataset) -> list[Check]:
     rows, recipe = dataset.test, recipe_of(dataset)
-    if dataset.provenance.original:  # They are about the Belarusian wording.
+    if dataset.provenance.original:  # A twin: these checks rely on the Belarusian wording.
         recipe = replace(recipe, probes=(), ablation=None)
     return [
         *balance.checks(dataset),

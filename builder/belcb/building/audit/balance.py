@@ -1,4 +1,4 @@
-"""Whether a favourite label, letter or source would pay."""
+"""The balance of labels, right letters, sources and tags: would a constant answer score well?"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,26 +14,38 @@ _SHOWN = 8
 
 def checks(dataset: Dataset) -> list[Check]:
     rows = dataset.test
-    # With two labels, no one letter is the right one.
-    found = [_labels(dataset), *([_letters(rows)] if dataset.labels == LABELS else [])]
+    results = [_labels(dataset)]
+    if dataset.labels == LABELS:  # With two labels, no one letter is the right one.
+        results.append(_letters(rows))
     if sources := Counter(row["source"] for row in rows if row["source"]):
-        found.append(_spread("sources", "Sources", sources))
+        results.append(_spread("sources", "Sources", sources))
     for tag in dataset.tags:
-        counts = Counter(value for row in rows if (value := tag_of(row, tag.name)))
+        values = (tag_of(row, tag.name) for row in rows)
+        counts = Counter(value for value in values if value)
         key = tag.name + ("es" if tag.name.endswith("s") else "s")
-        many = Check(key, tag.title, f"{len(counts)} different", value=len(counts))
-        found.append(_spread(key, tag.title, counts) if tag.sliced else many)
-    return found
+        if tag.sliced:
+            results.append(_spread(key, tag.title, counts))
+        else:
+            results.append(Check(key, tag.title, f"{len(counts)} different", value=len(counts)))
+    return results
 
 
 def _labels(dataset: Dataset) -> Check:
-    """Labels are chosen, not drawn, so only rounding is allowed for."""
+    """Gate each label's share. Labels are chosen, not drawn, so it allows for rounding alone."""
     rows = dataset.test
     counts = dict.fromkeys(map(str, dataset.labels), 0) | Counter(row["label"] for row in rows)
     share = max(counts.values()) / len(rows)
     limit = dataset.chance + max(_TARGET - CHANCE, 0.7 / len(rows))
-    gate = f"each ≤ {limit:.1%}"
-    return Check("labels", "Labels", _listed(counts), gate, share <= limit, share, limit, counts)
+    return Check(
+        "labels",
+        "Labels",
+        _listed(counts),
+        gate=f"each ≤ {limit:.1%}",
+        passed=share <= limit,
+        value=share,
+        limit=limit,
+        details=counts,
+    )
 
 
 def _letters(rows: Sequence[Row]) -> Check:

@@ -8,7 +8,6 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
 from scipy.stats import binom
 
 from belcb.base.belarusian.language import NOT_BELARUSIAN, check_language
@@ -20,7 +19,7 @@ from belcb.recipes.recipe import Probe
 _NEGATION = re.compile(
     r"не|ні|без|няма|нельга|ні(?:колі|хто|што|чога|кога|кому|дзе|куды|як|водз?і?н)\w*"
 )
-_STEM = 5
+_STEM_LENGTH = 5
 
 
 def is_negated(text: str) -> bool:
@@ -29,8 +28,9 @@ def is_negated(text: str) -> bool:
 
 def word_overlap(row: Row) -> float:
     """The share of the hypothesis's words that the premise has."""
-    own, known = words(row["hypothesis"]), _vocabulary(row["premise"])
-    return sum(word in known for word in own) / max(len(own), 1)
+    hypothesis = words(row["hypothesis"])
+    known = _vocabulary(row["premise"])
+    return sum(word in known for word in hypothesis) / max(len(hypothesis), 1)
 
 
 @lru_cache(maxsize=4)  # the rows of a group are adjacent
@@ -39,18 +39,20 @@ def _vocabulary(premise: str) -> frozenset[str]:
 
 
 def overlap_features(row: Row) -> list[float]:
-    own, given = words(row["hypothesis"]), words(row["premise"])
-    known, stems, pairs = set(given), {word[:_STEM] for word in given}, set(pairwise(given))
-    new = [word for word in own if word not in known]
-    size = max(len(own), 1)
+    hypothesis, premise = words(row["hypothesis"]), words(row["premise"])
+    known = set(premise)
+    stems = {word[:_STEM_LENGTH] for word in premise}
+    bigrams = set(pairwise(premise))
+    new = [word for word in hypothesis if word not in known]
+    size = max(len(hypothesis), 1)
     return [
         1 - len(new) / size,
-        sum(word[:_STEM] in stems for word in own) / size,
-        sum(pair in pairs for pair in pairwise(own)) / size,
+        sum(word[:_STEM_LENGTH] in stems for word in hypothesis) / size,
+        sum(bigram in bigrams for bigram in pairwise(hypothesis)) / size,
         len(new),
-        not new,
-        any(word[0].isdigit() for word in new),
-        len(own),
+        float(not new),
+        float(any(word[0].isdigit() for word in new)),
+        len(hypothesis),
         len(row["hypothesis"]),
     ]
 
@@ -59,14 +61,16 @@ def overlap_features(row: Row) -> list[float]:
 _MIN_ROWS_SHARE = 0.01
 _MIN_LABEL_SHARE = 0.5
 _MIN_ROWS = 3
-# A word in this share of the rows is common, and belongs to a label that has this share of it.
-_COMMON, _OWNED = 0.03, 0.8
+_COMMON_SHARE = 0.03  # A word in this share of the rows is common.
+_MAX_LABEL_SHARE = 0.8  # A common word is one-sided if one label has more of its rows than this.
 _SHOWN = 5
+_IN_DETAILS = 20
 _CUE_WEIGHT = 5.0
 
 
 class _Word(NamedTuple):
-    p_value: float  # corrected for the number of words and labels tried (Bonferroni)
+    """A word that is in so many `items`, of which `hits` have its commonest `label`."""
+
     word: str
     label: str
     hits: int
@@ -86,7 +90,7 @@ def checks(rows: Sequence[Row], probes: Sequence[Probe]) -> list[Check]:
 
 
 def _negation(rows: Sequence[Row]) -> Iterator[Check]:
-    """The words that it looks for are Belarusian, so other texts get no line."""
+    """Negation by label. The words looked for are Belarusian, so other languages get no check."""
     sample = [row["hypothesis"] for row in rows[:: len(rows) // 50 + 1]]
     if check_language(" ".join(sample)) != NOT_BELARUSIAN:
         title = "Hypotheses with negation"
@@ -99,56 +103,63 @@ def _by_label(
     values: dict[str, list[float]] = {label.value: [] for label in LABELS}
     for row in rows:
         values.setdefault(row["label"], []).append(measure(row))
-    means = {label: fmean(found) for label, found in values.items() if found}
+    means = {label: fmean(measures) for label, measures in values.items() if measures}
     result = ", ".join(f"{label} {mean:{style}}" for label, mean in means.items())
     return Check(key, title, result, details=means)
 
 
 def _giveaways(rows: Sequence[Row]) -> Check:
-    ranked = _ranked_words(rows)
+    p_values = _p_values(rows)
     cues = [
-        found
-        for found in ranked
-        if found.p_value < FALSE_ALARM
-        and found.items >= _MIN_ROWS_SHARE * len(rows)
-        and found.hits >= _MIN_LABEL_SHARE * found.items
+        word
+        for word, p_value in p_values.items()
+        if p_value < FALSE_ALARM
+        and word.items >= _MIN_ROWS_SHARE * len(rows)
+        and word.hits >= _MIN_LABEL_SHARE * word.items
     ]
-    shown = list(dict.fromkeys(cues + ranked))[:20]
-    result = "; ".join(f"«{w.word}» {w.label} {w.hits} of {w.items}" for w in shown[:_SHOWN])
-    pairs = {(found.word, found.label) for found in cues}
-    blame = {
-        row["id"]: _CUE_WEIGHT
-        for row in (rows if cues else ())
-        if any((word, row["label"]) in pairs for word in words(row["hypothesis"]))
-    }
+    shown = list(dict.fromkeys([*cues, *p_values]))[:_IN_DETAILS]
+    blame = {}
+    if pairs := {(cue.word, cue.label) for cue in cues}:
+        for row in rows:
+            if any((word, row["label"]) in pairs for word in words(row["hypothesis"])):
+                blame[row["id"]] = _CUE_WEIGHT
     return Check(
         "giveaway_words",
         "Words that most give a label away",
-        result or "none",
+        _listed(shown),
         "none beyond luck",
         passed=not cues,
         value=len(cues),
         limit=0,
-        details={"words": [found._asdict() for found in shown]},
+        details={"words": [{"p_value": p_values[word], **word._asdict()} for word in shown]},
         blame=blame,
     )
 
 
 def _one_sided(rows: Sequence[Row], probe: Probe) -> Check:
-    """A stricter rule for text that was written to a design: luck is no excuse."""
-    common = {
-        word: counts
-        for word, counts in _labels_by_word(rows, probe.sees).items()
-        if counts.total() >= max(_COMMON * len(rows), 2 * _MIN_ROWS)
-    }
-    ranked = sorted(
-        common, key=lambda word: (-max(common[word].values()) / common[word].total(), word)
+    """Gate common words in text that was written to a design, with no allowance for luck."""
+    min_rows = max(_COMMON_SHARE * len(rows), 2 * _MIN_ROWS)
+    common = []
+    for word, counts in _labels_by_word(rows, probe.sees).items():
+        if counts.total() >= min_rows:
+            [(label, hits)] = counts.most_common(1)
+            common.append(_Word(word, label, hits, counts.total()))
+    common.sort(key=lambda w: (-w.hits / w.items, w.word))
+    one_sided = sum(word.hits > _MAX_LABEL_SHARE * word.items for word in common)
+    return Check(
+        f"{probe.key}_words",
+        "Common words that lean most to a label",
+        _listed(common),
+        gate=f"each ≤ {_MAX_LABEL_SHARE:.0%}",
+        passed=not one_sided,
+        value=one_sided,
+        limit=0,
     )
-    tops = [(word, *common[word].most_common(1)[0], common[word].total()) for word in ranked]
-    owned = sum(hits > _OWNED * total for *_, hits, total in tops)
-    result = "; ".join("«{}» {} {} of {}".format(*top) for top in tops[:_SHOWN]) or "none"
-    title, gate = "Common words that lean most to a label", f"each ≤ {_OWNED:.0%}"
-    return Check(f"{probe.key}_words", title, result, gate, not owned, owned, 0)
+
+
+def _listed(ranked: Sequence[_Word]) -> str:
+    parts = [f"«{w.word}» {w.label} {w.hits} of {w.items}" for w in ranked[:_SHOWN]]
+    return "; ".join(parts) or "none"
 
 
 def _labels_by_word(rows: Sequence[Row], text: Callable[[Row], str]) -> dict[str, Counter[str]]:
@@ -159,19 +170,25 @@ def _labels_by_word(rows: Sequence[Row], text: Callable[[Row], str]) -> dict[str
     return labels
 
 
-def _ranked_words(rows: Sequence[Row]) -> list[_Word]:
-    """Each word with its commonest label, the least likely by luck first."""
-    labels = _labels_by_word(rows, lambda row: row["hypothesis"])
-    base = Counter(row["label"] for row in rows)
-    tried = [
-        (word, *max(counts.items(), key=lambda pair: (pair[1], pair[0])), counts.total())
-        for word, counts in labels.items()
-        if counts.total() >= _MIN_ROWS
-    ]
-    leaning = [entry for entry in tried if entry[2] * len(rows) > base[entry[1]] * entry[3]]
+def _p_values(rows: Sequence[Row]) -> dict[_Word, float]:
+    """The words that lean to a label, each with its binomial p-value, the lowest first.
+
+    The p-values are corrected for the number of words and labels tried (Bonferroni).
+    """
+    tried = []
+    for word, counts in _labels_by_word(rows, lambda row: row["hypothesis"]).items():
+        if counts.total() >= _MIN_ROWS:
+            hits, label = max((count, label) for label, count in counts.items())
+            tried.append(_Word(word, label, hits, counts.total()))
+    rows_with = Counter(row["label"] for row in rows)
+    # A word leans to a label if hits / items is above the label's base rate.
+    leaning = [word for word in tried if word.hits * len(rows) > rows_with[word.label] * word.items]
     if not leaning:
-        return []
-    _, top, hits, items = zip(*leaning, strict=True)
-    luck = binom.sf(np.array(hits) - 1, items, [base[label] / len(rows) for label in top])
-    ranked = sorted(zip(luck.tolist(), leaning, strict=True))
-    return [_Word(min(1.0, p * len(tried) * len(LABELS)), *entry) for p, entry in ranked]
+        return {}
+    uncorrected = binom.sf(
+        [word.hits - 1 for word in leaning],
+        [word.items for word in leaning],
+        [rows_with[word.label] / len(rows) for word in leaning],
+    )
+    ranked = sorted(zip(uncorrected.tolist(), leaning, strict=True))
+    return {word: min(1.0, p_value * len(tried) * len(LABELS)) for p_value, word in ranked}

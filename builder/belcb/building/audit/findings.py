@@ -15,8 +15,9 @@ FORMAT_VERSION = 1
 SURFACE_TARGET = 0.40
 # How often luck alone may fail a gate.
 FALSE_ALARM = 0.0005
-# A plain fault outweighs any number of lucky guesses.
+# A plain defect outweighs any number of lucky guesses.
 DEFECT_WEIGHT = 100.0
+_FAILED_GATE_WEIGHT = 3  # Blame counts so many times more where it comes from a failed gate.
 READ_AGAIN = "needs a new reading"
 
 
@@ -71,10 +72,12 @@ class Audit:
             return (
                 f"Audit failed {len(failed)} of {len(gates)} gates: {'; '.join(failed[:3])}{more}."
             )
-        blind = any(check.key.endswith("premise_blind") for check in gates)
-        caveat = "" if blind else " No premise-blind reading is recorded."
         if any(check.gate == READ_AGAIN for check in self.checks):
             caveat = " Too many items are newer than the blind readings: see `belcb edition read`."
+        elif not any(check.key.endswith("premise_blind") for check in gates):
+            caveat = " No premise-blind reading is recorded."
+        else:
+            caveat = ""
         return f"Audit passed all {len(gates)} gates on {self.items} items.{caveat}"
 
     def markdown(self) -> str:
@@ -84,10 +87,10 @@ class Audit:
     def text(self) -> str:
         """The checks and the worst items, for a terminal."""
         width = max(len(check.title) for check in self.checks)
-        lines = [
-            f"{c.outcome:4}  {c.title:{width}}  {c.result}" + (f"  [{c.gate}]" if c.gate else "")
-            for c in self.checks
-        ]
+        lines = []
+        for check in self.checks:
+            gate = f"  [{check.gate}]" if check.gate else ""
+            lines.append(f"{check.outcome:4}  {check.title:{width}}  {check.result}{gate}")
         if self.worst:
             lines += ["", "Items to look at first:"]
         for item in self.worst:
@@ -116,11 +119,12 @@ def share_check(
     blame: Mapping[str, float],
     chance: float = CHANCE,
 ) -> Check:
-    """Gate a share that should stay near chance. The target gives way where luck could pass it."""
+    """Gate a share that should stay near chance. The limit rises if luck could exceed `target`."""
     target += chance - CHANCE
     limit = max(target, float(binom.isf(FALSE_ALARM, total, chance)) / total)
     gate = f"≤ {limit:.1%}" + (f" ({target:.0%} on a larger set)" if limit > target else "")
-    share, details = hits / total, {"items": total, "target": target}
+    share = hits / total
+    details = {"items": total, "target": target}
     result = f"{share:.1%} of {total}"
     return Check(key, title, result, gate, share <= limit, share, limit, details, blame)
 
@@ -130,7 +134,7 @@ def worst_items(rows: Sequence[Row], checks: Sequence[Check], count: int) -> lis
     found_by: dict[str, list[str]] = defaultdict(list)
     for check in checks:
         for item_id, weight in check.blame.items():
-            weights[item_id] += weight * (3 if check.passed is False else 1)
+            weights[item_id] += weight * (_FAILED_GATE_WEIGHT if check.passed is False else 1)
             found_by[item_id].append(check.key)
     blamed = {row["id"]: row for row in rows if row["id"] in weights}
     worst = sorted(blamed.values(), key=lambda row: (-round(weights[row["id"]], 3), row["id"]))

@@ -18,8 +18,26 @@ from belcb.data.items import words
 from belcb.recipes.lookup import Lookup, in_folds, labels_of
 from belcb.recipes.recipe import Probe, Recipe
 
-# From the rows and each one's fold: the predicted labels, and how sure each prediction is.
-_Probe = Callable[[Sequence[Row], Any], tuple[Sequence[str], Sequence[float]]]
+# It takes the rows and each one's fold, and returns the predicted labels and their margins.
+_Classifier = Callable[[Sequence[Row], Any], tuple[Sequence[str], Sequence[float]]]
+
+
+@dataclass(frozen=True)
+class _Gate:
+    """A classifier, and the accuracy that it should stay below."""
+
+    key: str
+    title: str
+    classify: _Classifier
+    target: float = SURFACE_TARGET
+
+    def check(self, rows: Sequence[Row], folds: Any) -> Check:
+        predicted, margins = self.classify(rows, folds)
+        outcomes = zip(rows, predicted, margins, strict=True)
+        right = [(row["id"], margin) for row, label, margin in outcomes if label == row["label"]]
+        blame = {item_id: margin for item_id, margin in right if margin > 0}
+        chance = 1 / len(labels_of(rows))
+        return share_check(self.key, self.title, len(right), len(rows), self.target, blame, chance)
 
 
 @dataclass(frozen=True)
@@ -29,14 +47,17 @@ class _Linear:
     features: Callable[[Sequence[Row]], Any]
 
     def __call__(self, rows: Sequence[Row], folds: Any) -> tuple[Sequence[str], Sequence[float]]:
-        matrix, labels = self.features(rows), np.array([row["label"] for row in rows])
-        model, split = RidgeClassifier(class_weight="balanced"), PredefinedSplit(folds)
+        matrix = self.features(rows)
+        labels = np.array([row["label"] for row in rows])
+        model = RidgeClassifier(class_weight="balanced")
+        split = PredefinedSplit(folds)
         scores = cross_val_predict(model, matrix, labels, cv=split, method="decision_function")
-        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        if scores.ndim == 1:  # With two labels, there is a score for the second alone.
+            scores = np.column_stack([-scores, scores])
+        predicted = np.unique(labels)[scores.argmax(axis=1)]
         ranked = np.sort(scores)
-        return np.unique(labels)[scores.argmax(1)].tolist(), (
-            ranked[:, -1] - ranked[:, -2]
-        ).tolist()
+        margins = ranked[:, -1] - ranked[:, -2]
+        return predicted.tolist(), margins.tolist()
 
 
 def _word_grams(texts: Sequence[str]) -> Any:
@@ -55,7 +76,7 @@ def _hypotheses(rows: Sequence[Row]) -> list[str]:
     return [row["hypothesis"] for row in rows]
 
 
-def _own_probe(probe: Probe) -> _Probe:
+def _classifier(probe: Probe) -> _Classifier:
     def grams(rows: Sequence[Row]) -> Any:
         texts = list(map(probe.sees, rows))
         return sparse.hstack([_word_grams(texts), _character_grams(texts)], format="csr")
@@ -68,36 +89,28 @@ def _overlaps(rows: Sequence[Row]) -> Any:
 
 
 def checks(rows: Sequence[Row], recipe: Recipe) -> list[Check]:
-    """The probes for every set, and the recipe's own."""
-    surface, title = SURFACE_TARGET, "Hypothesis-only classifier"
+    """Score the probes that every dataset gets, and the recipe's own."""
     by_words = _Linear(lambda rows: _word_grams(_hypotheses(rows)))
     by_characters = _Linear(lambda rows: _character_grams(_hypotheses(rows)))
     by_overlap = _Linear(_overlaps)
-    probes: list[tuple[str, str, _Probe, float]] = [
-        ("hypothesis_words", f"{title}, words", by_words, surface),
-        ("hypothesis_characters", f"{title}, characters", by_characters, surface),
-        ("overlap_only", "Overlap-and-length classifier", by_overlap, recipe.targets.overlap),
-        ("source_only", "Source lookup", Lookup([lambda row: row["source"]]), surface),
-        *((probe.key, probe.title, _own_probe(probe), probe.target) for probe in recipe.probes),
+    gates = [
+        _Gate("hypothesis_words", "Hypothesis-only classifier, words", by_words),
+        _Gate("hypothesis_characters", "Hypothesis-only classifier, characters", by_characters),
+        _Gate("overlap_only", "Overlap-and-length classifier", by_overlap, recipe.targets.overlap),
+        _Gate("source_only", "Source lookup", Lookup([lambda row: row["source"]])),
+        *(_Gate(p.key, p.title, _classifier(p), p.target) for p in recipe.probes),
     ]
     sample, folds = in_folds(rows, recipe)
-    trained_on = [
-        {r["label"] for r, f in zip(sample, folds, strict=True) if f != k} for k in set(folds)
-    ]
-    if any(len(labels) < max(2, len(labels_of(rows))) for labels in trained_on):
-        return [Check(key, title, "too few articles to measure") for key, title, *_ in probes]
-    found = [_score(*probe, sample, np.array(folds)) for probe in probes]
-    # Lone items also get the figure that is quoted for the English CommitmentBank.
-    for own in (probe for probe in recipe.probes if probe.lookup and recipe.size == 1):
-        names = f"{own.key}_one_out", f"{own.title}, leaving one out"
-        found.append(_score(*names, Lookup.of(own), own.target, rows, range(len(rows))))
-    return found
-
-
-def _score(
-    key: str, title: str, probe: _Probe, target: float, rows: Sequence[Row], folds: Any
-) -> Check:
-    outcomes = zip(rows, *probe(rows, folds), strict=True)
-    right = [(row["id"], margin) for row, label, margin in outcomes if label == row["label"]]
-    blame = {item_id: margin for item_id, margin in right if margin > 0}
-    return share_check(key, title, len(right), len(rows), target, blame, 1 / len(labels_of(rows)))
+    labels_needed = max(2, len(labels_of(rows)))
+    for held_out in set(folds):
+        training = [row for row, fold in zip(sample, folds, strict=True) if fold != held_out]
+        if len({row["label"] for row in training}) < labels_needed:
+            return [Check(gate.key, gate.title, "too few articles to measure") for gate in gates]
+    results = [gate.check(sample, np.array(folds)) for gate in gates]
+    # Groups of one item also get the figure that is quoted for the English CommitmentBank.
+    for probe in recipe.probes:
+        if probe.lookup and recipe.size == 1:
+            title = f"{probe.title}, leaving one out"
+            gate = _Gate(f"{probe.key}_one_out", title, Lookup.of(probe), probe.target)
+            results.append(gate.check(rows, folds=range(len(rows))))
+    return results
