@@ -22,9 +22,10 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Fixed:
-    """A recorded correction: each changed item's id before and after, and who will judge them.
+    """A recorded correction. `ids` maps each changed item's old id to its new one.
 
-    `still_rejected` are the group's items that keep it out whatever the verdicts.
+    `still_rejected` are items that reviewers rejected. They keep the group out of the dataset,
+    whatever the `readers` say of the correction.
     """
 
     ids: dict[str, str]
@@ -34,7 +35,7 @@ class Fixed:
 
 
 def fix(workspace: Workspace, item_id: str, hypothesis: str, readers: Sequence[str] = ()) -> Fixed:
-    """Every item of the group that has the same hypothesis gets the new one.
+    """Record a new hypothesis for an item, and for the items of its group that share the old one.
 
     `readers` judge an edition's correction. They default to those last named, or to exchange files.
     """
@@ -42,92 +43,119 @@ def fix(workspace: Workspace, item_id: str, hypothesis: str, readers: Sequence[s
     with open_reviews(workspace) as reviews:
         pool, earlier = reviews.pool, reviews.corrections
         group, item = _find(item_id, corrected(pool, earlier))
-        needed = pool.plan.readers
-        if item.hypothesis == hypothesis and not (
-            readers and item.id in {c.new_id for c in earlier}
-        ):
+        # A correction may be repeated in order to name other readers for it.
+        is_reassigned = readers and item.id in {c.new_id for c in earlier}
+        if item.hypothesis == hypothesis and not is_reassigned:
             raise UserError(f"{item_id} has this hypothesis already. Give another.")
-        for reader in readers:
-            validated(StageSettings, {"model": reader}, "Name a reader such as exchange:NAME.")
-        if readers and len(set(readers)) != needed:
-            raise UserError(
-                f"Items here need {needed} different readers. Give --reader that often."
-            )
-        known = [c.readers for c in earlier if len(c.readers) == needed]
-        default = [f"exchange:correction-reader-{n + 1}" for n in range(needed)]
+        readers = _choose_readers(readers, earlier, pool.plan.readers)
         correction = Correction(
             item_id=item.id,
             new_id=replace(item, hypothesis=hypothesis).id,
             hypothesis=hypothesis,
-            readers=tuple(dict.fromkeys(readers or (known[-1] if known else default))),
+            readers=readers,
         )
-        new = _apply(group, [correction])
-        after = corrected(pool, [*earlier, correction]).candidates
-        if faults := [c.drop_reason for c in after if c.group == new and c.drop_reason]:
-            raise UserError(f"The corrected group fails a check: {faults[0]}. Reword it.")
+        new_group = _apply(group, [correction])
+        for candidate in corrected(pool, [*earlier, correction]).candidates:
+            if candidate.group == new_group and (drop_reason := candidate.drop_reason):
+                raise UserError(f"The corrected group fails a check: {drop_reason}. Reword it.")
         status = decide(reviews).status
         reviews.add(correction)
-    pairs = zip(group.items, new.items, strict=True)
-    ids = {old.id: item.id for old, item in pairs if item.hypothesis == hypothesis}
-    rejected = tuple(item.id for item in new.items if status.get(item.id) == REJECTED)
+    pairs = zip(group.items, new_group.items, strict=True)
+    ids = {old.id: new.id for old, new in pairs if new.hypothesis == hypothesis}
+    rejected = tuple(item.id for item in new_group.items if status.get(item.id) == REJECTED)
     return Fixed(ids, hypothesis, correction.readers, rejected)
 
 
+def _choose_readers(
+    named: Sequence[str], earlier: Sequence[Correction], needed: int
+) -> tuple[str, ...]:
+    for reader in named:
+        validated(StageSettings, {"model": reader}, "Name a reader such as exchange:NAME.")
+    if named:
+        if len(set(named)) != needed:
+            raise UserError(
+                f"Items here need {needed} different readers. Give --reader that often."
+            )
+        return tuple(dict.fromkeys(named))
+    for correction in reversed(earlier):
+        if len(correction.readers) == needed:
+            return correction.readers
+    return tuple(f"exchange:correction-reader-{n + 1}" for n in range(needed))
+
+
 def corrected(pool: CandidatePool, corrections: Sequence[Correction]) -> CandidatePool:
-    """Each corrected group takes its original's place, with verdicts on unchanged texts alone."""
-    sound = [c for c in pool.candidates if not c.drop_reason]
-    groups = {c: _apply(c.group, corrections) for c in sound}
-    if not (changed := [c for c in sound if groups[c] != c.group]):
+    """The pool with the corrections applied. Only unchanged items keep their verdicts."""
+    groups = {c: _apply(c.group, corrections) for c in pool.candidates if not c.drop_reason}
+    changed = {c: group for c, group in groups.items() if group != c.group}
+    if not changed:
         return pool
-    recipe, seen = RECIPES[pool.plan.recipe], set[str]()
-    # Unchanged groups go first, so that a repeat is the correction's fault.
-    faults = {
-        c: recipe.drop_reason(groups[c], seen) for c in sorted(sound, key=changed.__contains__)
-    }
-    new = {}
-    for c in changed:
-        ids = {item.id for item in groups[c].items}
-        verdicts, guesses = (
-            [v for v in said if v.item_id in ids] for said in (c.verdicts, c.guesses)
+    recipe = RECIPES[pool.plan.recipe]
+    # Unchanged groups fill `seen` first, so that a duplicate is blamed on the correction.
+    seen: set[str] = set()
+    for candidate, group in groups.items():
+        if candidate not in changed:
+            recipe.drop_reason(group, seen)
+    replacements = {}
+    for candidate, group in changed.items():
+        ids = {item.id for item in group.items}
+        replacements[candidate] = Candidate(
+            group,
+            recipe.drop_reason(group, seen),
+            verdicts=[verdict for verdict in candidate.verdicts if verdict.item_id in ids],
+            guesses=[guess for guess in candidate.guesses if guess.item_id in ids],
+            original=candidate,
+            is_rated=candidate.is_rated,
         )
-        new[c] = Candidate(groups[c], faults[c], verdicts, guesses, c, c.is_rated)
-    return replace(pool, candidates=[new.get(c, c) for c in pool.candidates])
+    return replace(pool, candidates=[replacements.get(c, c) for c in pool.candidates])
 
 
 def judge_corrections(
     reviews: Reviews, config: Config | None, broker: Broker
 ) -> tuple[CandidatePool, Pending | None]:
-    """The corrected pool. A build goes on without the groups whose verdicts are still awaited."""
-    pool, waiting = corrected(reviews.pool, reviews.corrections), None
+    """Have the corrected groups judged. Returns the pool, and `Pending` if verdicts are awaited.
+
+    A build goes on without the groups that still await theirs.
+    """
+    pool = corrected(reviews.pool, reviews.corrections)
     changed = [c for c in pool.candidates if c.original and not c.drop_reason]
     recipe = RECIPES[pool.plan.recipe]
     by_readers: dict[tuple[str, ...], list[Candidate]] = {}
-    for c in changed:
-        ids = {item.id for item in c.group.items}
-        readers = [fix.readers for fix in reviews.corrections if fix.new_id in ids][-1]
-        by_readers.setdefault(() if config else readers, []).append(c)
+    for candidate in changed:
+        ids = {item.id for item in candidate.group.items}
+        last_correction = [c for c in reviews.corrections if c.new_id in ids][-1]
+        # A config's own validators judge every correction, whoever was named.
+        readers = () if config else last_correction.readers
+        by_readers.setdefault(readers, []).append(candidate)
+    pending = None
     for readers, candidates in by_readers.items():
         validators = config.validators if config else [StageSettings(model=r) for r in readers]
         guesser = Stage(recipe.guess, config.guesser, broker) if config and config.guesser else None
         try:
             judge_in_turn(candidates, validator_stages(recipe, validators, broker), guesser)
         except Pending as error:
-            waiting = error
-    for c in changed:
-        if cause := c.objection(pool.plan.readers):
-            cause = "it awaits its verdicts" if waiting and cause == Status.NO_VERDICT else cause
-            logger.warning("The corrected group %s does not pass: %s.", c.group.id, cause)
-        elif c.original and c.group.labels != c.original.group.labels:
-            logger.warning("The corrected group %s is now rated %s.", c.group.id, *c.group.labels)
-    return pool, waiting
+            pending = error
+    for candidate in changed:
+        _warn_of_outcome(candidate, pool.plan.readers, is_pending=pending is not None)
+    return pool, pending
+
+
+def _warn_of_outcome(candidate: Candidate, readers: int, *, is_pending: bool) -> None:
+    group = candidate.group
+    if cause := candidate.objection(readers):
+        if is_pending and cause == Status.NO_VERDICT:
+            cause = "it awaits its verdicts"
+        logger.warning("The corrected group %s does not pass: %s.", group.id, cause)
+    elif candidate.original and group.labels != candidate.original.group.labels:
+        logger.warning("The corrected group %s is now rated %s.", group.id, *group.labels)
 
 
 def _find(item_id: str, pool: CandidatePool) -> tuple[Group, Item]:
-    """Until the next build, a corrected item answers to its old id too."""
-    for c in pool.candidates:
-        for old, item in zip((c.original or c).group.items, c.group.items, strict=True):
-            if item_id in (old.id, item.id) and not c.drop_reason:
-                return c.group, item
+    """An item and its group. Until the next build, a corrected item is found by its old id too."""
+    for candidate in pool.candidates:
+        original = candidate.original or candidate
+        for old, item in zip(original.group.items, candidate.group.items, strict=True):
+            if item_id in (old.id, item.id) and not candidate.drop_reason:
+                return candidate.group, item
     raise UserError(
         f"'{item_id[:40]}' is no item of the last build. Take the id from `belcb review status "
         "--answers` or the dataset: a corrected item has a new one."

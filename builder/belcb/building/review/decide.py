@@ -13,9 +13,12 @@ CONFIRMED, CONTESTED, REJECTED = "confirmed", "contested", "rejected"
 
 
 def item_status(label: Label, marks: Collection[Mark]) -> str:
-    """A vote supports an item if it gives its label and does not call it unnatural."""
-    lead = sum(1 if mark.label == label and mark.natural is not False else -1 for mark in marks)
-    return CONFIRMED if lead > 0 else REJECTED if lead < 0 else CONTESTED
+    """The majority's view. A vote is in favour if it gives `label` and does not say unnatural."""
+    in_favour = sum(mark.label == label and mark.natural is not False for mark in marks)
+    against = len(marks) - in_favour
+    if in_favour == against:
+        return CONTESTED
+    return CONFIRMED if in_favour > against else REJECTED
 
 
 def disputed_items(candidate: Candidate) -> list[Item]:
@@ -31,17 +34,24 @@ def disputed_items(candidate: Candidate) -> list[Item]:
 
 
 def decide(reviews: Reviews) -> Rulings:
-    status = {i: item_status(reviews.items[i].label, m.values()) for i, m in reviews.votes.items()}
-    rejected, restored, kept = set[str](), set[str](), set[str]()
+    """Reject a group that has a rejected item. Restore one whose disputed items are confirmed."""
+    status = {
+        item_id: item_status(reviews.items[item_id].label, marks.values())
+        for item_id, marks in reviews.votes.items()
+    }
+    rejected, restored, kept = set(), set(), set()
     for candidate in reviews.pool.candidates:
-        found = {status[item.id] for item in candidate.group.items if item.id in status}
-        if candidate.drop_reason or not found:
+        group = candidate.group
+        statuses = {status[item.id] for item in group.items if item.id in status}
+        if candidate.drop_reason or not statuses:
             continue
         if disputed := disputed_items(candidate):
-            if REJECTED not in found and all(status.get(i.id) == CONFIRMED for i in disputed):
-                restored.add(candidate.group.id)
+            if REJECTED not in statuses and all(status.get(i.id) == CONFIRMED for i in disputed):
+                restored.add(group.id)
+        elif REJECTED in statuses:
+            rejected.add(group.id)
         else:
-            (rejected if REJECTED in found else kept).add(candidate.group.id)
+            kept.add(group.id)
     rulings = Rulings(frozenset(rejected), frozenset(restored), status)
     # Ranking reviewed groups first reshuffles the margin of a split. Do it only if one would
     # lose its place, so that a review with no objection leaves the fingerprint alone.

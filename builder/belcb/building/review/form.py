@@ -1,4 +1,4 @@
-"""The words that reviewers are given, and the reading of what they wrote on a sheet."""
+"""The headings and instructions that reviewers see, and the parsing of what they write."""
 
 import re
 from dataclasses import dataclass
@@ -33,15 +33,16 @@ _OUTSIDE_CP1251 = re.compile(f"([^{_CP1251}]+)")
 
 def choices(recipe: Recipe) -> tuple[str, ...]:
     """What a reviewer may answer: a label, or where the items were rated, a rating."""
-    scale = map(signed, reversed(SCALE))
-    return *(scale if recipe.raters else items.BELARUSIAN.values()), items.UNCLEAR
+    if recipe.raters:
+        return *map(signed, reversed(SCALE)), items.UNCLEAR
+    return *items.BELARUSIAN.values(), items.UNCLEAR
 
 
 @dataclass(frozen=True)
 class Returned:
     """One row or annotation, still as text. `annotator` tells apart the people in one file.
 
-    `fault` says why an answer that is there cannot be found. `unread` are the headings of other
+    `problem` says why the row's answer cannot be read. `unread` are the headings of unknown
     columns that the row fills.
     """
 
@@ -53,21 +54,26 @@ class Returned:
     natural: str = ""
     comment: str = ""
     annotator: str = ""
-    fault: str = ""
+    problem: str = ""
     unread: tuple[str, ...] = ()
 
     @property
     def filled(self) -> bool:
-        return bool(self.label or self.natural or self.comment or self.fault)
+        return bool(self.label or self.natural or self.comment or self.problem)
 
     def mark(self, recipe: Recipe) -> Mark:
-        """Raises ValueError for a word that is not one of the choices: nothing is guessed."""
-        if self.fault:
-            raise ValueError(self.fault)
-        word, natural = (items.bare(normalise(cell)) for cell in (self.label, self.natural))
-        choice: str | int | None = UNCLEAR_VOTE
-        if word not in _UNCLEAR:
-            choice = parse_rating(self.label) if recipe.raters else items.parse_label(word)
+        """Parse the cells. Nothing is guessed: a word outside the choices raises ValueError."""
+        if self.problem:
+            raise ValueError(self.problem)
+        word = items.bare(normalise(self.label))
+        natural = items.bare(normalise(self.natural))
+        choice: str | int | None
+        if word in _UNCLEAR:
+            choice = UNCLEAR_VOTE
+        elif recipe.raters:
+            choice = parse_rating(self.label)
+        else:
+            choice = items.parse_label(word)
         if self.label and choice is None:
             raise ValueError(f"{self.label[:40]!r} is not one of {', '.join(choices(recipe))}")
         if natural not in _NATURAL:
@@ -90,29 +96,31 @@ class Task:
 
 
 def task(recipe: Recipe) -> Task:
-    found = Task([], dict.fromkeys(choices(recipe), ""), [])
+    paragraphs, practice = [], []
+    labels = dict.fromkeys(choices(recipe), "")
     example: dict[str, Any] = {}
     for line in recipe.review_task.splitlines():
         heading, _, value = line.partition(": ")
         word, _, meaning = line.partition(" — ")
-        if heading == HEADINGS["label"]:
+        if heading == HEADINGS["premise"]:
+            example["premise"] = value
+        elif heading == HEADINGS["hypothesis"]:
+            example["hypothesis"] = value
+        elif heading == HEADINGS["label"]:
             label, _, explanation = value.partition(". ")
-            right = [word for word in found.labels if _meaning(word) == _meaning(label)]
-            found.practice.append(
-                example | {"label": label, "right": right, "explanation": explanation}
-            )
-        elif names := [name for name in ("premise", "hypothesis") if HEADINGS[name] == heading]:
-            example[names[0]] = value
-        elif word in found.labels:
-            found.labels[word] = meaning.removesuffix(".")
+            right = [choice for choice in labels if _meaning(choice) == _meaning(label)]
+            practice.append(example | {"label": label, "right": right, "explanation": explanation})
+        elif word in labels:
+            labels[word] = meaning.removesuffix(".")
         elif line and not line.startswith("# "):
-            found.paragraphs.append(line)
-    return found
+            paragraphs.append(line)
+    return Task(paragraphs, labels, practice)
 
 
 def _meaning(choice: str) -> str | None:
-    """Ratings that come to one label mean the same."""
-    return choice if (rating := parse_rating(choice)) is None else label_of([rating])
+    """A rating's label, so that ratings with one label count alike. Other choices stay as is."""
+    rating = parse_rating(choice)
+    return choice if rating is None else label_of([rating])
 
 
 def instructions(recipe: Recipe) -> str:
@@ -127,11 +135,15 @@ def question(recipe: Recipe) -> str:
 
 def _same_text(returned: str, sent: str) -> bool:
     # Saving in Windows-1251 turns a letter such as é into ? or e.
-    parts = enumerate(_OUTSIDE_CP1251.split(_essence(sent)))
-    pattern = "".join(f".{{0,{2 * len(part)}}}" if n % 2 else re.escape(part) for n, part in parts)
+    pattern = ""
+    for part in _OUTSIDE_CP1251.split(_essence(sent)):
+        if _OUTSIDE_CP1251.match(part):
+            pattern += f".{{0,{2 * len(part)}}}"
+        else:
+            pattern += re.escape(part)
     return re.fullmatch(pattern, _essence(returned)) is not None
 
 
 def _essence(text: str) -> str:
-    """Without spaces, and without the apostrophe that keeps a cell from being a formula."""
+    """The text without spaces, or the apostrophe that keeps a cell from being a formula."""
     return "".join(normalise(text).split()).lstrip("'")

@@ -17,10 +17,12 @@ from belcb.building.review import label_studio, page, spreadsheet
 from belcb.building.review.form import Returned
 from belcb.building.review.outcome import Imported, Offer
 from belcb.building.review.records import (
+    AnswerKey,
     Import,
     Mark,
     ReviewAnswer,
     Reviews,
+    Sheet,
     SheetItem,
     open_reviews,
 )
@@ -44,13 +46,14 @@ def import_files(
     add: bool = True,
     dry_run: bool = False,
 ) -> Imported:
-    """Record what can be read of pages' answers, and of one sheet, which needs a `name`.
+    """Record the readable answers from review pages, and from one sheet, which needs a `name`.
 
     With `add`, a sheet's blank row leaves an earlier answer standing.
     """
-    name, outcome = "" if name is None else _name(name), Imported()
+    name = "" if name is None else _name(name)
+    outcome = Imported()
     sheets = [path for path in paths if name and path.suffix.lower() in SUFFIXES]
-    if sheets[1:]:
+    if len(sheets) > 1:
         raise UserError("One name is one person. Import each sheet alone, with its --reviewer.")
     with open_reviews(workspace) as reviews:
         offers = [_from_sheet(path, name, reviews, outcome, add=add) for path in sheets]
@@ -62,9 +65,9 @@ def import_files(
                 "they are the same person's, import them alone with that --reviewer."
             )
         outcome.tally(offers, reviews)
-        for batch in (offer.batch for offer in offers):
-            if (batch.answers or batch.code) and not dry_run:
-                reviews.add(batch)
+        for offer in offers:
+            if (offer.batch.answers or offer.batch.code) and not dry_run:
+                reviews.add(offer.batch)
     return outcome
 
 
@@ -72,7 +75,7 @@ def withdraw(workspace: Workspace, name: str) -> int:
     """Stop counting all answers of a name or a code. Returns the number of votes."""
     name = _name(name)
     with open_reviews(workspace) as reviews:
-        named = {a.reviewer for key, a in reviews.answers.items() if key[0] == name}
+        named = {a.reviewer for (recorded, _, _), a in reviews.answers.items() if recorded == name}
         named |= {reviewer for reviewer, code in reviews.codes.items() if code == name}
         standing = {
             key: answer.mark
@@ -88,22 +91,15 @@ def withdraw(workspace: Workspace, name: str) -> int:
 def _from_pages(
     paths: Sequence[Path], name: str, reviews: Reviews, outcome: Imported
 ) -> list[Offer]:
-    """Of all that one person handed in for a page, here or before, the last hand-in is kept."""
+    """One offer for each person whose answers from a review page are in the files."""
     pages = {sheet.page: sheet for sheet in reviews.sheets.values()}
-    found: dict[str, list[tuple[str, page.HandIn]]] = {}
-    for where, text in (text for path in paths for text in _texts(path)):
-        if isinstance(text, str):
-            outcome.unreadable.append(f"{where}: {text}")
-        elif text.page not in pages or text.first + len(text.marks) > len(pages[text.page].entries):
-            outcome.unreadable.append(f"{where}: it answers a page that was not exported here")
-        else:
-            found.setdefault(text.reviewer, []).append((where, text))
-    if name and len(found) > 1:
+    by_code = _hand_ins_by_code(paths, pages, outcome)
+    if name and len(by_code) > 1:
         outcome.warnings.append("These answers are from several people, who keep their codes.")
         name = ""
 
     offers = []
-    for code, texts in found.items():
+    for code, texts in by_code.items():
         if code in reviews.withdrawn and not name:
             outcome.warnings.append(
                 f"{code} was withdrawn, and stays out. To undo that, import their answers alone "
@@ -115,29 +111,59 @@ def _from_pages(
             for where, text in texts
             for place, answer in text.answers(pages[text.page])
         ]
-        changes: dict[tuple[str, str, str], ReviewAnswer] = {}
-        for _, answer in offered:
-            before = changes.get(answer.key) or reviews.answers.get(answer.key) or _blank(answer)
-            # Handing an answer in again must not make it newer than a sheet that came between.
-            is_resent = answer.time and (answer.time, answer.mark) == (before.time, before.mark)
-            if answer.revision > before.revision and not is_resent:
-                changes[answer.key] = answer
+        changes = _newer_answers([answer for _, answer in offered], reviews)
         outcome.withdrawn += sum(
             key in reviews.answers and reviews.answers[key].is_vote and not answer.is_vote
             for key, answer in changes.items()
         )
         outcome.codes.append(code)
-        outcome.warnings += _missing_parts(code, [text for _, text in texts])
-        renamed = code if name not in ("", reviews.names.get(code, code)) else ""
-        sha256 = digest([text.model_dump() for _, text in texts])
+        hand_ins = [text for _, text in texts]
+        outcome.warnings += _missing_parts(code, hand_ins)
+        is_renamed = name and name != reviews.names.get(code, code)
         batch = Import(
-            name=name or code, file_sha256=sha256, code=renamed, answers=list(changes.values())
+            name=name or code,
+            file_sha256=digest([hand_in.model_dump() for hand_in in hand_ins]),
+            code=code if is_renamed else "",
+            answers=list(changes.values()),
         )
         offers.append(Offer(batch, offered))
     return offers
 
 
+def _hand_ins_by_code(
+    paths: Sequence[Path], pages: Mapping[str, Sheet], outcome: Imported
+) -> dict[str, list[tuple[str, page.HandIn]]]:
+    """Each person's hand-ins, with where they are. What cannot be read goes to `outcome`."""
+    by_code: dict[str, list[tuple[str, page.HandIn]]] = {}
+    for path in paths:
+        for where, text in _texts(path):
+            if isinstance(text, str):
+                outcome.unreadable.append(f"{where}: {text}")
+                continue
+            sheet = pages.get(text.page)
+            if sheet is None or text.first + len(text.marks) > len(sheet.entries):
+                outcome.unreadable.append(f"{where}: it answers a page that was not exported here")
+            else:
+                by_code.setdefault(text.reviewer, []).append((where, text))
+    return by_code
+
+
+def _newer_answers(
+    answers: Sequence[ReviewAnswer], reviews: Reviews
+) -> dict[AnswerKey, ReviewAnswer]:
+    """Each row's answer with the highest revision, unless the journal has one as recent."""
+    newer: dict[AnswerKey, ReviewAnswer] = {}
+    for answer in answers:
+        before = newer.get(answer.key) or reviews.answers.get(answer.key) or _blank(answer)
+        # Handing an answer in again must not make it newer than a sheet that came between.
+        is_resent = answer.time and (answer.time, answer.mark) == (before.time, before.mark)
+        if answer.revision > before.revision and not is_resent:
+            newer[answer.key] = answer
+    return newer
+
+
 def _texts(path: Path) -> list[tuple[str, page.HandIn | str]]:
+    """The hand-ins in a file, each with where it is. A string says why one cannot be read."""
     name = "standard input" if path == STANDARD_INPUT else str(path)
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as stream:
@@ -154,13 +180,15 @@ def _texts(path: Path) -> list[tuple[str, page.HandIn | str]]:
 
 
 def _missing_parts(code: str, texts: Sequence[page.HandIn]) -> list[str]:
+    """Warn of each page whose latest hand-in has parts that are not among `texts`."""
+    latest_by_page = {text.page: text for text in sorted(texts, key=lambda text: text.revision)}
     warnings = []
-    for last in {t.page: t for t in sorted(texts, key=lambda text: text.revision)}.values():
-        here = {t.part for t in texts if (t.page, t.revision) == (last.page, last.revision)}
-        if len(here) < last.parts:
+    for last in latest_by_page.values():
+        parts = {t.part for t in texts if (t.page, t.revision) == (last.page, last.revision)}
+        if len(parts) < last.parts:
             warnings.append(
                 f"{code} handed in {last.parts} texts, and these files hold only number "
-                f"{', '.join(map(str, sorted(here)))}. Import the others too."
+                f"{', '.join(map(str, sorted(parts)))}. Import the others too."
             )
     return warnings
 
@@ -168,8 +196,9 @@ def _missing_parts(code: str, texts: Sequence[page.HandIn]) -> list[str]:
 def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add: bool) -> Offer:
     rows, outcome.skipped = read_returned(path)
     rows = [replace(row, id=row.id.strip().casefold()) for row in rows]
-    homes = _match_sheets({row.id for row in rows}, reviews, name)
-    known = reviews.items | {item: reviews.sheets[home].by_id[item] for item, home in homes.items()}
+    sheet_ids = _match_sheets({row.id for row in rows}, reviews, name)
+    exported = {item: reviews.sheets[sheet_id].by_id[item] for item, sheet_id in sheet_ids.items()}
+    known = reviews.items | exported
     if rows and not any(row.id in known for row in rows):
         raise UserError(
             f"{path} holds no item of this workspace: it is another project's export, or its ids "
@@ -182,15 +211,19 @@ def _from_sheet(path: Path, name: str, reviews: Reviews, outcome: Imported, add:
     for row, mark in _marks(rows, known, RECIPES[reviews.pool.plan.recipe], outcome):
         reviewer = f"{name}#{row.annotator}" if row.annotator else name
         edited = mark.is_vote and not row.shows(known[row.id])
-        answer = ReviewAnswer(reviewer, homes.get(row.id, ""), row.id, mark, edited)
+        answer = ReviewAnswer(reviewer, sheet_ids.get(row.id, ""), row.id, mark, edited)
         before = reviews.answers.get(answer.key, _blank(answer))
-        outcome.blank += not (mark.is_vote or row.annotator)
-        # A task that nobody has opened in Label Studio takes nothing back.
-        keep = add or (path.suffix.lower() == ".json" and not row.annotator)
-        if not (keep and before.mark.is_vote and not mark.is_vote):
-            offered.append((row.where, answer))
-            changes += [answer] if answer != before else []
-            outcome.withdrawn += before.mark.is_vote and not mark.is_vote
+        if not mark.is_vote and not row.annotator:
+            outcome.blank += 1
+        if before.mark.is_vote and not mark.is_vote:
+            # A task that nobody has opened in Label Studio takes nothing back.
+            is_unopened = path.suffix.lower() == ".json" and not row.annotator
+            if add or is_unopened:
+                continue
+            outcome.withdrawn += 1
+        offered.append((row.where, answer))
+        if answer != before:
+            changes.append(answer)
 
     sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
     batch = Import(name=name, file_sha256=sha256, answers=changes)
@@ -208,12 +241,12 @@ def _blank(answer: ReviewAnswer) -> ReviewAnswer:
 
 
 def _is_under(name: str, answer: ReviewAnswer) -> bool:
-    """A Label Studio account is its own reviewer, NAME#ACCOUNT, under the file's name."""
+    """Whether `name` gave the answer, directly or as NAME#ACCOUNT, an account in Label Studio."""
     return name in (answer.reviewer, answer.reviewer.rpartition("#")[0])
 
 
 def _name(typed: str) -> str:
-    """One person stays one reviewer however the name is spaced or capitalised."""
+    """Normalise a name, so that spacing and case do not make two reviewers of one person."""
     if not (name := normalise(typed).casefold()):
         raise UserError("The reviewer's name is empty. Give --reviewer a name or a pseudonym.")
     return name
@@ -225,14 +258,15 @@ def _match_sheets(ids: Collection[str], reviews: Reviews, name: str) -> dict[str
     A few rows may fit several. They correct the sheet on which this reviewer answered them
     before, or else belong to the smallest, and then the newest.
     """
-    theirs = (a for a in reviews.answers.values() if _is_under(name, a) and a.mark.is_vote)
-    corrected = {answer.sheet_id for answer in theirs if answer.item_id in ids}
+    votes = (a for a in reviews.answers.values() if _is_under(name, a) and a.mark.is_vote)
+    answered_before = {vote.sheet_id for vote in votes if vote.item_id in ids}
     shared = {key: sheet.by_id.keys() & ids for key, sheet in reviews.sheets.items()}
 
     def likeness(key: str) -> tuple[int, bool, bool, int]:
         absent = len(reviews.sheets[key].entries) - len(shared[key])
-        return len(shared[key]), not absent, key in corrected, -absent
+        return len(shared[key]), not absent, key in answered_before, -absent
 
+    # The best match comes last, and overwrites the others.
     return {item: key for key in sorted(shared, key=likeness) for item in shared[key]}
 
 
@@ -244,23 +278,23 @@ def _marks(
     for row in rows:
         if row.id in known:
             copies.setdefault((row.annotator, row.id), []).append(row)
-        elif row.label or row.natural or row.fault:
+        elif row.label or row.natural or row.problem:
             cause = f"{row.id[:40]!r} is no item's id" if row.id else "the id is missing"
             outcome.unreadable.append(f"{row.where}: {cause}")
     marks = []
-    for same in copies.values():
-        filled = [row for row in same if row.filled] or same[:1]
-        read = []
+    for item_rows in copies.values():
+        filled = [row for row in item_rows if row.filled] or item_rows[:1]
+        parsed = []
         for row in filled:
             try:
-                read.append((row, row.mark(recipe)))
+                parsed.append((row, row.mark(recipe)))
             except ValueError as error:
                 outcome.unreadable.append(f"{row.where}: {error}")
-        if len({(mark.label, mark.rating, mark.natural is False) for _, mark in read}) > 1:
+        if len({(mark.label, mark.rating, mark.natural is False) for _, mark in parsed}) > 1:
             places = " and ".join(row.where for row in filled)
             outcome.unreadable.append(f"{places}: one item has different answers")
-        elif len(read) == len(filled):
-            marks.append(read[-1])
+        elif len(parsed) == len(filled):
+            marks.append(parsed[-1])
     return marks
 
 

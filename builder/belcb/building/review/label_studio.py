@@ -15,7 +15,8 @@ from belcb.building.review import form
 from belcb.building.review.records import SheetItem
 from belcb.recipes import Recipe
 
-MAX_TASKS, MAX_BYTES = 250_000, 50_000_000
+MAX_TASKS = 250_000
+MAX_BYTES = 50_000_000
 
 
 class _Result(BaseModel):
@@ -64,24 +65,26 @@ def read_export(path: Path) -> tuple[list[form.Returned], int]:
     skipped = 0
     for number, task in enumerate(_tasks(path), 1):
         where = f"{path}, task {number if task.id is None else task.id}"
-        shown = {key: str(task.data.get(key) or "") for key in ("id", "premise", "hypothesis")}
+        shown: dict[str, Any] = {
+            key: str(task.data.get(key) or "") for key in ("id", "premise", "hypothesis")
+        }
         latest: dict[str, form.Returned] = {}
         for annotation in sorted(task.annotations, key=lambda a: a.updated_at or ""):
             annotator = _annotator(annotation.completed_by)
-            row = form.Returned(
-                where, **shown, **_cells(annotation), annotator=annotator, unread=()
-            )
-            skipped += not row.filled
+            row = form.Returned(where, **shown, **_cells(annotation), annotator=annotator)
+            if not row.filled:
+                skipped += 1
             if row.filled or annotator not in latest:
                 latest[annotator] = row
-        returned += latest.values() or [form.Returned(where, **shown, unread=())]
+        returned += latest.values() or [form.Returned(where, **shown)]
     return returned, skipped
 
 
 def _tasks(path: Path) -> list[_Task]:
-    found = parse(read_text(path), path)
+    content = parse(read_text(path), path)
+    entries = content if isinstance(content, list) else [content]
     tasks = []
-    for number, task in enumerate(found if isinstance(found, list) else [found], 1):
+    for number, task in enumerate(entries, 1):
         if not isinstance(task, dict) or "data" not in task:
             raise UserError(
                 f"{path} is not Label Studio's full export: entry {number} has no `data`, as in "
@@ -94,15 +97,19 @@ def _tasks(path: Path) -> list[_Task]:
     return tasks
 
 
-def _cells(annotation: _Annotation) -> dict[str, str]:
-    words = {}
-    for result in [] if annotation.was_cancelled else annotation.result or []:
+def _cells(annotation: _Annotation) -> dict[str, Any]:
+    """The fields of `form.Returned` that an annotation fills."""
+    if annotation.was_cancelled:
+        return {}
+    values = {}
+    for result in annotation.result or []:
         texts = [result.text] if isinstance(result.text, str) else result.text
-        words[result.from_name] = "; ".join([*result.choices, *texts]).strip()
+        values[result.from_name] = "; ".join([*result.choices, *texts]).strip()
     names = ("label", "natural", "comment")
-    cells = {name: words.pop(name, "") or words.pop(form.HEADINGS[name], "") for name in names}
-    if not cells["label"] and (others := [name[:40] for name in words if words[name]]):
-        cells["fault"] = f"the answer's from_name is {others[0]!r}, and must be 'label'"
+    cells = {name: values.pop(name, "") or values.pop(form.HEADINGS[name], "") for name in names}
+    unknown = [name[:40] for name, value in values.items() if value]
+    if unknown and not cells["label"]:
+        cells["problem"] = f"the answer's from_name is {unknown[0]!r}, and must be 'label'"
     return cells
 
 

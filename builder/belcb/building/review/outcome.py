@@ -1,4 +1,4 @@
-"""What an import comes to: which of its answers count, and why the others do not."""
+"""The outcome of an import: which of its answers count, and why the others do not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,10 @@ from belcb.building.review.records import (
 
 @dataclass(frozen=True)
 class Offer:
-    """A sheet, or one person's texts: what is to be recorded, and every answer with its place."""
+    """What one sheet, or one person's hand-ins, bring to an import.
+
+    `batch` holds the changes to record. `answers` are all that were read, with where each is.
+    """
 
     batch: Import
     answers: Sequence[tuple[str, ReviewAnswer]]
@@ -23,11 +26,12 @@ class Offer:
 
 @dataclass
 class Imported:
-    """`answers` count, once for each person and item: the `new`, `changed` and `unchanged` ones.
+    """The report of an import.
 
-    `blank` rows and `skipped` annotations hold no vote. `codes` are those of the pages' reviewers.
-    The other lists name rows and texts, each with its cause. An answer is `replaced` if the same
-    person gave another one later.
+    `answers` is the number that count, one for each person and item: the sum of `new`, `changed`
+    and `unchanged`. `blank` rows and `skipped` annotations hold no vote. `codes` are those of the
+    pages' reviewers. The other lists name rows and texts, each with its cause. An answer is
+    `replaced` if the same person gave another one later.
     """
 
     answers: int = 0
@@ -45,10 +49,11 @@ class Imported:
 
     def tally(self, offers: Sequence[Offer], reviews: Reviews) -> None:
         """Compare each offered vote with the one that counts before the import, and after it."""
-        batches = [offer.batch for offer in offers]
+        imports = [*reviews.imports, *(offer.batch for offer in offers)]
+        names = names_of(imports)
+        recorded = last_answers(imports)
         before = latest_votes(reviews.answers.values())
-        rows = last_answers([*reviews.imports, *batches])
-        after, names = latest_votes(rows.values()), names_of([*reviews.imports, *batches])
+        after = latest_votes(recorded.values())
 
         seen, unordered = set(), set()
         for where, answer in (entry for offer in offers for entry in offer.answers):
@@ -58,24 +63,25 @@ class Imported:
             seen.add((key, answer.mark, answer.edited))
             # A code that this import gives a name has its own earlier vote under the old one.
             old_key = reviews.names.get(answer.reviewer, answer.reviewer), answer.item_id
-            earlier, standing = before.get(key) or before.get(old_key), after.get(key)
+            earlier = before.get(key) or before.get(old_key)
+            standing = after.get(key)
             if answer.edited:
                 self.set_aside.append(f"{where}: the text in the file is not the item's")
             elif answer.item_id not in reviews.items:
                 self.set_aside.append(f"{where}: the item has changed or gone since the export")
             elif standing and standing.mark == answer.mark:
                 self._count(answer, earlier)
-            elif _rivals(answer, rows[answer.key]):
+            elif _rivals(answer, recorded[answer.key]):
                 self.set_aside.append(
                     f"{where}: another text with this code, as recent as this one, has another "
                     "answer. Two people may have shared the page"
                 )
             else:
                 self.replaced.append(f"{where}: another answer of this person's counts")
-            # On one page or sheet, the order of answers is known.
-            elsewhere = [earlier] * (earlier is not reviews.answers.get(answer.key))
-            elsewhere += [standing] * (standing is not rows.get(answer.key))
-            if any(other and _unordered(answer, other) for other in elsewhere):
+            # On one page or sheet the order of answers is known, so only votes elsewhere matter.
+            if earlier is not reviews.answers.get(answer.key) and _unordered(answer, earlier):
+                unordered.add(key)
+            if standing is not recorded.get(answer.key) and _unordered(answer, standing):
                 unordered.add(key)
         if unordered:
             self.warnings.append(
@@ -94,10 +100,12 @@ class Imported:
 
 
 def _rivals(answer: ReviewAnswer, recorded: ReviewAnswer) -> bool:
-    """Whether two texts say different things of one moment on one page."""
+    """Whether two hand-ins of the same revision of a page give different answers."""
     return answer.revision == recorded.revision > 0 and answer.mark != recorded.mark
 
 
-def _unordered(first: ReviewAnswer, second: ReviewAnswer) -> bool:
-    """Whether they differ, and nothing says which was given first."""
+def _unordered(first: ReviewAnswer, second: ReviewAnswer | None) -> bool:
+    """Whether two answers differ, and nothing says which was given first."""
+    if second is None:
+        return False
     return first.mark != second.mark and not (first.time and second.time)

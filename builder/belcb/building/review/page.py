@@ -18,11 +18,13 @@ from belcb.data.scale import SCALE
 from belcb.recipes import Recipe
 
 # Characters. Messengers allow 4,096, and any one comment fits a text.
-MAX_TEXT, MAX_COMMENT = 3_900, 500
+MAX_TEXT = 3_900
+MAX_COMMENT = 500
 
 _WEB = Path(__file__).parent / "web"
 _SCRIPTS = ("device.js", "hand-in.js", "page.js")
 _FORMAT_VERSION = 2
+_CHECKSUM_DIGITS = 8  # A hand-in is JSON in hexadecimal, followed by its CRC-32.
 # What the buttons stand for, by their numbers.
 _LABELS: Sequence[str | int] = ("", *LABELS, UNCLEAR_VOTE)
 _RATINGS: Sequence[str | int] = ("", *reversed(SCALE), UNCLEAR_VOTE)
@@ -74,7 +76,7 @@ class HandIn(BaseModel):
 
 
 def page_id(entries: Sequence[SheetItem], *, is_random: bool) -> str:
-    """It follows from the texts alone: from a hash of labels, a search would recover them."""
+    """A hash of the texts alone. If it took in the labels, a search could recover them."""
     return digest([entry.id for entry in entries], is_random)[:12]
 
 
@@ -83,29 +85,26 @@ def to_html(sheet: Sheet, recipe: Recipe) -> bytes:
     script = "\n".join((_WEB / name).read_text("utf-8") for name in _SCRIPTS)
     task = form.task(recipe)
     items = [{"premise": e.premise, "hypothesis": e.hypothesis} for e in sheet.entries]
-    page = (
-        html_templates(_WEB)
-        .get_template("page.html")
-        .render(
-            style=style,
-            script=script,
-            task=task,
-            is_scale=bool(recipe.raters),
-            question=form.question(recipe),
-            max_comment=MAX_COMMENT,
-            data={
-                "page": sheet.page,
-                "format": _FORMAT_VERSION,
-                "task": digest(task.practice)[:8],
-                "rated": bool(recipe.raters),
-                "buttons": len(task.labels),
-                "maxText": MAX_TEXT,
-                "practice": task.practice,
-                "items": items,
-            },
-        )
-    )
-    return page.encode()
+    data = {
+        "page": sheet.page,
+        "format": _FORMAT_VERSION,
+        "task": digest(task.practice)[:8],
+        "rated": bool(recipe.raters),
+        "buttons": len(task.labels),
+        "maxText": MAX_TEXT,
+        "practice": task.practice,
+        "items": items,
+    }
+    template = html_templates(_WEB).get_template("page.html")
+    return template.render(
+        style=style,
+        script=script,
+        task=task,
+        is_scale=bool(recipe.raters),
+        question=form.question(recipe),
+        max_comment=MAX_COMMENT,
+        data=data,
+    ).encode()
 
 
 def is_page(path: Path) -> bool:
@@ -113,11 +112,12 @@ def is_page(path: Path) -> bool:
 
 
 def read_hand_ins(data: bytes, name: str) -> Iterator[tuple[str, HandIn | str]]:
-    """Every text among whatever surrounds it: where it is, and its answers or its fault."""
+    """Yield each hand-in in any text: where it is, and its answers or why it cannot be read."""
     markers = list(_MARKER.finditer(data))
-    line, counted = 1, 0
+    line, offset = 1, 0
     for before, marker, after in zip([None, *markers], markers, [*markers[1:], None], strict=False):
-        line, counted = line + data.count(b"\n", counted, marker.start()), marker.start()
+        line += data.count(b"\n", offset, marker.start())
+        offset = marker.start()
         where = f"{name}, line {line}"
         if not marker["begin"]:
             if not before or not before["begin"]:
@@ -132,8 +132,9 @@ def _decoded(body: bytes) -> HandIn | str:
     digits = re.sub(rb"[^0-9A-Fa-f]+", b"", body).decode()
     if len(digits) > MAX_TEXT:
         return f"the text is damaged: it has more than {MAX_TEXT:,} characters"
-    record = bytes.fromhex(digits[:-8]) if len(digits) % 2 == 0 else b""
-    if not record or zlib.crc32(record) != int(digits[-8:], 16):
+    payload, checksum = digits[:-_CHECKSUM_DIGITS], digits[-_CHECKSUM_DIGITS:]
+    record = bytes.fromhex(payload) if len(digits) % 2 == 0 else b""
+    if not record or zlib.crc32(record) != int(checksum, 16):
         return "the text is damaged: a part of it was lost or changed"
     try:
         return HandIn.model_validate_json(record)

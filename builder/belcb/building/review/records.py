@@ -21,6 +21,8 @@ from belcb.data.scale import label_of
 FORMAT_VERSION = 3
 UNCLEAR_VOTE = "unclear"
 
+AnswerKey = tuple[str, str, str]  # The reviewer as recorded, the sheet's id and the item's id.
+
 
 @dataclass(frozen=True)
 class SheetItem:
@@ -77,7 +79,7 @@ class ReviewAnswer:
     time: int = 0
 
     @property
-    def key(self) -> tuple[str, str, str]:
+    def key(self) -> AnswerKey:
         return self.reviewer, self.sheet_id, self.item_id
 
     @property
@@ -103,7 +105,7 @@ class Sheet(BaseModel):
 
     @cached_property
     def key(self) -> str:
-        """The same draw is one sheet, in whatever order or table format it is exported."""
+        """The sheet's id. It is the same in whatever order or table format it is exported."""
         draw = digest(sorted((e.id, e.label) for e in self.entries), bool(self.drawn_from))
         return draw[:16] + self.page
 
@@ -137,19 +139,23 @@ Record = TypeVar("Record", Sheet, Import, Correction)
 
 
 class Reviews:
-    """A journal's reviews as they stood when it was opened, beside the candidates they are of.
+    """A journal's reviews as they stood when it was opened, with the pool that was reviewed.
 
-    `answers` are each reviewer's last word on each row of each sheet, oldest first, under the name
-    that the reviewer has now. `items` are those that passed the checks in code and are not
-    rewritten, and `votes` are on these alone.
+    `answers` are each reviewer's last answer to each row of each sheet, oldest first. The key has
+    the reviewer as recorded, and the value the name that they have now. `items` are those that
+    passed the checks in code and are not rewritten, and `votes` are on these alone.
     """
 
     def __init__(self, journal: Journal, pool: CandidatePool) -> None:
-        self._journal, self.pool = journal, pool
-        self.sheets, imports = self._load(Sheet), self._load(Import)
-        self.imports, self._salt = list(imports.values()), next(iter(imports), "")
+        self._journal = journal
+        self.pool = pool
+        self.sheets = self._load(Sheet)
+        imports = self._load(Import)
+        self.imports = list(imports.values())
+        self._salt = next(iter(imports), "")  # The first import's key, which is random.
         self.corrections = list(self._load(Correction).values())
-        self.names, self.answers = names_of(self.imports), last_answers(self.imports)
+        self.names = names_of(self.imports)
+        self.answers = last_answers(self.imports)
         usable = [c for c in pool.candidates if not c.drop_reason]
         ratings = {c.group.id: c.rating for c in usable}
         self.items = sheet_items((c.group for c in usable), ratings)
@@ -157,14 +163,16 @@ class Reviews:
 
     @property
     def withdrawn(self) -> set[str]:
+        """The reviewers whose last record is a withdrawal."""
         last = {answer.reviewer: batch for batch in self.imports for answer in batch.answers}
         return {reviewer for reviewer, batch in last.items() if not batch.file_sha256}
 
     @cached_property
     def codes(self) -> dict[str, str]:
-        """What stands for each reviewer where no name may: their page's code, or one like it."""
-        named = {a.reviewer: digest(self._salt, a.reviewer)[:8] for a in self.answers.values()}
-        return named | {a.reviewer: key[0] for key, a in self.answers.items() if a.revision}
+        """A pseudonym for each reviewer: their page's code, or else a salted hash of the name."""
+        hashes = {a.reviewer: digest(self._salt, a.reviewer)[:8] for a in self.answers.values()}
+        page_codes = {a.reviewer: code for (code, _, _), a in self.answers.items() if a.revision}
+        return hashes | page_codes
 
     def add_sheets(self, sheets: Sequence[Sheet]) -> None:
         new = {s.key: s.model_dump(mode="json") for s in sheets if s.key not in self.sheets}
@@ -190,16 +198,21 @@ def open_reviews(workspace: Workspace) -> Iterator[Reviews]:
 def sheet_items(
     groups: Iterable[Group], ratings: Mapping[str, float | None] | None = None
 ) -> dict[str, SheetItem]:
-    """`ratings` are by group id."""
-    found = {}
+    """The groups' items by id. `ratings` are by group id."""
+    entries = {}
     for group in groups:
-        place = group.id, group.origin.article_id, group.origin.source
-        rating = (ratings or {}).get(group.id)
         for item in group.items:
-            found[item.id] = SheetItem(
-                item.id, item.premise, item.hypothesis, item.label, *place, rating
+            entries[item.id] = SheetItem(
+                id=item.id,
+                premise=item.premise,
+                hypothesis=item.hypothesis,
+                label=item.label,
+                group_id=group.id,
+                article_id=group.origin.article_id,
+                source=group.origin.source,
+                rating=ratings.get(group.id) if ratings else None,
             )
-    return found
+    return entries
 
 
 def names_of(imports: Iterable[Import]) -> dict[str, str]:
@@ -207,12 +220,15 @@ def names_of(imports: Iterable[Import]) -> dict[str, str]:
     return {batch.code: batch.name for batch in imports if batch.code}
 
 
-def last_answers(imports: Sequence[Import]) -> dict[tuple[str, str, str], ReviewAnswer]:
+def last_answers(imports: Sequence[Import]) -> dict[AnswerKey, ReviewAnswer]:
     """Each row's last recorded answer, in the order of import, under its reviewer's name."""
-    names, answers = names_of(imports), dict[tuple[str, str, str], ReviewAnswer]()
-    for answer in (answer for batch in imports for answer in batch.answers):
-        answers.pop(answer.key, None)
-        answers[answer.key] = replace(answer, reviewer=names.get(answer.reviewer, answer.reviewer))
+    names = names_of(imports)
+    answers: dict[AnswerKey, ReviewAnswer] = {}
+    for batch in imports:
+        for answer in batch.answers:
+            name = names.get(answer.reviewer, answer.reviewer)
+            answers.pop(answer.key, None)  # A row that is answered again moves to the end.
+            answers[answer.key] = replace(answer, reviewer=name)
     return answers
 
 
@@ -221,9 +237,14 @@ def latest_votes(answers: Iterable[ReviewAnswer]) -> dict[tuple[str, str], Revie
 
     Where one of two answers has no time, the one imported later is the later.
     """
-    votes = [((a.reviewer, a.item_id), a) for a in answers if a.is_vote]
-    last_time = {key: vote.time for key, vote in sorted(votes, key=lambda pair: pair[1].time)}
-    return {key: vote for key, vote in votes if vote.time in (0, last_time[key])}
+    votes = [answer for answer in answers if answer.is_vote]
+    last_time = {(v.reviewer, v.item_id): v.time for v in sorted(votes, key=lambda v: v.time)}
+    latest = {}
+    for vote in votes:
+        key = vote.reviewer, vote.item_id
+        if not vote.time or vote.time == last_time[key]:
+            latest[key] = vote
+    return latest
 
 
 def votes_by_item(answers: Iterable[ReviewAnswer]) -> dict[str, dict[str, Mark]]:

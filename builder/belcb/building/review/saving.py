@@ -24,12 +24,14 @@ def save_edition(workspace: Workspace, folder: EditionFolder) -> int:
         raise UserError(f"{folder.root} is an edition already, or holds files. Name a new folder.")
     require_applied(workspace)
     with open_reviews(workspace) as reviews:
-        plan, decided = reviews.pool.plan, decide(reviews)
+        decided = decide(reviews)
+    plan = reviews.pool.plan
     plan.rejected = sorted(decided.rejected.union(plan.rejected))
     plan.confirmed = sorted(decided.confirmed.union(plan.confirmed))
     kept = [c for c in reviews.pool.candidates if c.drop_reason != Status.REWRITTEN]
     write_edition(folder, plan, dict.fromkeys(kept, ""))
-    fingerprint, built = freeze(folder).fingerprint, read_folder(workspace.dataset)
+    fingerprint = freeze(folder).fingerprint
+    built = read_folder(workspace.dataset)
     if summary := built.provenance.applied_review:
         marks = {row["id"]: row["review"] for row in built.all_rows if row["review"] != "none"}
         _store_review(folder, fingerprint, summary | {"imports": 0}, marks)
@@ -44,7 +46,7 @@ def _store_review(
 
 
 def publish(workspace: Workspace, edition: EditionFolder) -> dict[str, Any]:
-    """Store the figures with the edition whose rows were sampled. Its rows, and results, stay."""
+    """Store a review's figures with the edition that was sampled. No row or result changes."""
     last_build(workspace)
     dataset = read_frozen(edition)
     labels = {row["id"]: row["label"] for row in dataset.test}

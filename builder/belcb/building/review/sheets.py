@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from enum import IntEnum, auto
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,25 @@ from belcb.recipes import Recipe, recipe_of
 FORMATS = (".html", ".xlsx", ".csv", ".json")
 
 
+class _Need(IntEnum):
+    """Why an item needs a reviewer, the most urgent reason first."""
+
+    EVEN_SPLIT = auto()  # As many votes are for it as against it.
+    DOUBTED = auto()  # A tag casts doubt on it.
+    UNTAGGED = auto()  # It lacks a tag such as `attested`.
+    DISPUTED = auto()  # A validator objected to it.
+    LATER = auto()  # Its votes split unevenly, or another item covers its premise.
+
+
 def export(workspace: Workspace, to: Path, request: ExportOptions) -> dict[str, Any]:
-    """Returns the JSON value: `sheets` with their numbers of items, and the files `beside` them."""
+    """Write the sheets. The JSON result has their numbers of items, and the files `beside` them."""
+    suffix = to.suffix.lower()
+    rng = random.Random(request.seed)
     with open_reviews(workspace) as reviews:
-        dataset, paths = read_folder(workspace.dataset), _paths(workspace, to, request)
-        rng, suffix = random.Random(request.seed), to.suffix.lower()
-        recipe, pool = recipe_of(dataset), _pool(dataset, reviews, request, rng)
+        dataset = read_folder(workspace.dataset)
+        paths = _paths(workspace, to, request)
+        recipe = recipe_of(dataset)
+        pool = _pool(dataset, reviews, request, rng)
         test = sorted(row["id"] for row in dataset.test)
         is_chosen = request.disputed or request.contested
         is_random = not is_chosen and sorted(entry.id for entry in pool) == test
@@ -33,8 +47,8 @@ def export(workspace: Workspace, to: Path, request: ExportOptions) -> dict[str, 
             pool = pool[:size] if request.contested else sample(pool, size, rng)
         overlap = _overlap(len(pool), request)
         if request.contested:
-            rest, count = pool[overlap:], request.reviewers
-            hands = [pool[:overlap] + rest[n::count] for n in range(count)]
+            common, rest = pool[:overlap], pool[overlap:]
+            hands = [common + rest[n :: request.reviewers] for n in range(request.reviewers)]
         else:
             hands = deal(pool, request.reviewers, overlap, rng)
         sheets = [
@@ -66,13 +80,14 @@ def export(workspace: Workspace, to: Path, request: ExportOptions) -> dict[str, 
 
 
 def sample(pool: Sequence[SheetItem], size: int, rng: random.Random) -> list[SheetItem]:
-    """Proportional by label and source, and from as many different groups as possible."""
+    """Draw a sample stratified by label and source, from as many different groups as possible."""
     strata = defaultdict(list)
-    for found in sorted(_shuffled(pool, rng), key=lambda found: found.label):
-        strata[found.label, found.source].append(found)
+    for entry in sorted(_shuffled(pool, rng), key=lambda entry: entry.label):
+        strata[entry.label, entry.source].append(entry)
     # Even steps through the strata give each its share, to within one item.
     keys = [key for key, members in strata.items() for _ in members]
-    size, start = min(size, len(pool)), rng.randrange(len(pool))
+    size = min(size, len(pool))
+    start = rng.randrange(len(pool))
     quotas = Counter(keys[(start + n * len(pool)) // size] for n in range(size))
     used: Counter[str] = Counter()
     drawn = []
@@ -86,10 +101,10 @@ def sample(pool: Sequence[SheetItem], size: int, rng: random.Random) -> list[She
 def deal(
     pool: Sequence[SheetItem], sheets: int, overlap: int, rng: random.Random
 ) -> list[list[SheetItem]]:
-    """`overlap` items go on every sheet. The rest are dealt so that siblings part ways."""
+    """Put `overlap` items on every sheet, and deal out the rest so that each group is split up."""
     common = sample(pool, overlap, rng)
     rest = set(pool).difference(common)
-    dealt = [found for group in _groups(rest, rng) for found in group]
+    dealt = [entry for group in _groups(rest, rng) for entry in group]
     return [spread([*common, *dealt[n::sheets]], rng) for n in range(sheets)]
 
 
@@ -98,21 +113,21 @@ def spread(pool: Sequence[SheetItem], rng: random.Random) -> list[SheetItem]:
     groups = _groups(pool, rng)
     places = {}
     for rank, group in enumerate(groups):
-        for part, found in enumerate(group):
+        for part, entry in enumerate(group):
             within = 0.75 * rank / len(groups) + 0.25 * rng.random()
-            places[found] = (part + within) / len(group)
+            places[entry] = (part + within) / len(group)
     return sorted(places, key=places.__getitem__)
 
 
 def _groups(pool: Iterable[SheetItem], rng: random.Random) -> list[list[SheetItem]]:
     by_group = defaultdict(list)
-    for found in _shuffled(pool, rng):
-        by_group[found.group_id].append(found)
+    for entry in _shuffled(pool, rng):
+        by_group[entry.group_id].append(entry)
     return rng.sample(list(by_group.values()), len(by_group))
 
 
 def _shuffled(pool: Iterable[SheetItem], rng: random.Random) -> list[SheetItem]:
-    ordered = sorted(pool, key=lambda found: found.id)
+    ordered = sorted(pool, key=lambda entry: entry.id)
     return rng.sample(ordered, len(ordered))
 
 
@@ -120,54 +135,58 @@ def _pool(
     dataset: Dataset, reviews: Reviews, request: ExportOptions, rng: random.Random
 ) -> list[SheetItem]:
     chosen = [name for name in ("disputed", "contested", "validation") if getattr(request, name)]
-    name, *more = chosen or ["test"]
-    if more:
-        raise UserError(f"These choose different items. Give --{name} or --{more[0]}.")
+    if len(chosen) > 1:
+        raise UserError(f"These choose different items. Give --{chosen[0]} or --{chosen[1]}.")
+    name = chosen[0] if chosen else "test"
     disputed = [item.id for c in reviews.pool.candidates for item in disputed_items(c)]
-    ids = disputed if request.disputed else [row["id"] for row in dataset.splits.get(name, ())]
-    pool = [reviews.items[item] for item in ids if item in reviews.items]
     if request.contested:
         pool = _contested(dataset, reviews, set(disputed), rng)
+    else:
+        ids = disputed if request.disputed else [row["id"] for row in dataset.splits.get(name, ())]
+        pool = [reviews.items[item] for item in ids if item in reviews.items]
     if not pool:
         raise UserError(f"This build has no {name} items. Leave out --{name}.")
-    if request.unreviewed and not (pool := [e for e in pool if e.id not in reviews.votes]):
-        raise UserError(f"Every {name} item has an answer. Leave out --unreviewed to ask again.")
+    if request.unreviewed:
+        pool = [entry for entry in pool if entry.id not in reviews.votes]
+        if not pool:
+            raise UserError(
+                f"Every {name} item has an answer. Leave out --unreviewed to ask again."
+            )
     return pool
 
 
 def _contested(
     dataset: Dataset, reviews: Reviews, disputed: set[str], rng: random.Random
 ) -> list[SheetItem]:
-    """What needs a person, the most needed first, and each group once before any twice.
+    """The items that need a reviewer, the most urgent first, and each group once before any twice.
 
-    First come even splits. Then comes one item of each unread premise that a tag casts doubt on,
-    then of each that lacks a tag such as `attested`, then disputed items. Such premises' other
-    items follow, and uneven splits.
+    A doubted or untagged premise needs one reading, so only one of its items is urgent, and none
+    if it has a vote already.
     """
     tags = [tag.name for tag in dataset.tags if tag.review_if_empty]
     untagged = {row["id"] for row in dataset.all_rows if not all(tag_of(row, tag) for tag in tags)}
-    read = {reviews.items[item].premise for item in reviews.votes}
-    flagged = {
+    doubted = {
         row["id"]
         for row in dataset.all_rows
         if any(tag_of(row, tag.name) in tag.review_first for tag in dataset.tags)
     }
-    split, doubted, unread, objected, later = range(5)
+    covered_premises = {reviews.items[item].premise for item in reviews.votes}
     places = {}
     for rank, group in enumerate(_groups(reviews.items.values(), rng)):
         needs = {}
         for entry in group:
             marks = reviews.votes.get(entry.id, {}).values()
             if len({(mark.label, mark.natural is False) for mark in marks}) > 1:
-                needs[entry] = split if item_status(entry.label, marks) == CONTESTED else later
-            elif not marks and (entry.id in flagged or entry.id in untagged):
-                need = doubted if entry.id in flagged else unread
-                needs[entry] = later if entry.premise in read else need
-                read.add(entry.premise)
+                is_even = item_status(entry.label, marks) == CONTESTED
+                needs[entry] = _Need.EVEN_SPLIT if is_even else _Need.LATER
+            elif not marks and (entry.id in doubted or entry.id in untagged):
+                need = _Need.DOUBTED if entry.id in doubted else _Need.UNTAGGED
+                needs[entry] = _Need.LATER if entry.premise in covered_premises else need
+                covered_premises.add(entry.premise)
             elif not marks and entry.id in disputed:
-                needs[entry] = objected
+                needs[entry] = _Need.DISPUTED
         for turn, entry in enumerate(sorted(needs, key=needs.__getitem__)):
-            places[entry] = needs[entry] == later, turn, needs[entry], rank
+            places[entry] = needs[entry] == _Need.LATER, turn, needs[entry], rank
     return sorted(places, key=places.__getitem__)
 
 

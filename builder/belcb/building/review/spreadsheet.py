@@ -22,8 +22,11 @@ from belcb.recipes import Recipe
 
 _WIDTHS = {"A": 16, "B": 70, "C": 36, "D": 17, "E": 14, "F": 28}
 _PAGE_WIDTH = 95
-# A width counts digits, and Cyrillic letters are wider. Heights are in points.
-_LETTERS_PER_DIGIT, _LINE_HEIGHT, _PADDING, _MAX_HEIGHT = 0.85, 15, 5, 409
+_LETTERS_PER_DIGIT = 0.85  # A width counts digits, and Cyrillic letters are wider.
+# Heights are in points.
+_LINE_HEIGHT = 15
+_PADDING = 5
+_MAX_HEIGHT = 409
 _PLAIN = Font(name="Calibri", size=11)
 _BOLD = Font(name="Calibri", size=11, bold=True)
 _FAINT = Font(name="Calibri", size=8, color="707070")
@@ -36,10 +39,11 @@ _ANSWER_FILL = PatternFill("solid", fgColor="FFFBE6")
 
 def to_csv(entries: Sequence[SheetItem]) -> bytes:
     text = io.StringIO()
-    rows = (
-        [e.id, not_a_formula(e.premise), not_a_formula(e.hypothesis), "", "", ""] for e in entries
-    )
-    csv.writer(text).writerows([form.HEADINGS.values(), *rows])
+    writer = csv.writer(text)
+    writer.writerow(form.HEADINGS.values())
+    for entry in entries:
+        premise, hypothesis = not_a_formula(entry.premise), not_a_formula(entry.hypothesis)
+        writer.writerow([entry.id, premise, hypothesis, "", "", ""])
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -57,7 +61,7 @@ def to_xlsx(entries: Sequence[SheetItem], recipe: Recipe) -> bytes:
 
 
 def read_sheet(path: Path) -> list[form.Returned]:
-    """Columns are found by their Belarusian or English headings.
+    """Read a sheet's rows. Columns are found by their Belarusian or English headings.
 
     A heading that a reviewer added to, as in `Натуральна (Так/Не)`, still names its column.
     """
@@ -70,16 +74,25 @@ def read_sheet(path: Path) -> list[form.Returned]:
             raise UserError(f"{path} is the dataset with its own labels. Import a review sheet.")
         if row["annotation_id"]:
             raise UserError(f"{path} is Label Studio's flattened table. Export as JSON instead.")
-        cells, unread = {name: row[name] for name in form.HEADINGS}, []
+        cells = {name: row[name] for name in form.HEADINGS}
+        unread = []
         for heading, value in row.others.items():
-            first = "".join(words(heading)[:1])
-            names = [n for n in ("natural", "comment") if first in (n, form.HEADINGS[n].lower())]
-            if names and not cells[names[0]]:
-                cells[names[0]] = str(value).strip()
+            name = _column_of(heading)
+            if name and not cells[name]:
+                cells[name] = str(value).strip()
             else:
                 unread.append(heading)
         returned.append(form.Returned(row.where, **cells, unread=tuple(unread)))
     return returned
+
+
+def _column_of(heading: str) -> str | None:
+    """The optional column that a heading's first word names, if any."""
+    first_word = next(iter(words(heading)), "")
+    for name in ("natural", "comment"):
+        if first_word in (name, form.HEADINGS[name].lower()):
+            return name
+    return None
 
 
 def _fill_items(sheet: Worksheet, entries: Sequence[SheetItem], recipe: Recipe) -> None:
@@ -87,16 +100,19 @@ def _fill_items(sheet: Worksheet, entries: Sequence[SheetItem], recipe: Recipe) 
     rows = [list(form.HEADINGS.values())]
     rows += ([e.id, e.premise, e.hypothesis, "", "", ""] for e in entries)
     for number, texts in enumerate(rows, 1):
-        heights = (_height(texts[1], _WIDTHS["B"]), _height(texts[2], _WIDTHS["C"]))
+        _, premise, hypothesis, *_ = texts
+        heights = (_height(premise, _WIDTHS["B"]), _height(hypothesis, _WIDTHS["C"]))
         sheet.row_dimensions[number].height = max(heights)
         for column, text in enumerate(texts, 1):
             cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub(" ", text) or None)
             cell.font, cell.alignment, cell.border = _PLAIN, _WRAPPED, _BORDER
             if text:
                 # The type keeps it text in the file, and the prefix when someone edits the cell.
-                cell.data_type, cell.quotePrefix = "s", not_a_formula(text) != text
+                cell.data_type = "s"
+                cell.quotePrefix = not_a_formula(text) != text
             else:
-                cell.fill, cell.number_format = _ANSWER_FILL, "@"
+                cell.fill = _ANSWER_FILL
+                cell.number_format = "@"  # The format for text.
             if number == 1:
                 cell.font, cell.fill = _BOLD, _HEADING_FILL
             elif column == 1:
@@ -129,11 +145,12 @@ def _fill_instructions(sheet: Worksheet, recipe: Recipe) -> None:
     sheet.sheet_view.showGridLines = False
     for number, line in enumerate(form.instructions(recipe).splitlines(), 1):
         cell = sheet.cell(number, 1, line.removeprefix("# ") or None)
-        cell.font, cell.alignment = _TITLE if line.startswith("# ") else _PLAIN, _WRAPPED
+        cell.font = _TITLE if line.startswith("# ") else _PLAIN
+        cell.alignment = _WRAPPED
         sheet.row_dimensions[number].height = _height(line, _PAGE_WIDTH)
 
 
 def _height(text: str, width: int) -> int:
-    """LibreOffice does not fit rows to their wrapped text on opening: it shows the first line."""
+    """A row height that fits the wrapped text. Left to itself, LibreOffice shows one line."""
     lines = len(textwrap.wrap(text, int(width * _LETTERS_PER_DIGIT)))
     return min(max(lines, 1) * _LINE_HEIGHT + _PADDING, _MAX_HEIGHT)

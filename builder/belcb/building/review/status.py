@@ -29,28 +29,34 @@ def rulings(reviews: Reviews) -> Rulings | None:
     """What `assemble` needs to apply the reviews. None if they change nothing."""
     if not reviews.votes and not any(c.original for c in reviews.pool.candidates):
         return None
-    found = decide(reviews)
-    test = {item.id for group in select(reviews.pool, found).splits["test"] for item in group.items}
-    # Of an empty split there is nothing to summarise, and `assemble` refuses it.
-    return replace(found, summary=summarise(reviews, found, test)) if test else found
+    decided = decide(reviews)
+    test_groups = select(reviews.pool, decided).splits["test"]
+    test = {item.id for group in test_groups for item in group.items}
+    if not test:  # An empty split has no summary, and `assemble` refuses it.
+        return decided
+    return replace(decided, summary=summarise(reviews, decided, test))
 
 
 def status(workspace: Workspace, *, with_answers: bool = False) -> dict[str, Any]:
     """The summary for the last build's split. `applied` says whether it had every answer."""
     with open_reviews(workspace) as reviews:
-        dataset, decided = read_folder(workspace.dataset), decide(reviews)
-    built = dataset.provenance.applied_review
-    found = summarise(reviews, decided, {row["id"] for row in dataset.test})
-    found["applied"] = (
-        built["imports"] == found["imports"] if built.get("imports") else not reviews.votes
-    )
-    found["applied"] &= corrected(reviews.pool, reviews.corrections) is reviews.pool
-    found["by_reviewer"] = _by_reviewer(reviews, with_names=with_answers)
-    return found | {"details": _details(reviews, decided)} if with_answers else found
+        dataset = read_folder(workspace.dataset)
+        decided = decide(reviews)
+    summary = summarise(reviews, decided, {row["id"] for row in dataset.test})
+    if imports_built := dataset.provenance.applied_review.get("imports"):
+        has_answers = imports_built == summary["imports"]
+    else:
+        has_answers = not reviews.votes
+    has_corrections = corrected(reviews.pool, reviews.corrections) is reviews.pool
+    summary["applied"] = has_answers and has_corrections
+    summary["by_reviewer"] = _by_reviewer(reviews, with_names=with_answers)
+    if with_answers:
+        summary["details"] = _details(reviews, decided)
+    return summary
 
 
 def require_applied(workspace: Workspace) -> None:
-    """Rows that reviewers have since rejected or corrected must not leave the workspace."""
+    """Refuse a dataset that may hold rows which reviewers have since rejected or corrected."""
     if not workspace.journal.exists():
         return
     with Journal(workspace.journal) as journal:
@@ -65,29 +71,31 @@ def require_applied(workspace: Workspace) -> None:
 
 def _by_reviewer(reviews: Reviews, *, with_names: bool) -> list[dict[str, Any]]:
     """Each reviewer's agreement: with our labels on random and on chosen items, and with others."""
-    random = {key for key, sheet in reviews.sheets.items() if sheet.drawn_from}
+    random_sheets = {key for key, sheet in reviews.sheets.items() if sheet.drawn_from}
     drawn = {
         (a.item_id, a.reviewer)
         for a in reviews.answers.values()
-        if a.sheet_id in random and a.mark.label
+        if a.sheet_id in random_sheets and a.mark.label
     }
     tallies: dict[str, dict[str, list[float]]] = {}
     for item, marks in reviews.votes.items():
-        for who, mark in marks.items():
-            tally = tallies.setdefault(who, {"random": [], "chosen": [], "others": []})
-            if mark.label:
-                ours = reviews.items[item].label
-                tally["random" if (item, who) in drawn else "chosen"].append(mark.label == ours)
-                if others := [m.label for other, m in marks.items() if other != who and m.label]:
-                    tally["others"].append(others.count(mark.label) / len(others))
-    return [
-        {
-            "code": reviews.codes[who],
-            **({"name": who} if with_names else {}),
-            **{k: {"value": fmean(v) if v else None, "n": len(v)} for k, v in tally.items()},
-        }
-        for who, tally in sorted(tallies.items(), key=lambda entry: reviews.codes[entry[0]])
-    ]
+        for reviewer, mark in marks.items():
+            tally = tallies.setdefault(reviewer, {"random": [], "chosen": [], "others": []})
+            if not mark.label:
+                continue
+            kind = "random" if (item, reviewer) in drawn else "chosen"
+            tally[kind].append(mark.label == reviews.items[item].label)
+            if others := [m.label for other, m in marks.items() if other != reviewer and m.label]:
+                tally["others"].append(others.count(mark.label) / len(others))
+    rows = []
+    for reviewer in sorted(tallies, key=lambda reviewer: reviews.codes[reviewer]):
+        row: dict[str, Any] = {"code": reviews.codes[reviewer]}
+        if with_names:
+            row["name"] = reviewer
+        for kind, scores in tallies[reviewer].items():
+            row[kind] = {"value": fmean(scores) if scores else None, "n": len(scores)}
+        rows.append(row)
+    return rows
 
 
 def _details(reviews: Reviews, decided: Rulings) -> list[dict[str, Any]]:
@@ -101,18 +109,19 @@ def _details(reviews: Reviews, decided: Rulings) -> list[dict[str, Any]]:
         return answer.is_vote and answer is not latest[answer.reviewer, answer.item_id]
 
     known = {e.id: e for sheet in reviews.sheets.values() for e in sheet.entries} | reviews.items
+    answers = [a for a in reviews.answers.values() if a.mark != Mark() and a.item_id in known]
     return [
         {
-            "id": a.item_id,
-            "hypothesis": known[a.item_id].hypothesis,
-            "item_label": known[a.item_id].label.value,
-            "item_rating": known[a.item_id].rating,
-            "status": decided.status.get(a.item_id, "none"),
-            "set_aside": a.edited or a.item_id not in reviews.items,
-            "replaced": is_replaced(a),
-            "reviewer": a.reviewer,
-            **asdict(a.mark),
+            "id": answer.item_id,
+            "hypothesis": known[answer.item_id].hypothesis,
+            "item_label": known[answer.item_id].label.value,
+            "item_rating": known[answer.item_id].rating,
+            "status": decided.status.get(answer.item_id, "none"),
+            "set_aside": answer.edited or answer.item_id not in reviews.items,
+            "replaced": is_replaced(answer),
+            "reviewer": answer.reviewer,
+            **asdict(answer.mark),
         }
-        for a in sorted(reviews.answers.values(), key=lambda answer: answer.item_id)
-        if a.mark != Mark() and a.item_id in known and (a.mark.comment or not is_replaced(a))
+        for answer in sorted(answers, key=lambda answer: answer.item_id)
+        if answer.mark.comment or not is_replaced(answer)
     ]

@@ -15,9 +15,13 @@ from belcb.building.selection import Rulings
 
 
 def summarise(reviews: Reviews, decided: Rulings, test: Collection[str]) -> dict[str, Any]:
-    """Counts and figures only. This is published, so it holds nothing that a reviewer typed."""
-    votes, answers, withdrawn = reviews.votes, reviews.answers.items(), reviews.withdrawn
-    cast = {(a.item_id, a.reviewer) for _, a in answers if a.mark.is_vote}
+    """The review's counts and figures. They are published, so they hold no reviewer's text."""
+    votes = reviews.votes
+    withdrawn = reviews.withdrawn
+    withdrawn_names = {
+        a.reviewer for (recorded, _, _), a in reviews.answers.items() if recorded in withdrawn
+    }
+    cast = {(a.item_id, a.reviewer) for a in reviews.answers.values() if a.mark.is_vote}
     counted = sum(map(len, votes.values()))
     disputed = {c.group.id for c in reviews.pool.candidates if disputed_items(c)}
     fixed = {c.new_id for c in reviews.corrections} & reviews.items.keys()
@@ -29,7 +33,7 @@ def summarise(reviews: Reviews, decided: Rulings, test: Collection[str]) -> dict
         "format_version": FORMAT_VERSION,
         "imports": len(reviews.imports),
         "reviewers": len({reviewer for marks in votes.values() for reviewer in marks}),
-        "reviewers_withdrawn": len({a.reviewer for (who, *_), a in answers if who in withdrawn}),
+        "reviewers_withdrawn": len(withdrawn_names),
         "answers": counted,
         "set_aside": len(cast) - counted,
         "test_items": len(test),
@@ -48,7 +52,7 @@ def summarise(reviews: Reviews, decided: Rulings, test: Collection[str]) -> dict
 def sample_agreement(reviews: Reviews, test: Collection[str]) -> dict[str, Any] | None:
     """Agreement on the random sample as it was drawn, or None without one.
 
-    Items that were later rejected, relabelled or rewritten stay in, with their label of then:
+    Items that were later rejected, relabelled or rewritten stay in, with the label as drawn:
     leaving them out would remove the very disagreements that are being counted. A sample is
     dropped only when most of the split that it came from is gone: it describes another dataset.
     """
@@ -78,7 +82,7 @@ def sample_agreement(reviews: Reviews, test: Collection[str]) -> dict[str, Any] 
 def _rating_correlation(
     votes: Mapping[str, Mapping[str, Mark]], drawn: Mapping[str, SheetItem]
 ) -> dict[str, Any]:
-    """Of people's mean rating with the models'. Empty where they did not rate."""
+    """The rank correlation of people's mean rating with the models'. Empty without ratings."""
     people, models, articles = [], [], []
     for item, marks in votes.items():
         ratings = [mark.rating for mark in marks.values() if mark.rating is not None]
@@ -86,8 +90,8 @@ def _rating_correlation(
             people.append(fmean(ratings))
             models.append(mean)
             articles.append(drawn[item].article_id)
-    found = rank_correlation(people, models, articles)
-    return {"rating_correlation": asdict(found)} if found else {}
+    correlation = rank_correlation(people, models, articles)
+    return {"rating_correlation": asdict(correlation)} if correlation else {}
 
 
 def nominal_alpha(units: Iterable[Collection[str]]) -> float | None:
@@ -132,31 +136,32 @@ def _findings(summary: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def _agreement(found: Mapping[str, Any] | None, items: int) -> list[str]:
-    if not found:
+def _agreement(agreement: Mapping[str, Any] | None, items: int) -> list[str]:
+    if not agreement:
         return ["Agreement with the labels: not measured, for want of a labelled random sample."]
-    low, high = found["ci95_low"], found["ci95_high"]
+    low, high = agreement["ci95_low"], agreement["ci95_high"]
     interval = "no interval" if low is None else f"95% interval {percent(low)} to {percent(high)}"
     lines = [
-        f"Agreement with the labels: {percent(found['value'])}% ({interval}), on {found['n']} "
-        f"answered of {found['drawn']} randomly drawn items, including any removed since. "
-        f"Called unnatural: {percent(found['unnatural'])}%."
+        f"Agreement with the labels: {percent(agreement['value'])}% ({interval}), "
+        f"on {agreement['n']} answered of {agreement['drawn']} randomly drawn items, "
+        "including any removed since. "
+        f"Called unnatural: {percent(agreement['unnatural'])}%."
     ]
-    if rated := found.get("rating_correlation"):
+    if rated := agreement.get("rating_correlation"):
         rho = with_interval(Correlation(**rated))
         lines.append(
             f"Rank correlation with the models' mean rating: {rho}, on {rated['n']} items."
         )
-    if newer := items - found["represents"]:
+    if newer := items - agreement["represents"]:
         lines.append(
             f"Test items that joined after the draw, and are outside that figure: {newer}."
         )
     return lines
 
 
-def _alpha(found: Mapping[str, Any]) -> str:
-    if not found["n"]:
+def _alpha(alpha: Mapping[str, Any]) -> str:
+    if not alpha["n"]:
         return "Krippendorff's alpha: not measured, since no item has labels from two people."
-    if found["value"] is None:
+    if alpha["value"] is None:
         return "Krippendorff's alpha: undefined, since every shared item got the same label."
-    return f"Krippendorff's alpha between reviewers: {found['value']:.3f}, on {found['n']} items."
+    return f"Krippendorff's alpha between reviewers: {alpha['value']:.3f}, on {alpha['n']} items."
