@@ -14,13 +14,17 @@ from belcb.report.entries import Entry, extent
 
 BEST_SHORTCUTS = Phrase("Best shortcut on each part")
 FRESH_READER = Phrase("Fresh model reader")
+FRESH_READER_NOTE = Phrase(
+    "The fresh reader is a model like the items' writer, so it scores near 100% by "
+    "construction. It saw a sample."
+)
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """Answers by row id. `name` says how they were got, in the same words on every dataset.
+    """A baseline's predicted labels, by row id.
 
-    `reader` is the model that gave them, if one did.
+    `name` is the same on every dataset. `reader` is the model that gave the labels, if one did.
     """
 
     name: str
@@ -29,24 +33,26 @@ class Baseline:
     reader: str = ""
 
     def on(self, rows: Sequence[Row], dataset: Dataset) -> Entry | None:
-        """None if it answers none of the rows."""
-        answers = [
-            ScoredItem(row, Prediction(index=row["index"], id=row["id"], label=label), dataset)
-            for row in rows
-            if row["id"] in self.labels
-            for label in [self.labels[row["id"]]]
-        ]
+        """Its leaderboard entry on these rows, or None if it answers none of them."""
+        answers = []
+        for row in rows:
+            if row["id"] in self.labels:
+                label = self.labels[row["id"]]
+                prediction = Prediction(index=row["index"], id=row["id"], label=label)
+                answers.append(ScoredItem(row, prediction, dataset))
         if not answers:
             return None
         setup = tuple(extent(answers, dataset))
-        return Entry(answers, dataset, self.name, self.method, True, setup, reader=self.reader)
+        return Entry(
+            answers, dataset, self.name, self.method, baseline=True, setup=setup, reader=self.reader
+        )
 
     def hits(self, dataset: Dataset) -> int:
         return sum(self.labels.get(row["id"]) == row["label"] for row in dataset.test)
 
 
 def shortcuts(dataset: Dataset) -> list[Baseline]:
-    """The ways to a label that skip what the dataset tests."""
+    """The baselines that predict a label without the skill that the dataset tests."""
     if not dataset.parts:
         return [*_blind_readings(dataset), *_lookups(dataset)]
     labels: dict[str, Any] = {}
@@ -57,18 +63,21 @@ def shortcuts(dataset: Dataset) -> list[Baseline]:
     return [Baseline(BEST_SHORTCUTS, Phrase("recorded answers"), labels)]
 
 
-def best_of(ways: Sequence[Baseline], dataset: Dataset) -> Baseline | None:
-    return max(ways, key=lambda way: way.hits(dataset), default=None)
+def best_of(baselines: Sequence[Baseline], dataset: Dataset) -> Baseline | None:
+    return max(baselines, key=lambda baseline: baseline.hits(dataset), default=None)
 
 
 def majority(rows: Sequence[Row], dataset: Dataset) -> Baseline:
-    name, (label, _) = Phrase("Majority label"), commonest(rows, dataset)
+    label, _ = commonest(rows, dataset)
     method = Phrase("always {label}", label=Phrase(label))
-    return Baseline(name, method, {row["id"]: label for row in rows})
+    return Baseline(Phrase("Majority label"), method, {row["id"]: label for row in rows})
 
 
 def fresh_reader(dataset: Dataset) -> Baseline:
-    """A model's reading of whole items that it had no part in choosing: each part's largest."""
+    """The answers of a model that read whole items which it had no part in choosing.
+
+    Each part of the dataset contributes its largest such reading.
+    """
     labels: dict[str, Any] = {}
     for part in dataset.parts or [dataset]:
         readings = [r.labels for r in part.provenance.readings if r.with_premise and not r.ablated]
@@ -83,26 +92,27 @@ def _blind_readings(dataset: Dataset) -> Iterator[Baseline]:
     ablated = Phrase(ablation.title if ablation else "part of the premise hidden")
     for reading in dataset.provenance.readings:
         if reading.ablated or not reading.with_premise:
-            lack = ablated if reading.with_premise else Phrase("premise-blind")
-            name = Phrase("Model reader, {lack}", lack=lack)
+            hidden = ablated if reading.with_premise else Phrase("premise-blind")
+            name = Phrase("Model reader, {lack}", lack=hidden)
             yield Baseline(name, _how_read(reading.reader), reading.labels, reading.reader)
 
 
 def _how_read(reader: str) -> str:
-    """A name for exchange files is one that its user made up, and tells a reader nothing."""
+    """The method of a reading. An exchange's name is made up by its user, so it is not shown."""
     if reader.startswith("exchange:"):
         return Phrase("recorded reading")
     return Phrase("recorded reading by {model}", model=reader)
 
 
 def _lookups(dataset: Dataset) -> Iterator[Baseline]:
-    """The audit's lookups, on the same folds. They are about the Belarusian wording."""
+    """The audit's lookups, on the same folds. They test Belarusian wording, so a twin has none."""
     if dataset.provenance.original:
         return
     recipe = recipe_of(dataset)
-    for probe in (probe for probe in recipe.probes if probe.lookup):
+    for probe in recipe.probes:
+        if not probe.lookup:
+            continue
         rows, folds = in_folds(dataset.test, recipe)
         predicted, _ = Lookup.of(probe)(rows, folds)
         labels = {row["id"]: label for row, label in zip(rows, predicted, strict=True)}
-        name = Phrase(probe.title)
-        yield Baseline(name, Phrase("learnt on the other groups"), labels)
+        yield Baseline(Phrase(probe.title), Phrase("learnt on the other groups"), labels)

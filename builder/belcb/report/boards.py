@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -59,30 +59,37 @@ class Board:
 
     @property
     def title(self) -> str:
-        name, count, about = self.dataset.name, len(self.rows), self.dataset.provenance
-        if about.original and about.language in LANGUAGES:
-            original = name.removesuffix(f":{about.language}")
-            name = Phrase("{name} in {language}", name=original, language=LANGUAGES[about.language])
-        name = Phrase("{name} (trial set)", name=name) if about.trial else name
-        partial = Phrase("{name}, partial runs on {count} items", name=name, count=count)
-        return partial if self.partial else name
+        name = self.dataset.name
+        provenance = self.dataset.provenance
+        if provenance.original and provenance.language in LANGUAGES:
+            original = name.removesuffix(f":{provenance.language}")
+            language = LANGUAGES[provenance.language]
+            name = Phrase("{name} in {language}", name=original, language=language)
+        if provenance.trial:
+            name = Phrase("{name} (trial set)", name=name)
+        if self.partial:
+            name = Phrase("{name}, partial runs on {count} items", name=name, count=len(self.rows))
+        return name
 
     @cached_property
     def caption(self) -> str:
-        count, total = len(self.rows), len(self.dataset.test)
-        part = Phrase("partial runs on {count} of {total}", count=count, total=total)
-        asked = (entry.result for entry in self.runs if entry.result and entry.reads_prompt)
-        ways = {r.prompt_version: f"{r.setup.prompt}, {r.setup.method}" for r in asked}
-        named = (
-            [f"{version} ({way})" for version, way in ways.items()] if len(ways) > 1 else [*ways]
-        )
+        total = len(self.dataset.test)
+        part = Phrase("partial runs on {count} of {total}", count=len(self.rows), total=total)
         return Phrase(
             "Dataset {name}, {extent} items, fingerprint {fingerprint}, prompt version {versions}.",
             name=self.dataset.name,
             extent=part if self.partial else total,
             fingerprint=self.dataset.fingerprint,
-            versions=tuple(sorted(named or [self.prompt_version])),
+            versions=tuple(sorted(self._prompt_versions())),
         )
+
+    def _prompt_versions(self) -> list[str]:
+        """The runs' prompt versions. If there are several, each names its prompt and method."""
+        prompted = (entry.result for entry in self.runs if entry.result and entry.reads_prompt)
+        setups = {result.prompt_version: result.setup for result in prompted}
+        if len(setups) > 1:
+            return [f"{version} ({s.prompt}, {s.method})" for version, s in setups.items()]
+        return list(setups) or [self.prompt_version]
 
     @property
     def models(self) -> list[Entry]:
@@ -94,10 +101,11 @@ class Board:
 
     @cached_property
     def baselines(self) -> list[Entry]:
-        blind = [entry for entry in self.runs if entry.baseline]
-        ways = [*self.shortcuts, baselines.majority(self.rows, self.dataset)]
-        others = told_apart([*filter(None, (way.on(self.rows, self.dataset) for way in ways))])
-        return _best_first([*blind, *others])
+        blind_runs = [entry for entry in self.runs if entry.baseline]
+        candidates = [*self.shortcuts, baselines.majority(self.rows, self.dataset)]
+        entries = [baseline.on(self.rows, self.dataset) for baseline in candidates]
+        others = told_apart([entry for entry in entries if entry])
+        return _best_first([*blind_runs, *others])
 
     @cached_property
     def reader(self) -> Estimate | None:
@@ -112,9 +120,10 @@ class Board:
     @property
     def human(self) -> Estimate | None:
         """How often native speakers gave the label, on the random sample that they reviewed."""
-        found = self.dataset.provenance.review.get("agreement")
-        fields = Estimate.__annotations__
-        return Estimate(*map(found.get, fields)) if found and not self.partial else None
+        agreement = self.dataset.provenance.review.get("agreement")
+        if not agreement or self.partial:
+            return None
+        return Estimate(**{field.name: agreement.get(field.name) for field in fields(Estimate)})
 
     @cached_property
     def slices(self) -> dict[Tag, dict[str, list[int]]]:
@@ -132,75 +141,93 @@ class Board:
     @cached_property
     def gaps(self) -> list[Gap]:
         pairs = list(combinations(self.runs, 2))
-        found = [paired(ahead.right, behind.right, ahead.clusters) for ahead, behind in pairs]
-        adjusted = holm([gap.p_value for gap in found])
-        return [Gap(*pair, gap, p) for pair, gap, p in zip(pairs, found, adjusted, strict=True)]
+        differences = [paired(ahead.right, behind.right, ahead.clusters) for ahead, behind in pairs]
+        adjusted = holm([difference.p_value for difference in differences])
+        tested = zip(pairs, differences, adjusted, strict=True)
+        return [Gap(ahead, behind, difference, p) for (ahead, behind), difference, p in tested]
 
     def rank(self, entry: Entry) -> int | None:
-        """One more than the number of ranked models that are really ahead.
+        """One more than the number of ranked models that are significantly ahead.
 
         A baseline, a constant answer and a run without answers have no rank.
         """
+        if not _ranked(entry):
+            return None
         ahead = (gap.ahead for gap in self.gaps if gap.behind is entry and gap.significant)
-        return 1 + sum(map(_ranked, ahead)) if _ranked(entry) else None
+        return 1 + sum(map(_ranked, ahead))
 
     @cached_property
     def most_missed(self) -> list[tuple[Row, int]]:
         """The rows that more than half of the models get wrong, with how many do."""
         models = self.models
-        misses = [(row, sum(not e.right[at] for e in models)) for at, row in enumerate(self.rows)]
-        return sorted((pair for pair in misses if 2 * pair[1] > len(models)), key=lambda p: -p[1])
+        missed = []
+        for index, row in enumerate(self.rows):
+            missed_by = sum(not entry.right[index] for entry in models)
+            if missed_by > len(models) / 2:
+                missed.append((row, missed_by))
+        return sorted(missed, key=lambda row_and_count: -row_and_count[1])
 
     @cached_property
     def curves(self) -> dict[str, dict[int, Estimate]]:
         """Accuracy by step, for each training run that was scored in one way at several steps."""
-        runs: dict[Hashable, dict[int, Entry]] = defaultdict(dict)
+        runs: dict[tuple[str, Hashable], dict[int, Entry]] = defaultdict(dict)
         for entry in self.runs:
             if entry.result and entry.checkpoint:
-                (name, step), spec = entry.checkpoint, entry.result.spec
-                loaded = spec.model.dtype, spec.model.quantized, spec.model.chat_template
-                runs[name, loaded, spec.prompt_version, spec.setup, entry.method][step] = entry
-        curves, lines = [steps for steps in runs.values() if len(steps) > 1], []
-        for first, *rest in (steps.values() for steps in curves):
-            shared = tuple(tag for tag in first.setup if all(tag in e.setup for e in rest))
-            lines.append(replace(first, name=(first.checkpoint or (first.name,))[0], setup=shared))
-        return {
-            line.title: {step: steps[step].accuracy for step in sorted(steps)}
-            for line, steps in zip(told_apart(lines), curves, strict=True)
-        }
+                training_run, step = entry.checkpoint
+                spec = entry.result.spec
+                loading = spec.model.dtype, spec.model.quantized, spec.model.chat_template
+                conditions = loading, spec.prompt_version, spec.setup, entry.method
+                runs[training_run, conditions][step] = entry
+        curves = []
+        named = []  # For each curve, an entry that gives it its title.
+        for (training_run, _), by_step in runs.items():
+            if len(by_step) > 1:
+                first, *rest = by_step.values()
+                shared_tags = tuple(tag for tag in first.setup if all(tag in e.setup for e in rest))
+                named.append(replace(first, name=training_run, setup=shared_tags))
+                curves.append({step: by_step[step].accuracy for step in sorted(by_step)})
+        return {entry.title: curve for entry, curve in zip(told_apart(named), curves, strict=True)}
 
 
 def arrange(entries: Sequence[Entry]) -> list[Board]:
-    """The boards for one dataset's runs, full runs first. Of two that are one run, the first stays.
+    """The boards for one dataset's runs, full runs first. Of duplicate runs, the first is kept.
 
     An old or edited text of the default prompt has no name to be tagged with, so it gets a board.
     """
-    default = {
-        entry: result.prompt_version
+    default_versions = {
+        entry: entry.result.prompt_version
         for entry in entries
-        if (result := entry.result)
-        and (result.setup.prompt, result.setup.method) == (DEFAULT_PROMPT, DEFAULT_METHOD)
+        if entry.result
+        and entry.result.setup.prompt == DEFAULT_PROMPT
+        and entry.result.setup.method == DEFAULT_METHOD
     }
-    counts, current = Counter(default.values()), prompt_version()
-    main = max(counts, key=lambda version: (version == current, counts[version]), default=current)
+    main = _main_version(Counter(default_versions.values()))
     tables: dict[tuple[str, tuple[int, ...]], dict[Hashable, Entry]] = defaultdict(dict)
     for entry in entries:
-        rows = tuple(answer.row["index"] for answer in entry.answers)
-        tables[default.get(entry, main), rows].setdefault(
-            entry.result and entry.result.spec.key, entry
-        )
-    found = []
+        version = default_versions.get(entry, main)
+        row_indices = tuple(answer.row["index"] for answer in entry.answers)
+        run_key = entry.result.spec.key if entry.result else None
+        tables[version, row_indices].setdefault(run_key, entry)
+    boards = []
     for (version, _), table in tables.items():
         runs = _best_first(told_apart(_without_repeats(list(table.values()))))
-        rows_asked = [answer.row for answer in runs[0].answers]
-        found.append(Board(runs[0].dataset, version, rows_asked, runs))
-    return sorted(found, key=lambda b: (-len(b.rows), b.prompt_version != main, b.prompt_version))
+        rows = [answer.row for answer in runs[0].answers]
+        boards.append(Board(runs[0].dataset, version, rows, runs))
+    return sorted(boards, key=lambda b: (-len(b.rows), b.prompt_version != main, b.prompt_version))
+
+
+def _main_version(run_counts: Counter[str]) -> str:
+    """The current version of the default prompt, or the commonest if all runs used others."""
+    current = prompt_version()
+    if not run_counts or current in run_counts:
+        return current
+    return max(run_counts, key=lambda version: run_counts[version])
 
 
 def _without_repeats(entries: list[Entry]) -> list[Entry]:
-    """A run under all orders holds the plain run, so a plain one with its answers adds nothing."""
-    held = [(entry.identity, entry.labels) for entry in entries if ALL_ORDERS in entry.setup]
-    return [e for e in entries if ALL_ORDERS in e.setup or (e.identity, e.labels) not in held]
+    """Drop each plain run whose answers a run under all option orders already contains."""
+    covered = [(entry.identity, entry.labels) for entry in entries if ALL_ORDERS in entry.setup]
+    return [e for e in entries if ALL_ORDERS in e.setup or (e.identity, e.labels) not in covered]
 
 
 def _ranked(entry: Entry) -> bool:

@@ -25,40 +25,49 @@ class SharedItems:
 
     @cached_property
     def difference(self) -> Difference:
-        """The first's accuracy less the second's."""
-        first, second = (
-            [answer.right for answer in side] for side in zip(*self.pairs, strict=True)
-        )
-        return paired(first, second, [answer.row["article_id"] for answer, _ in self.pairs])
+        """The first run's accuracy minus the second's."""
+        right_a = [a.right for a, _ in self.pairs]
+        right_b = [b.right for _, b in self.pairs]
+        return paired(right_a, right_b, [a.row["article_id"] for a, _ in self.pairs])
 
     @cached_property
     def clean(self) -> "SharedItems | None":
-        """Those whose Belarusian premise was rated clean, if any was."""
-        kept = [p for p in self.pairs if CLEAN in (tag_of(x.row, "premise_quality") for x in p)]
+        """The items whose Belarusian premise was rated clean, or None if there are none."""
+        kept = [
+            pair
+            for pair in self.pairs
+            if any(tag_of(answer.row, "premise_quality") == CLEAN for answer in pair)
+        ]
         return SharedItems(kept) if kept else None
 
 
 def shared_items(a: Entry, b: Entry) -> SharedItems | None:
-    """None if they share no item, or label one differently. Items pair by their texts, and a
-    twin's row stands for its original's. A table's own ids say nothing about another table."""
-    same = a.dataset.fingerprint == b.dataset.fingerprint
+    """Pair two runs' answers by item. None if they share no item, or differ on a gold label.
 
-    def place(row: Row) -> int | str:
-        if same:
+    Across datasets, items are matched by their texts, because one table's ids say nothing about
+    another's. A twin's row stands for its original.
+    """
+    same_dataset = a.dataset.fingerprint == b.dataset.fingerprint
+
+    def item_key(row: Row) -> int | str:
+        if same_dataset:
             return row["index"]
+        if original_id := tag_of(row, "original_id"):
+            return original_id
         if not row["premise"]:  # An edition without its source text, whose ids follow the texts.
-            return tag_of(row, "original_id") or row["id"]
-        return tag_of(row, "original_id") or text_id(row["premise"], row["hypothesis"])
+            return row["id"]
+        return text_id(row["premise"], row["hypothesis"])
 
-    ours, theirs = ({place(x.row): x for x in entry.answers} for entry in (a, b))
-    pairs = [(x, theirs[key]) for key, x in ours.items() if key in theirs]
-    agree = all(x.row["label"] == y.row["label"] for x, y in pairs)
-    return SharedItems(pairs) if pairs and agree else None
+    answers_a = {item_key(answer.row): answer for answer in a.answers}
+    answers_b = {item_key(answer.row): answer for answer in b.answers}
+    pairs = [(answer, answers_b[key]) for key, answer in answers_a.items() if key in answers_b]
+    same_labels = all(first.row["label"] == second.row["label"] for first, second in pairs)
+    return SharedItems(pairs) if pairs and same_labels else None
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A's accuracy less B's on `n` shared items, with a 95% interval clustered by article.
+    """A's accuracy minus B's on `n` shared items, with a 95% interval clustered by article.
 
     Between a dataset and its twin, `clean` is the same on the premises that were rated clean.
     """
@@ -77,27 +86,39 @@ class Comparison:
 
 
 def compare_results(first: Result, second: Result) -> Comparison:
-    a, b = checked(first, first.items), checked(second, second.items)
+    a = checked(first, first.items)
+    b = checked(second, second.items)
     same_run = a.identity == b.identity
     if not same_run:
         a, b = told_apart([a, b])
-    names = [f"{entry.title} on {entry.dataset.name}" for entry in (a, b)]
+    name_a = f"{a.title} on {a.dataset.name}"
+    name_b = f"{b.title} on {b.dataset.name}"
     if not (shared := shared_items(a, b)):
         raise UserError(
-            f"{names[0]} and {names[1]} do not share items and labels. "
+            f"{name_a} and {name_b} do not share items and labels. "
             "Compare runs on one dataset, or on a dataset and its twin."
         )
     notes = [f"{side}: {', '.join(e.flags)}." for side, e in (("A", a), ("B", b)) if e.flags]
-    across = first.dataset.fingerprint != second.dataset.fingerprint
-    if across and not same_run:
+    across_datasets = first.dataset.fingerprint != second.dataset.fingerprint
+    if across_datasets and not same_run:
         notes.append(
             "The runs differ in more than the dataset, so the gap is not the text's alone."
         )
 
     def compared(items: SharedItems) -> Comparison:
-        gap, (of_a, of_b) = items.difference, items.accuracies
-        test = gap.value, gap.ci95_low, gap.ci95_high, gap.p_value, gap.n
-        return Comparison(names[0], names[1], of_a.value, of_b.value, *test)
+        gap = items.difference
+        accuracy_a, accuracy_b = items.accuracies
+        return Comparison(
+            a=name_a,
+            b=name_b,
+            accuracy_a=accuracy_a.value,
+            accuracy_b=accuracy_b.value,
+            difference=gap.value,
+            ci95_low=gap.ci95_low,
+            ci95_high=gap.ci95_high,
+            p=gap.p_value,
+            n=gap.n,
+        )
 
-    clean = compared(shared.clean) if across and shared.clean else None
+    clean = compared(shared.clean) if across_datasets and shared.clean else None
     return replace(compared(shared), clean=clean, notes=tuple(notes))

@@ -38,32 +38,35 @@ class ScoredItem:
 
     @cached_property
     def options(self) -> list[str]:
-        """The dataset's label behind each letter. Of two labels, one stands behind two letters."""
+        """The dataset's label for each letter. With two labels, one of them has two letters."""
         return [self.dataset.collapse(label) for label in option_labels(self.row["options"])]
 
     @cached_property
     def letter(self) -> str | None:
         """The letter that was chosen, where the prediction shows it."""
-        logprobs, label = self.logprobs, self.prediction.label
-        places = [at for at, option in enumerate(self.options) if option == label]
-        if len(places) > 1 and logprobs:
-            places = [max(places, key=logprobs.__getitem__)]
-        return LETTERS[places[0]] if len(places) == 1 else None
+        matches = [i for i, option in enumerate(self.options) if option == self.prediction.label]
+        if len(matches) == 1:
+            return LETTERS[matches[0]]
+        logprobs = self.logprobs
+        if matches and logprobs:
+            return LETTERS[max(matches, key=lambda index: logprobs[index])]
+        return None
 
     @cached_property
     def logprobs(self) -> list[float] | None:
-        """A letter that an API did not list has probability 0."""
-        found = [-math.inf if value is None else value for value in self.prediction.logprobs or ()]
-        return found if self.prediction.label and any(map(math.isfinite, found)) else None
+        """Each letter's log-probability. A letter that an API did not list has probability 0."""
+        values = [-math.inf if value is None else value for value in self.prediction.logprobs or ()]
+        return values if self.prediction.label and any(map(math.isfinite, values)) else None
 
     @cached_property
     def probabilities(self) -> dict[str, float]:
-        """Each label's, over the options alone. Empty if the model gave none."""
-        logprobs, found = self.logprobs or [], defaultdict[str, float](float)
+        """Each label's probability, normalised over the options. Empty if the model gave none."""
+        logprobs = self.logprobs or []
         weights = [math.exp(value - max(logprobs)) for value in logprobs]
+        by_label: dict[str, float] = defaultdict(float)
         for label, weight in zip(self.options, weights, strict=False):
-            found[label] += weight / sum(weights)
-        return dict(found)
+            by_label[label] += weight / sum(weights)
+        return dict(by_label)
 
     @property
     def confidence(self) -> float | None:
@@ -73,7 +76,7 @@ class ScoredItem:
 
 @dataclass(frozen=True)
 class LetterUse:
-    """How often a letter is `chosen`, how often it is `due`, and the accuracy when it is due."""
+    """How often a letter is `chosen`, how often it is correct (`due`), and the accuracy then."""
 
     chosen: Estimate
     due: float
@@ -82,7 +85,7 @@ class LetterUse:
 
 @dataclass(frozen=True)
 class OrderEffect:
-    """From a run under all six option orders. `stable` items get one label under all six."""
+    """The results of a run under all six option orders. A `stable` item keeps one label in all."""
 
     chosen: dict[str, Estimate]
     stable: Estimate
@@ -114,7 +117,7 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """What a run's answers show beyond their accuracy. `reads_prompt` if it was shown letters."""
+    """What a run's answers show beyond accuracy. `reads_prompt` says that it was shown letters."""
 
     answers: list[ScoredItem]
     dataset: Dataset
@@ -123,13 +126,12 @@ class Diagnosis:
     @cached_property
     def constant(self) -> str | None:
         """The one label or letter that a model gives wherever it answers, if the truth varies."""
-        given = [answer for answer in self.answers if answer.prediction.label]
-        for said, truth in (
-            ({answer.prediction.label for answer in given}, "label"),
-            ({answer.letter for answer in given}, "answer"),
-        ):
-            if len(said) == 1 and len({tag_of(answer.row, truth) for answer in given}) > 1:
-                return said.pop()
+        answered = [answer for answer in self.answers if answer.prediction.label]
+        labels = {answer.prediction.label for answer in answered}
+        letters = {answer.letter for answer in answered}
+        for predicted, gold_column in ((labels, "label"), (letters, "answer")):
+            if len(predicted) == 1 and len({tag_of(a.row, gold_column) for a in answered}) > 1:
+                return predicted.pop()
         return None
 
     @cached_property
@@ -139,9 +141,11 @@ class Diagnosis:
         groups = defaultdict(list)
         for answer in self.answers:
             groups[answer.row["group_id"]].append(answer)
-        whole = [own for name, own in groups.items() if len(own) == sizes[name] > 1]
-        right = [all(answer.right for answer in own) for own in whole]
-        return share_of(right, [own[0] for own in whole]) if whole else None
+        complete = [
+            group for name, group in groups.items() if len(group) > 1 and len(group) == sizes[name]
+        ]
+        right = [all(answer.right for answer in group) for group in complete]
+        return share_of(right, [group[0] for group in complete]) if complete else None
 
     @cached_property
     def pair_accuracy(self) -> Estimate | None:
@@ -149,18 +153,18 @@ class Diagnosis:
 
     @cached_property
     def rating_correlation(self) -> Estimate | None:
-        """Of the mean rating with the probability of entailment less that of contradiction.
+        """The rank correlation of the mean rating with P(entailment) minus P(contradiction).
 
-        None unless nearly every answer has both: the rest would be no fair sample.
+        None unless nearly every answer has both: the rest would not be a fair sample.
         """
         if not any(tag.name == "rating" for tag in self.dataset.tags):
             return None
         rated = [a for a in self.answers if tag_of(a.row, "rating") and a.probabilities]
         if self.dataset.labels != LABELS or len(rated) < (1 - UNREAD_LIMIT) * len(self.answers):
             return None
-        chances = [answer.probabilities for answer in rated]
+        probabilities = [answer.probabilities for answer in rated]
         return rank_correlation(
-            [round(p[Label.ENTAILMENT] - p[Label.CONTRADICTION], 12) for p in chances],
+            [round(p[Label.ENTAILMENT] - p[Label.CONTRADICTION], 12) for p in probabilities],
             [float(tag_of(answer.row, "rating")) for answer in rated],
             [answer.row["article_id"] for answer in rated],
         )
@@ -168,14 +172,12 @@ class Diagnosis:
     @cached_property
     def traps(self) -> dict[Tag, Estimate | None]:
         """How often the answer is the label in a trap's tag, on the rows where that is wrong."""
-        traps = {}
-        for tag in (tag for tag in self.dataset.tags if tag.trap):
-            open_to = [
-                a for a in self.answers if tag_of(a.row, tag.name) not in ("", a.row["label"])
-            ]
-            fell = [answer.prediction.label == tag_of(answer.row, tag.name) for answer in open_to]
-            traps[tag] = share_of(fell, open_to) if open_to else None
-        return traps
+        return {tag: self._trap_rate(tag.name) for tag in self.dataset.tags if tag.trap}
+
+    def _trap_rate(self, column: str) -> Estimate | None:
+        exposed = [a for a in self.answers if tag_of(a.row, column) not in ("", a.row["label"])]
+        trapped = [answer.prediction.label == tag_of(answer.row, column) for answer in exposed]
+        return share_of(trapped, exposed) if exposed else None
 
     @cached_property
     def without_prior(self) -> Estimate | None:
@@ -184,44 +186,50 @@ class Diagnosis:
         The means use no gold label, but they presume that the labels are about equally common.
         An answer that came without probabilities stays as it is.
         """
-        rated = [answer for answer in self.answers if answer.logprobs]
-        if len(rated) < len(LETTERS):
+        scored = [answer for answer in self.answers if answer.logprobs]
+        if len(scored) < len(LETTERS):
             return None
-        by_letter = np.array([answer.logprobs for answer in rated])
+        new_labels = iter(self._labels_without_prior(scored))
+        right = [
+            next(new_labels) == answer.row["label"] if answer.logprobs else answer.right
+            for answer in self.answers
+        ]
+        return share_of(right, self.answers)
+
+    def _labels_without_prior(self, answers: Sequence[ScoredItem]) -> list[str]:
+        by_letter = np.array([answer.logprobs for answer in answers])
         # A letter that an API did not list is as unlikely as any that it did.
         by_letter = np.maximum(by_letter, by_letter[np.isfinite(by_letter)].min())
         if self.reads_prompt:
             by_letter -= by_letter.mean(axis=0)
-        labels, options = self.dataset.labels, np.array([answer.options for answer in rated])
-        behind = [np.where(options == label, by_letter, -np.inf) for label in labels]
-        by_label = np.logaddexp.reduce(behind, axis=2).T
-        chosen = iter((by_label - by_label.mean(axis=0)).round(9).argmax(axis=1))
-        right = [
-            labels[next(chosen)] == a.row["label"] if a.logprobs else a.right for a in self.answers
-        ]
-        return share_of(right, self.answers)
+        labels = self.dataset.labels
+        options = np.array([answer.options for answer in answers])
+        # A label's probability is the sum over the letters that stand for it.
+        masked = [np.where(options == label, by_letter, -np.inf) for label in labels]
+        by_label = np.logaddexp.reduce(masked, axis=2).T
+        centred = (by_label - by_label.mean(axis=0)).round(9)
+        return [labels[index] for index in centred.argmax(axis=1)]
 
     @cached_property
     def breakdowns(self) -> dict[str, dict[str, Estimate]]:
         """Accuracy by each facet that the rows have."""
+        rows = [answer.row for answer in self.answers]
         return {
             facet.name: {
-                name: accuracy([self.answers[at] for at in part]) for name, part in parts.items()
+                name: accuracy([self.answers[i] for i in part]) for name, part in parts.items()
             }
-            for facet, parts in slices(
-                [answer.row for answer in self.answers], self.dataset
-            ).items()
+            for facet, parts in slices(rows, self.dataset).items()
         }
 
     @cached_property
     def letters(self) -> dict[str, LetterUse]:
-        """Empty with two labels, where no single letter is due."""
+        """How each letter is used. Empty with two labels, where no single letter is correct."""
         if self.dataset.labels != LABELS:
             return {}
         chosen = [answer.letter for answer in self.answers]
         uses = {}
-        for at, letter in enumerate(LETTERS):
-            due = [answer for answer in self.answers if answer.row["answer_index"] == at]
+        for index, letter in enumerate(LETTERS):
+            due = [answer for answer in self.answers if answer.row["answer_index"] == index]
             uses[letter] = LetterUse(
                 chosen=share_of([choice == letter for choice in chosen], self.answers),
                 due=len(due) / len(self.answers),
@@ -231,19 +239,21 @@ class Diagnosis:
 
     @cached_property
     def orders(self) -> OrderEffect | None:
-        runs = [answer.prediction.orders or [] for answer in self.answers]
-        if not all(runs):
+        per_item = [answer.prediction.orders or [] for answer in self.answers]
+        if not all(per_item):
             return None
-        said = np.array(runs, dtype=object)
-        right = said == np.array([[answer.row["label"]] for answer in self.answers], dtype=object)
-        behind = np.array(ORDERS, dtype=object).T
+        predicted = np.array(per_item, dtype=object)  # items × orders
+        gold = np.array([[answer.row["label"]] for answer in self.answers], dtype=object)
+        right = predicted == gold
+        chosen = {}
+        if self.dataset.labels == LABELS:
+            labels_by_letter = np.array(ORDERS, dtype=object).T
+            for letter, labels in zip(LETTERS, labels_by_letter, strict=True):
+                chosen[letter] = share_of((predicted == labels).mean(axis=1).tolist(), self.answers)
+        stable = [None not in labels and len(set(labels)) == 1 for labels in per_item]
         return OrderEffect(
-            chosen={
-                letter: share_of((said == labels).mean(axis=1).tolist(), self.answers)
-                for letter, labels in zip(LETTERS, behind, strict=True)
-                if self.dataset.labels == LABELS
-            },
-            stable=share_of([None not in run and len(set(run)) == 1 for run in runs], self.answers),
+            chosen=chosen,
+            stable=share_of(stable, self.answers),
             accuracy=share_of(right.mean(axis=1).tolist(), self.answers),
             worst=float(right.mean(axis=0).min()),
             best=float(right.mean(axis=0).max()),
@@ -251,30 +261,43 @@ class Diagnosis:
 
     @cached_property
     def calibration(self) -> Calibration | None:
-        """Over the answers with probabilities, in ten bins of equal width (Guo et al. 2017)."""
-        rated = [answer for answer in self.answers if answer.probabilities]
-        if not rated:
+        """The calibration of the answers that have probabilities.
+
+        It uses ten bins of equal width (Guo et al. 2017).
+        """
+        scored = [answer for answer in self.answers if answer.probabilities]
+        if not scored:
             return None
-        sure = np.array([answer.confidence for answer in rated])
-        right = np.array([answer.right for answer in rated])
+        confidence = np.array([answer.confidence for answer in scored])
+        right = np.array([answer.right for answer in scored])
         errors = [
-            p - (label == a.row["label"]) for a in rated for label, p in a.probabilities.items()
+            probability - (1 if label == answer.row["label"] else 0)
+            for answer in scored
+            for label, probability in answer.probabilities.items()
         ]
-        edges = np.linspace(0, 1, BINS + 1)
-        places = np.searchsorted(edges[1:-1], sure)
-        bins = [
-            Bin(at / BINS, (at + 1) / BINS, int(held.sum()), sure[held].mean(), right[held].mean())
-            for at in range(BINS)
-            if (held := places == at).any()
-        ]
+        bins = _bins(confidence, right)
         return Calibration(
-            n=len(rated),
-            confidence=float(sure.mean()),
+            n=len(scored),
+            confidence=float(confidence.mean()),
             accuracy=float(right.mean()),
-            ece=sum(part.n * abs(part.accuracy - part.confidence) for part in bins) / len(rated),
-            brier=float(np.square(errors).sum() / len(rated)),
+            ece=sum(part.n * abs(part.accuracy - part.confidence) for part in bins) / len(scored),
+            brier=float(np.square(errors).sum() / len(scored)),
             bins=bins,
         )
+
+
+def _bins(confidence: np.ndarray, right: np.ndarray) -> list[Bin]:
+    """The confidence bins that hold at least one answer."""
+    inner_edges = np.linspace(0, 1, BINS + 1)[1:-1]
+    bin_indices = np.searchsorted(inner_edges, confidence)
+    bins = []
+    for index in range(BINS):
+        inside = bin_indices == index
+        if inside.any():
+            low, high = index / BINS, (index + 1) / BINS
+            count = int(inside.sum())
+            bins.append(Bin(low, high, count, confidence[inside].mean(), right[inside].mean()))
+    return bins
 
 
 def share_of(values: Sequence[float], answers: Sequence[ScoredItem]) -> Estimate:
@@ -294,44 +317,51 @@ def commonest(rows: Sequence[Row], dataset: Dataset) -> tuple[str, float]:
 
 
 def slices(rows: Sequence[Row], dataset: Dataset) -> dict[Tag, dict[str, list[int]]]:
-    """The positions of the rows under each value of each facet. A sole writer is no facet."""
-    tags = [*(tag for tag in dataset.tags if tag.sliced), *[LENGTH] * dataset.has_text]
-    found = {}
+    """The positions of the rows under each value of each facet.
+
+    A facet that no row states is left out, and so is the writer if there is only one.
+    """
+    tags = [tag for tag in dataset.tags if tag.sliced]
+    if dataset.has_text:
+        tags.append(LENGTH)
+    by_facet = {}
     for facet in (SOURCE, *tags, REVIEW, WRITER):
         parts = _by_length(rows) if facet == LENGTH else _by_column(rows, facet.name)
         if set(parts) != {UNSTATED} and (facet != WRITER or len(parts) > 1):
-            found[facet] = parts
-    return found
+            by_facet[facet] = parts
+    return by_facet
 
 
 def majorities(rows: Sequence[Row], dataset: Dataset) -> dict[str, dict[str, tuple[str, float]]]:
     """Each slice's commonest label and its share, for the facets where some slice is uneven."""
-    found = {
+    by_facet = {
         facet.name: {
-            name: commonest([rows[at] for at in part], dataset) for name, part in parts.items()
+            name: commonest([rows[i] for i in part], dataset) for name, part in parts.items()
         }
         for facet, parts in slices(rows, dataset).items()
     }
     return {
-        facet: own
-        for facet, own in found.items()
-        if any(s > dataset.chance for _, s in own.values())
+        facet: by_slice
+        for facet, by_slice in by_facet.items()
+        if any(label_share > dataset.chance for _, label_share in by_slice.values())
     }
 
 
 def _by_column(rows: Sequence[Row], column: str) -> dict[str, list[int]]:
     parts = defaultdict(list)
-    for at, row in enumerate(rows):
-        parts[tag_of(row, column) or UNSTATED].append(at)
-    return {Phrase(value): held for value, held in sorted(parts.items())}
+    for index, row in enumerate(rows):
+        parts[tag_of(row, column) or UNSTATED].append(index)
+    return {Phrase(value): indices for value, indices in sorted(parts.items())}
 
 
 def _by_length(rows: Sequence[Row]) -> dict[str, list[int]]:
-    """Thirds by premise length, shortest first. Equal lengths stay together."""
+    """Split the rows into thirds by premise length, shortest first. Equal lengths stay together."""
     lengths = np.array([len(row["premise"]) for row in rows])
     thirds = np.searchsorted(np.quantile(lengths, [1 / 3, 2 / 3], method="lower"), lengths)
     parts: dict[str, list[int]] = {}
-    for held in (np.flatnonzero(thirds == third) for third in np.unique(thirds)):
-        span = "–".join(map(str, sorted({lengths[held].min(), lengths[held].max()})))
-        parts[Phrase("{span} characters", span=span)] = held.tolist()
+    for third in np.unique(thirds):
+        indices = np.flatnonzero(thirds == third)
+        shortest, longest = lengths[indices].min(), lengths[indices].max()
+        span = str(shortest) if shortest == longest else f"{shortest}–{longest}"
+        parts[Phrase("{span} characters", span=span)] = indices.tolist()
     return parts

@@ -38,9 +38,9 @@ class Entry(Diagnosis):
 
     @cached_property
     def title(self) -> str:
-        return (
-            Phrase("{name} [{tags}]", name=self.name, tags=self.setup) if self.setup else self.name
-        )
+        if not self.setup:
+            return self.name
+        return Phrase("{name} [{tags}]", name=self.name, tags=self.setup)
 
     @property
     def partial(self) -> bool:
@@ -48,13 +48,13 @@ class Entry(Diagnosis):
 
     @cached_property
     def identity(self) -> str:
-        """Matches one model and setup across datasets."""
+        """The key that matches one model and setup across datasets."""
         return self.result.spec.key_without_dataset if self.result else self.title
 
     @cached_property
     def checkpoint(self) -> tuple[str, int] | None:
         """The training run and the step at which the model was scored."""
-        model = self.result and self.result.spec.model
+        model = self.result.spec.model if self.result else None
         if model and model.training_run and isinstance(model.training_step, int):
             return str(model.training_run), model.training_step
         return None
@@ -70,12 +70,14 @@ class Entry(Diagnosis):
         """What a reader must know before trusting the score."""
         if self.result is None:
             return ()
-        found = {
-            Phrase("constant answer"): self.constant,
-            Phrase("over {limit:.0%} unread", limit=UNREAD_LIMIT): self.result.many_unread,
-            Phrase("not run by us"): self.method == PREDICTIONS,
-        }
-        return tuple(flag for flag, applies in found.items() if applies)
+        flags = []
+        if self.constant:
+            flags.append(Phrase("constant answer"))
+        if self.result.many_unread:
+            flags.append(Phrase("over {limit:.0%} unread", limit=UNREAD_LIMIT))
+        if self.method == PREDICTIONS:
+            flags.append(Phrase("not run by us"))
+        return tuple(flags)
 
     @property
     def warnings(self) -> list[str]:
@@ -104,7 +106,10 @@ class Entry(Diagnosis):
         return scores(gold, self.labels, self.clusters, self.dataset.labels)
 
     def shown(self, score: Score) -> Score:
-        """A constant answer's score follows from the mix of labels, so it shows no interval."""
+        """The score as it is displayed.
+
+        A constant answer's score follows from the mix of labels, so it shows no interval.
+        """
         return replace(score, ci95_low=None, ci95_high=None) if score and self.constant else score
 
     @property
@@ -121,47 +126,66 @@ class Entry(Diagnosis):
 
 
 def from_result(result: Result, dataset: Dataset) -> Entry:
-    """For a result that was just measured, or that has passed the check."""
-    said = {prediction.index: prediction for prediction in result.predictions}
-    answers = [ScoredItem(r, said[r["index"]], dataset) for r in dataset.test if r["index"] in said]
-    setup = (*tags_of(result), *extent(answers, dataset))
-    blind = result.setup.without_premise
-    name, prompted = without_paths(result.model), reads_prompt(result.method)
-    return Entry(answers, dataset, name, result.method, blind, setup, result, reads_prompt=prompted)
+    """The entry of a result that was just measured, or that has passed the check for damage."""
+    predictions = {prediction.index: prediction for prediction in result.predictions}
+    answers = [
+        ScoredItem(row, predictions[row["index"]], dataset)
+        for row in dataset.test
+        if row["index"] in predictions
+    ]
+    return Entry(
+        answers,
+        dataset,
+        name=without_paths(result.model),
+        method=result.method,
+        baseline=result.setup.without_premise,
+        setup=(*tags_of(result), *extent(answers, dataset)),
+        result=result,
+        reads_prompt=reads_prompt(result.method),
+    )
 
 
 def tags_of(result: Result) -> list[str]:
-    """What sets a run apart from a plain one, but for its number of items."""
-    trained_on, base = result.spec.model.trained_on, result.base_model
-    words = {"all-orders": ALL_ORDERS}
+    """The tags that set a run apart from a plain one, except for its number of items."""
     shots = Phrase("{count}-shot", count=result.setup.shots)
     prompt = Phrase("prompt {name}", name=result.setup.prompt)
-    words |= {shots: shots, prompt: prompt}
-    tags: list[str] = [words.get(tag, Phrase(tag)) for tag in result.spec.tags]
+    # The spec's tags are plain text. An equal phrase keeps the template that is translated.
+    phrase_of = {"all-orders": ALL_ORDERS, shots: shots, prompt: prompt}
+    tags: list[str] = [phrase_of.get(tag, Phrase(tag)) for tag in result.spec.tags]
     if migrate.has_earlier_prompt(result):
         tags.append(Phrase("earlier prompt text"))
+    base = result.base_model
     if base and model_info.bare_name(base) not in result.model.casefold():
         tags.append(Phrase("based on {model}", model=without_paths(base)))
     if stand_ins := model_info.stand_ins(result):
         tags.append(Phrase("answered by {models}", models=tuple(without_paths(stand_ins))))
-    if trained_on:
+    if trained_on := result.spec.model.trained_on:
         tags.append(Phrase("fine-tuned on {data}", data=trained_on))
     return tags
 
 
 def checked(result: Result, dataset: Dataset) -> Entry:
-    if fault := find_damage(result, dataset):
-        raise UserError(f"The result of {result.model} is damaged: {fault}. Run it again.")
+    if problem := find_damage(result, dataset):
+        raise UserError(f"The result of {result.model} is damaged: {problem}. Run it again.")
     return from_result(result, dataset)
 
 
 def extent(answers: Sequence[ScoredItem], dataset: Dataset) -> list[str]:
+    """The tag that says how many items a partial run answered. A full run has none."""
     count, total = len(answers), len(dataset.test)
     return [Phrase("{count} of {total} items", count=count, total=total)] if count < total else []
 
 
+def _step_tag(entry: Entry) -> str | None:
+    if not entry.checkpoint:
+        return None
+    _, step = entry.checkpoint
+    return Phrase("step {step}", step=step)
+
+
+# The tags that can tell runs of one title apart, in the order in which they are tried.
 _DIFFERENCES: tuple[Callable[[Entry, Result], object], ...] = (
-    lambda entry, _: entry.checkpoint and Phrase("step {step}", step=entry.checkpoint[1]),
+    lambda entry, _: _step_tag(entry),
     lambda entry, _: entry.method,
     lambda _, result: Phrase("version {version}", version=result.prompt_version),
     lambda _, result: str(result.spec.model.revision or "")[:8],
@@ -172,19 +196,45 @@ _DIFFERENCES: tuple[Callable[[Entry, Result], object], ...] = (
 
 
 def told_apart(entries: Sequence[Entry]) -> list[Entry]:
-    """The rows of one table, each with a title of its own. Among several prompts, all are named."""
-    prompts = {e: e.result.setup.prompt for e in entries if e.result and e.reads_prompt}
-    named = {e: Phrase("prompt {name}", name=name) for e, name in prompts.items()}
-    mixed = len(set(prompts.values())) > 1
-    found = [_tagged(entry, mixed and named.get(entry)) for entry in entries]
+    """The entries of one table, tagged so that each has a title of its own."""
+    tagged = _tag_prompts(entries)
     for difference in _DIFFERENCES:
-        tags = [entry.result and difference(entry, entry.result) for entry in found]
-        distinct = {(entry.title, str(tag)) for entry, tag in zip(found, tags, strict=True)}
-        kinds = Counter(title for title, _ in distinct)
-        found = [_tagged(e, kinds[e.title] > 1 and tag) for e, tag in zip(found, tags, strict=True)]
-    titles = [entry.title for entry in found]
-    earlier = (titles[:at].count(title) for at, title in enumerate(titles))
-    return [_tagged(e, n and f"#{n + 1}") for e, n in zip(found, earlier, strict=True)]
+        tagged = _tag_where_different(tagged, difference)
+    return _number_duplicates(tagged)
+
+
+def _tag_prompts(entries: Sequence[Entry]) -> list[Entry]:
+    """If the runs used several prompts, name each run's prompt, even the default."""
+    prompts = {e: e.result.setup.prompt for e in entries if e.result and e.reads_prompt}
+    if len(set(prompts.values())) <= 1:
+        return list(entries)
+    tags = {entry: Phrase("prompt {name}", name=name) for entry, name in prompts.items()}
+    return [_tagged(entry, tags.get(entry)) for entry in entries]
+
+
+def _tag_where_different(
+    entries: Sequence[Entry], difference: Callable[[Entry, Result], object]
+) -> list[Entry]:
+    """Add the tag to the entries that share a title and differ in that tag."""
+    tags = {entry: difference(entry, entry.result) for entry in entries if entry.result}
+    tags_by_title = defaultdict(set)
+    for entry in entries:
+        tags_by_title[entry.title].add(str(tags.get(entry)))
+    return [
+        _tagged(entry, tags.get(entry)) if len(tags_by_title[entry.title]) > 1 else entry
+        for entry in entries
+    ]
+
+
+def _number_duplicates(entries: Sequence[Entry]) -> list[Entry]:
+    """Tag the second entry of a title with #2, the third with #3, and so on."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for entry in entries:
+        seen[entry.title] += 1
+        number = seen[entry.title]
+        numbered.append(_tagged(entry, f"#{number}") if number > 1 else entry)
+    return numbered
 
 
 def _tagged(entry: Entry, tag: object) -> Entry:
@@ -195,13 +245,13 @@ def _tagged(entry: Entry, tag: object) -> Entry:
 
 def flags_on(entries: Sequence[Entry]) -> tuple[str, ...]:
     """The flags of one model's runs, each with its datasets unless it holds on all of them."""
-    places = defaultdict(list)
+    dataset_names = defaultdict(list)
     for entry in entries:
         for flag in (*entry.flags, *entry.marks):
-            places[flag].append(entry.dataset.name)
+            dataset_names[flag].append(entry.dataset.name)
     return tuple(
         Phrase("{flag} ({names})", flag=flag, names=tuple(names))
         if len(names) < len(entries)
         else flag
-        for flag, names in places.items()
+        for flag, names in dataset_names.items()
     )

@@ -31,7 +31,7 @@ _FAMILIES = {
     "qwen": r"qwen",
 }
 FRONTIER, FLAGSHIP, CLASSIC, LIGHT = 1, 2, 3, 4
-LIGHT_BELOW = 5e9
+LIGHT_BELOW = 5e9  # parameters
 _STATUS = {"gated": Phrase("Gated."), "needs-tuning": Phrase("Needs fine-tuning.")}
 # A result's method in plain words.
 _METHODS = {
@@ -57,7 +57,7 @@ class NotRun:
 
 
 def bare_name(model: str) -> str:
-    """Without provider, organisation or revision: one model can be reached in several ways."""
+    """The name without provider, organisation or revision, however the model was reached."""
     name = _PROVIDER.sub("", model.casefold()).partition("@")[0]
     return name.rstrip("/").rpartition("/")[2]
 
@@ -65,8 +65,11 @@ def bare_name(model: str) -> str:
 def family(model: str) -> str:
     """A known maker's line of models, or else the first word of the name."""
     name = bare_name(model)
-    known = (line for line, pattern in _FAMILIES.items() if re.search(pattern, name))
-    return next(known, "~" + (re.split(r"[\W\d_]", name)[0] or name))
+    for known_family, pattern in _FAMILIES.items():
+        if re.search(pattern, name):
+            return known_family
+    first_word = re.split(r"[\W\d_]", name)[0]
+    return "~" + (first_word or name)
 
 
 def aliases(result: Result) -> list[str]:
@@ -77,10 +80,11 @@ def aliases(result: Result) -> list[str]:
 def stand_ins(result: Result) -> list[str]:
     """The models that a service says answered in place of the one that it was asked for."""
     request = result.run.get("request")
-    is_served = result.run.get("own_server") and result.spec.model.signature
-    if request is None or is_served:
+    on_own_server = result.run.get("own_server") and result.spec.model.signature
+    if request is None or on_own_server:
         return []
-    return [name for name in aliases(result)[1:] if not name.startswith(str(request.get("model")))]
+    requested = str(request.get("model"))
+    return [name for name in result.run.get("served_by", []) if not name.startswith(requested)]
 
 
 def involvement(known_as: Sequence[str], provenance: Provenance) -> list[str]:
@@ -103,7 +107,10 @@ def parameters(result: Result) -> int | None:
 
 
 def hub_url(result: Result) -> str | None:
-    """Only a model that came from the Hub has a revision; a folder may look like a Hub id."""
+    """The model's page on the Hub, if it came from there.
+
+    A folder may look like a Hub id, but only a model from the Hub has a revision.
+    """
     repository = result.model.partition("@")[0]
     if result.run.get("revision") and HUB_REPO.fullmatch(repository):
         return f"https://huggingface.co/{repository}"
@@ -111,7 +118,7 @@ def hub_url(result: Result) -> str | None:
 
 
 def is_hosted(model: str) -> bool:
-    """Served by its maker. `openai:` also reaches local servers, so there the name must fit."""
+    """Whether its maker serves it. `openai:` also reaches local servers, so the name must fit."""
     if model.startswith("openai:"):
         return family(model) == "gpt" and "gpt-oss" not in model
     return model.startswith(("anthropic:", "gemini:", "mistral:"))
@@ -120,7 +127,7 @@ def is_hosted(model: str) -> bool:
 def tier_of(result: Result) -> int | None:
     """The roster's tier, or for another model the one that its kind and size suggest."""
     for listed in _roster():
-        if _is(result, listed.id) or _is(result, listed.successor):
+        if _is_result_of(result, listed.id) or _is_result_of(result, listed.successor):
             return listed.tier
     if result.method == HEAD or result.method.startswith("decoder-"):
         return CLASSIC
@@ -130,11 +137,9 @@ def tier_of(result: Result) -> int | None:
 
 
 def tier_title(tier: int | None) -> str:
-    return (
-        Phrase("Tier {tier}: {name}", tier=tier, name=Phrase(_tier_names()[tier]))
-        if tier
-        else Phrase("Other models")
-    )
+    if not tier:
+        return Phrase("Other models")
+    return Phrase("Tier {tier}: {name}", tier=tier, name=Phrase(_tier_names()[tier]))
 
 
 def plain_method(method: str) -> str:
@@ -142,17 +147,21 @@ def plain_method(method: str) -> str:
 
 
 def not_run(results: Sequence[Result]) -> list[NotRun]:
-    """Where a listed model cannot be run, its successor stands for it, if it has one."""
+    """The roster's models that have no result.
+
+    Where a listed model cannot be run, its successor stands for it, if it has one.
+    """
     waiting = {}
     for listed in _roster():
         model = listed.runs_as or (listed.id if listed.status in _STATUS else None)
-        if model and not any(_is(result, listed.id) or _is(result, model) for result in results):
+        has_result = any(_is_result_of(r, listed.id) or _is_result_of(r, model) for r in results)
+        if model and not has_result:
             note = _STATUS.get(listed.status, "") if model == listed.id else ""
             waiting[model] = NotRun(model, tier_title(listed.tier), note)
     return list(waiting.values())
 
 
-def _is(result: Result, model: str | None) -> bool:
+def _is_result_of(result: Result, model: str | None) -> bool:
     """Whether the result is of that model, however it was served, or of one tuned from it."""
-    names = filter(None, (result.model, result.base_model))
-    return model is not None and bare_name(model) in map(bare_name, names)
+    names = [bare_name(name) for name in (result.model, result.base_model) if name]
+    return model is not None and bare_name(model) in names

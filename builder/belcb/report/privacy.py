@@ -18,18 +18,19 @@ _QUOTE_LENGTH = 60
 
 def without_paths(value: Any) -> Any:
     """JSON data with each local path cut down to its last part."""
-    fields = {found["path"] for text in strings(value) if (found := _WHOLE.fullmatch(text))}
+    matches = (_WHOLE.fullmatch(text) for text in strings(value))
+    whole_paths = {match["path"] for match in matches if match}
 
     def cut(text: str) -> str:
-        for path in sorted(fields, key=len, reverse=True):
+        for path in sorted(whole_paths, key=len, reverse=True):
             text = text.replace(path, last_part(path))
-        return _IN_TEXT.sub(lambda found: last_part(found[0]), text)
+        return _IN_TEXT.sub(lambda match: last_part(match[0]), text)
 
-    return _map(value, cut)
+    return _map_strings(value, cut)
 
 
 def last_part(path: str) -> str:
-    """Windows' rules read both kinds of separator, whichever system wrote the path."""
+    """The last component of a path from any system: Windows' rules read both separators."""
     return PureWindowsPath(path).name or "model"
 
 
@@ -49,9 +50,9 @@ def strings(value: Any) -> Iterator[str]:
             yield from strings(part)
 
 
-def _map(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {change(key): _map(part, change) for key, part in value.items()}
+        return {change(key): _map_strings(part, change) for key, part in value.items()}
     if isinstance(value, list):
-        return [_map(part, change) for part in value]
+        return [_map_strings(part, change) for part in value]
     return change(value) if isinstance(value, str) else value
