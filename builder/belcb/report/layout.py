@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from belcb.base.formatting import Phrase
 from belcb.report import sections
@@ -40,49 +41,50 @@ class Layout:
 
     @cached_property
     def front(self) -> list[Section]:
-        return _alone(score_plot(self.editions), overview(self.editions))
+        return _section_each(score_plot(self.editions), overview(self.editions))
 
     @cached_property
     def boards(self) -> dict[Board, list[Section]]:
         return {
-            board: [section for section in _of_board(board, edition) if section.parts]
-            for edition in self.editions
-            for board in edition.boards
+            board: [section for section in _board_sections(board, group) if section.parts]
+            for group in self.editions
+            for board in group.boards
         }
 
     @cached_property
     def back(self) -> list[Section]:
-        return _alone(self.left_out)
+        return _section_each(self.left_out)
 
     @cached_property
     def files(self) -> list[Part]:
         """Every part once, with a title that stands alone. Runs' tables of one kind are joined."""
         parts: dict[tuple[str, type], Part] = {}
-        of_boards = (section for own in self.boards.values() for section in own)
-        for section in (*self.front, *of_boards, *self.back):
+        for section in chain(self.front, *self.boards.values(), self.back):
             for part in section.parts:
-                place = part.key, type(part)
+                key = part.key, type(part)
                 if section.entry and isinstance(part, Table):
-                    part = _with_run(part, section.entry, parts.get(place))
-                named = f"{part.title}: {section.board.title}" if section.board else part.title
-                parts[place] = replace(part, title=named)
+                    part = _with_run(part, section.entry, parts.get(key))
+                title = f"{part.title}: {section.board.title}" if section.board else part.title
+                parts[key] = replace(part, title=title)
         return list(parts.values())
 
 
-def _alone(*parts: Part | None) -> list[Section]:
+def _section_each(*parts: Part | None) -> list[Section]:
     return [Section(part.key, part.title, [part]) for part in parts if part]
 
 
-def _of_board(board: Board, edition: BoardGroup) -> Iterator[Section]:
+def _board_sections(board: Board, group: BoardGroup) -> Iterator[Section]:
     def section(key: str, *parts: Part | None, title: str = "") -> Section:
         keyed = _keyed(board, parts)
-        return Section(key, title or (keyed[0].title if keyed else ""), keyed, board)
+        if keyed and not title:
+            title = keyed[0].title
+        return Section(key, title, keyed, board)
 
-    is_first = board is edition.boards[0]
+    is_first = board is group.boards[0]
     yield section("board", sections.leaderboard(board))
     yield section("plot", sections.accuracy_plot(board))
     yield section("tiers", sections.by_tier(board))
-    twins = [(twin, gaps) for twin, gaps in edition.twin_gaps.items() if is_first or twin is board]
+    twins = [(twin, gaps) for twin, gaps in group.twin_gaps.items() if is_first or twin is board]
     for number, (twin, gaps) in enumerate(twins, 1):
         parts = _keyed(twin, twin_section(twin, gaps))
         yield Section(f"twin{number}", parts[0].title, parts)
@@ -98,6 +100,7 @@ def _of_board(board: Board, edition: BoardGroup) -> Iterator[Section]:
 
 
 def _keyed(board: Board, parts: Sequence[Part | None]) -> list[Part]:
+    """The parts that exist, each with the board's key before its own."""
     return [
         replace(part, key=f"{board.key}_{re.sub(r'[^a-z0-9]+', '-', part.key.lower())}")
         for part in parts
@@ -107,6 +110,6 @@ def _keyed(board: Board, parts: Sequence[Part | None]) -> list[Part]:
 
 def _with_run(table: Table, entry: Entry, earlier: Part | None) -> Table:
     """The earlier runs' rows and then this one's, each under its run's title."""
-    rows = [*(earlier.rows if isinstance(earlier, Table) else ())]
+    rows = list(earlier.rows) if isinstance(earlier, Table) else []
     rows += [[entry.title, *row] for row in table.rows]
     return Table(table.key, table.title, [MODEL, *table.header], rows, names=2)

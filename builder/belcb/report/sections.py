@@ -19,11 +19,18 @@ from belcb.report.model_info import tier_title
 Rows = list[Sequence[Cell]]
 HARDEST = 10
 TABLES, PLOTS = "tables", "plots"  # The folders of the exported files.
-MODEL, ACCURACY, NOTES = Phrase("Model"), Phrase("Accuracy"), Phrase("Notes")
-CHANCE, HUMAN = Phrase("Chance"), Phrase("Native speakers")
-BASELINES, SHORTCUTS = Phrase("Baselines"), Phrase("Shortcuts")
-METHOD, RANK, PAIRS = Phrase("Method"), Phrase("Rank"), Phrase("Minimal-pair accuracy")
-PRIOR_REMOVED, RATINGS = Phrase("Answer prior removed"), Phrase("Correlation with ratings")
+MODEL = Phrase("Model")
+METHOD = Phrase("Method")
+RANK = Phrase("Rank")
+ACCURACY = Phrase("Accuracy")
+NOTES = Phrase("Notes")
+CHANCE = Phrase("Chance")
+HUMAN = Phrase("Native speakers")
+BASELINES = Phrase("Baselines")
+SHORTCUTS = Phrase("Shortcuts")
+PAIRS = Phrase("Minimal-pair accuracy")
+RATINGS = Phrase("Correlation with ratings")
+PRIOR_REMOVED = Phrase("Answer prior removed")
 MEASURED: dict[str, Callable[[Entry], Cell]] = {
     ACCURACY: lambda entry: entry.accuracy,
     Phrase("F1"): lambda entry: entry.shown(entry.scores.f1),
@@ -58,8 +65,9 @@ class Table:
         return all(isinstance(row[column], str) for row in self.rows)
 
     def trimmed(self) -> "Table":
-        """Without the columns that are empty in every row."""
-        kept = [any(cell not in (None, "") for cell in own) for own in zip(*self.rows, strict=True)]
+        """The table without the columns that are empty in every row."""
+        columns = zip(*self.rows, strict=True)
+        kept = [any(cell not in (None, "") for cell in column) for column in columns]
         rows = [list(compress(row, kept)) for row in self.rows]
         return replace(self, header=list(compress(self.header, kept)), rows=rows)
 
@@ -84,27 +92,35 @@ class Plot:
         return list(dict.fromkeys(place for points in self.series.values() for place in points))
 
     def at(self, place: str) -> dict[str, Estimate]:
-        """By series."""
+        """Each series' point in one row of the plot."""
         return {name: points[place] for name, points in self.series.items() if place in points}
 
 
 def scores_of(board: Board) -> dict[str, Callable[[Entry], Cell]]:
     """A leaderboard's columns, without those that are empty for every run."""
-    runs = board.runs
-    return {title: of for title, of in SCORES.items() if any(of(run) is not None for run in runs)}
+    return {
+        title: score_of
+        for title, score_of in SCORES.items()
+        if any(score_of(run) is not None for run in board.runs)
+    }
 
 
 def leaderboard(board: Board) -> Table:
     rows: Rows = []
+    entries: list[Entry | None] = []
     for entry in (*board.models, *board.baselines):
-        scores, flags = [of(entry) for of in SCORES.values()], listed(flags_on([entry]))
+        scores = [score_of(entry) for score_of in SCORES.values()]
+        flags = listed(flags_on([entry]))
         rows.append([entry.title, entry.method, board.rank(entry), *scores, flags])
-    blank = [None] * (len(SCORES) - 1)
-    rows += [[name, how, None, score, *blank, ""] for name, how, score in references(board)]
+        entries.append(entry)
+    other_scores = [None] * (len(SCORES) - 1)
+    for name, method, accuracy in references(board):
+        rows.append([name, method, None, accuracy, *other_scores, ""])
+        entries.append(None)
     header = [MODEL, METHOD, RANK, *SCORES, NOTES]
-    entries = [*board.models, *board.baselines, *(None for _ in references(board))]
     title = Phrase("Leaderboard")
-    return Table("leaderboard", title, header, rows, board.caption, 2, entries).trimmed()
+    table = Table("leaderboard", title, header, rows, board.caption, names=2, entries=entries)
+    return table.trimmed()
 
 
 def by_tier(board: Board) -> Table | None:
@@ -112,51 +128,52 @@ def by_tier(board: Board) -> Table | None:
     if board.partial or not board.models:
         return None
     entries = sorted(board.models, key=lambda entry: entry.tier or math.inf)
-    rows: Rows = [
-        [tier_title(e.tier), flagged(e.title, flags_on([e])), *(of(e) for of in MEASURED.values())]
-        for e in entries
-    ]
-    header, title = [Phrase("Tier"), MODEL, *MEASURED], Phrase("Scores by tier")
-    return Table("tiers", title, header, rows, board.caption, 2, entries, grouped=True)
+    rows: Rows = []
+    for entry in entries:
+        scores = [score_of(entry) for score_of in MEASURED.values()]
+        rows.append([tier_title(entry.tier), flagged(entry.title, flags_on([entry])), *scores])
+    header = [Phrase("Tier"), MODEL, *MEASURED]
+    title = Phrase("Scores by tier")
+    return Table(
+        "tiers", title, header, rows, board.caption, names=2, entries=entries, grouped=True
+    )
 
 
 def references(board: Board) -> list[tuple[str, str, Cell]]:
     """The baselines that show only an accuracy: each one's name, method and score."""
-    listed_here: list[tuple[str, str, Cell]] = []
+    rows: list[tuple[str, str, Cell]] = []
     if human := board.human:
-        listed_here.append((HUMAN, Phrase("review of {n} random items", n=human.n), human))
+        rows.append((HUMAN, Phrase("review of {n} random items", n=human.n), human))
     if reader := board.reader:
-        is_whole = reader.n == len(board.rows)
-        how = Phrase(
-            "reading of all {n} items" if is_whole else "reading of {n} random items", n=reader.n
-        )
-        listed_here.append((FRESH_READER, how, reader))
-    return [*listed_here, (CHANCE, Phrase("random guess"), board.dataset.chance)]
+        if reader.n == len(board.rows):
+            method = Phrase("reading of all {n} items", n=reader.n)
+        else:
+            method = Phrase("reading of {n} random items", n=reader.n)
+        rows.append((FRESH_READER, method, reader))
+    return [*rows, (CHANCE, Phrase("random guess"), board.dataset.chance)]
 
 
 def accuracy_plot(board: Board) -> Plot | None:
-    """A twin's runs are drawn beside the original's instead."""
+    """Plot the models and baselines. A twin gets none: its runs are drawn beside the original's."""
     if board.dataset.provenance.original:
         return None
+    kinds: dict[str, list[Entry]] = {Phrase("Models"): board.models, BASELINES: board.baselines}
     series = {
         kind: {flagged(entry.title, entry.flags): entry.accuracy for entry in entries}
-        for kind, entries in zip(
-            (Phrase("Models"), BASELINES), (board.models, board.baselines), strict=True
-        )
+        for kind, entries in kinds.items()
     }
     if board.human:
         series[BASELINES][HUMAN] = board.human
-    title = Phrase("Accuracy and its 95% interval")
-    return Plot(
-        "accuracy", title, {k: own for k, own in series.items() if own}, board.dataset.chance
-    )
+    drawn = {kind: points for kind, points in series.items() if points}
+    return Plot("accuracy", Phrase("Accuracy and its 95% interval"), drawn, board.dataset.chance)
 
 
 def learning_curves(board: Board) -> list[Table | Plot]:
     rows: Rows = [
-        [run, step, score] for run, own in board.curves.items() for step, score in own.items()
+        [run, step, score] for run, curve in board.curves.items() for step, score in curve.items()
     ]
-    title, header = Phrase("Learning curve"), [*phrases("Training run", "Step"), ACCURACY]
+    title = Phrase("Learning curve")
+    header = [*phrases("Training run", "Step"), ACCURACY]
     plot = Plot("learning-curve", title, board.curves, board.dataset.chance, curve=True)
     return [plot, Table(plot.key, title, header, rows)] if rows else []
 
@@ -173,11 +190,11 @@ def further_scores(entry: Entry) -> dict[str, Estimate | None]:
 
 def beyond_accuracy(board: Board) -> Table | None:
     entries = [*board.models, *board.baselines]
-    found = [further_scores(entry) for entry in entries]
+    all_scores = [further_scores(entry) for entry in entries]
     rows = [
-        [e.title, e.accuracy, *own.values()]
-        for e, own in zip(entries, found, strict=True)
-        if any(own.values())
+        [entry.title, entry.accuracy, *scores.values()]
+        for entry, scores in zip(entries, all_scores, strict=True)
+        if any(scores.values())
     ]
     pairs = Phrase(
         "A minimal pair is one hypothesis under two premises. It is right if the model leans "
@@ -192,10 +209,10 @@ def beyond_accuracy(board: Board) -> Table | None:
         "probability of entailment less that of contradiction."
     )
     notes = {PAIRS: pairs, RATINGS: ratings, PRIOR_REMOVED: prior}
-    note = sentences(*(text for name, text in notes.items() if any(own[name] for own in found)))
-    table = Table(
-        "beyond-accuracy", Phrase("Beyond accuracy"), [MODEL, ACCURACY, *found[0]], rows, note
-    )
+    shown = [name for name in notes if any(scores[name] for scores in all_scores)]
+    note = sentences(*(notes[name] for name in shown))
+    header = [MODEL, ACCURACY, *all_scores[0]]
+    table = Table("beyond-accuracy", Phrase("Beyond accuracy"), header, rows, note)
     return table.trimmed() if rows else None
 
 
@@ -213,24 +230,26 @@ def gaps(board: Board) -> Table | None:
         "Each pair is compared on the same items. A gap is real when p is under 0.05 after Holm's "
         "correction for all the pairs; the interval is that of the pair alone."
     )
-    return Table("pairs", Phrase("Paired differences"), header, rows, note, 2) if rows else None
+    title = Phrase("Paired differences")
+    return Table("pairs", title, header, rows, note, names=2) if rows else None
 
 
 def breakdowns(board: Board) -> Iterator[Table]:
     """A table for each facet with several values, and baselines where its labels are uneven."""
     for facet, parts in board.slices.items():
+        if len(parts) <= 1:
+            continue
         header = [Phrase("{value} (n = {n})", value=v, n=len(part)) for v, part in parts.items()]
         rows: Rows = [
-            [e.title, *map(e.shown, e.breakdowns[facet.name].values())] for e in board.runs
+            [run.title, *map(run.shown, run.breakdowns[facet.name].values())] for run in board.runs
         ]
         commonest = board.majorities.get(facet.name, {}).values()
         for label in dict.fromkeys(label for label, _ in commonest):
-            shares = (share if own == label else None for own, share in commonest)
+            shares = (share if majority == label else None for majority, share in commonest)
             rows.append([Phrase("Commonest label: {label}", label=Phrase(label)), *shares])
         uneven = Phrase("Labels are uneven here: a model that always gives one can beat chance.")
         note = uneven if commonest else Phrase("")
-        if len(parts) > 1:
-            yield Table(f"by-{facet.name}", Phrase(facet.title), [MODEL, *header], rows, note)
+        yield Table(f"by-{facet.name}", Phrase(facet.title), [MODEL, *header], rows, note)
 
 
 def confusion(entry: Entry) -> Table:
@@ -251,7 +270,8 @@ def diagnosis(entry: Entry) -> list[Table]:
 def hardest(board: Board) -> Table | None:
     missed = board.most_missed if board.dataset.has_text else []
     rows: Rows = [
-        [r["premise"], r["hypothesis"], Phrase(r["label"]), n] for r, n in missed[:HARDEST]
+        [row["premise"], row["hypothesis"], Phrase(row["label"]), missed_by]
+        for row, missed_by in missed[:HARDEST]
     ]
     note = Phrase(
         "More than half of the {models} models miss {missed} of the {items} items. The explorer "
@@ -262,19 +282,20 @@ def hardest(board: Board) -> Table | None:
     )
     header = phrases("Premise", "Hypothesis", "Label", "Missed by")
     title = Phrase("Items that most models miss")
-    return Table("most-missed", title, header, rows, note, 3) if rows else None
+    return Table("most-missed", title, header, rows, note, names=3) if rows else None
 
 
 def not_run(board: Board) -> Table | None:
     rows = [[model.name, model.tier, model.note] for model in board.not_run]
-    title, header = Phrase("Roster models not yet run"), [MODEL, Phrase("Tier"), NOTES]
+    title = Phrase("Roster models not yet run")
+    header = [MODEL, Phrase("Tier"), NOTES]
     return Table("not-run", title, header, rows, names=3) if rows else None
 
 
 def _per_label(entry: Entry) -> Table:
-    found = entry.scores
-    rows: Rows = [[Phrase(x), *own.values()] for x, own in found.per_label.items()]
-    rows.append([Phrase("macro average"), *(getattr(found, name) for name in MEASURES)])
+    per_label = entry.scores.per_label
+    rows: Rows = [[Phrase(label), *scores.values()] for label, scores in per_label.items()]
+    rows.append([Phrase("macro average"), *(getattr(entry.scores, name) for name in MEASURES)])
     undefined = any(None in row for row in rows)
     note = Phrase("A dash is 0 out of 0, which the macro average counts as 0." if undefined else "")
     header = phrases("Label", "Precision", "Recall", "F1")
@@ -293,30 +314,33 @@ def _letters(entry: Entry) -> Table | None:
 def _orders(entry: Entry) -> Table | None:
     if (effect := entry.orders) is None:
         return None
-    shares = {Phrase("Chose {letter}", letter=x): share for x, share in effect.chosen.items()}
-    names = phrases("Same label in all six", "Mean accuracy", "Worst order", "Best order")
-    values: list[Cell] = [effect.stable, effect.accuracy, effect.worst, effect.best]
-    rows: Rows = [*shares.items(), *zip(names, values, strict=True)]
+    rows: Rows = [
+        *((Phrase("Chose {letter}", letter=x), share) for x, share in effect.chosen.items()),
+        (Phrase("Same label in all six"), effect.stable),
+        (Phrase("Mean accuracy"), effect.accuracy),
+        (Phrase("Worst order"), effect.worst),
+        (Phrase("Best order"), effect.best),
+    ]
     note = Phrase("A model that ignores the order chooses each letter a third of the time.")
     title = Phrase("Under all six option orders")
     return Table("orders", title, phrases("Measure", "Share"), rows, note)
 
 
 def _calibration(entry: Entry) -> Table | None:
-    if (found := entry.calibration) is None:
+    if (calibration := entry.calibration) is None:
         return None
     rows: Rows = [
         [Phrase("{low:.0%} to {high:.0%}", low=b.low, high=b.high), b.n, b.confidence, b.accuracy]
-        for b in found.bins
+        for b in calibration.bins
     ]
     note = Phrase(
         "Over {n} answers with probabilities, the model is {sure}% sure on average and right in "
         "{right}%. Expected calibration error {ece} points, Brier score {brier:.3f}.",
-        n=found.n,
-        sure=percent(found.confidence),
-        right=percent(found.accuracy),
-        ece=percent(found.ece),
-        brier=found.brier,
+        n=calibration.n,
+        sure=percent(calibration.confidence),
+        right=percent(calibration.accuracy),
+        ece=percent(calibration.ece),
+        brier=calibration.brier,
     )
     header = [*phrases("Confidence", "Items", "Mean confidence"), ACCURACY]
     return Table("calibration", Phrase("Calibration"), header, rows, note)

@@ -1,7 +1,7 @@
 """`belcb report`: from a folder of results to the page, the Markdown and the exported files."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from belcb.base.errors import UserError
@@ -38,7 +38,7 @@ class Report:
 
     @property
     def boards(self) -> list[Board]:
-        return [board for edition in self.editions for board in edition.boards]
+        return [board for group in self.editions for board in group.boards]
 
 
 def report_on(
@@ -48,11 +48,13 @@ def report_on(
     datasets: Sequence[str] = (),
     submitted: bool = False,
 ) -> Report:
-    """`folder` is a workspace, which gets the report, or a bare folder of results, which does not.
+    """Write the report on the results in `folder`.
 
-    The report quotes premises, and a folder of submitted results must hold none.
+    A workspace gets the report itself. A bare folder of results does not, because the report
+    quotes premises, and a folder of submitted results must hold none.
     """
-    if not folder.is_dir() and (folder.exists() or not submitted):
+    only_submitted = submitted and not folder.exists()
+    if not folder.is_dir() and not only_submitted:
         raise UserError(f"{folder} is not a folder. Name a workspace or a folder of results.")
     workspace = Workspace.find(folder)
     results = read_results(workspace.results if workspace else folder)
@@ -67,12 +69,17 @@ def report_on(
     boards, left_out = gather(results, known)
     if not boards:
         raise UserError(f"No result can be reported. {left_out[0]}")
-    target = (Workspace(out) if out else workspace or Workspace(DEFAULT_OUT)).report
-    header = [MODEL, Phrase("Dataset"), Phrase("Why")]
-    rows = [without_paths(list(astuple(gone))) for gone in left_out]
-    gone = Table("left-out", Phrase("Results left out"), header, rows, names=3) if rows else None
-    html, markdown = target / "index.html", target / "report.md"
-    layout = Layout(editions(boards), gone)
+    if out or not workspace:
+        workspace = Workspace(out or DEFAULT_OUT)
+    html = workspace.report / "index.html"
+    markdown = workspace.report / "report.md"
+    layout = Layout(editions(boards), _left_out_table(left_out))
     write_text(html, render_page(layout))
     write_text(markdown, render_markdown(layout))
-    return Report(html, markdown, layout, left_out, export(layout, target))
+    return Report(html, markdown, layout, left_out, export(layout, workspace.report))
+
+
+def _left_out_table(left_out: Sequence[LeftOut]) -> Table | None:
+    header = [MODEL, Phrase("Dataset"), Phrase("Why")]
+    rows = [without_paths([result.model, result.dataset, result.reason]) for result in left_out]
+    return Table("left-out", Phrase("Results left out"), header, rows, names=3) if rows else None
