@@ -18,7 +18,7 @@ def report_json(report: Report) -> dict[str, Any]:
         for part in report.layout.files
         if isinstance(part, Table)
     }
-    twins = [gaps for edition in report.editions for gaps in edition.twin_gaps.values()]
+    twins = [gaps for group in report.editions for gaps in group.twin_gaps.values()]
     value = {
         "html": report.html,
         "markdown": report.markdown,
@@ -45,16 +45,21 @@ def summarise(board: Board) -> dict[str, Any]:
         "models": [_entry(entry, board) for entry in board.models],
         "baselines": [_entry(entry, board) for entry in board.baselines],
         "gaps": [
-            vars(gap)
-            | {"ahead": gap.ahead.title, "behind": gap.behind.title}
-            | {"p": gap.difference.p_value, "real": gap.significant}
+            {
+                "ahead": gap.ahead.title,
+                "behind": gap.behind.title,
+                "difference": gap.difference,
+                "p_holm": gap.p_holm,
+                "p": gap.difference.p_value,
+                "real": gap.significant,
+            }
             for gap in board.gaps
         ],
         "slice_majorities": board.majorities,
         "most_missed": [{"id": row["id"], "missed_by": n} for row, n in board.most_missed],
         "learning_curves": [
-            {"title": run, "points": [{"step": s, "accuracy": score} for s, score in own.items()]}
-            for run, own in board.curves.items()
+            {"title": run, "points": [{"step": s, "accuracy": score} for s, score in curve.items()]}
+            for run, curve in board.curves.items()
         ],
         "not_run": board.not_run,
     }
@@ -91,8 +96,9 @@ def _entry(entry: Entry, board: Board) -> dict[str, Any]:
 
 
 def _twin_gap(gap: TwinGap) -> dict[str, Any]:
-    """`difference` is the twin's accuracy less the original's, on the items that they share."""
-    (on_twin, on_original), clean = gap.items.accuracies, gap.items.clean
+    """`difference` is the twin's accuracy minus the original's, on the items that they share."""
+    on_twin, on_original = gap.items.accuracies
+    clean = gap.items.clean
     return {
         "model": gap.original.name,
         "title": gap.original.title,
@@ -101,6 +107,6 @@ def _twin_gap(gap: TwinGap) -> dict[str, Any]:
         "accuracy": on_original,
         "twin_accuracy": on_twin,
         "difference": gap.difference,
-        "clean_difference": clean and clean.difference,
+        "clean_difference": clean.difference if clean else None,
         "flags": gap.flags,
     }

@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup, escape
 
 from belcb.base import formatting
-from belcb.base.formatting import Phrase, phrases
+from belcb.base.formatting import Phrase
 from belcb.base.hashing import digest
 from belcb.base.statistics import Correlation, Difference, Estimate
 from belcb.base.templates import html_templates
@@ -30,19 +30,24 @@ from belcb.report.sections import Table
 WEB = Path(__file__).parents[1] / "web"
 SCRIPTS = ("view.js", "explorer.js", "leaderboard.js", "page.js")
 BELARUSIAN = tomllib.loads((WEB / "be.toml").read_text(encoding="utf-8"))
-_SHOWN = ("id", "group_id", "premise", "hypothesis", "licence", "lines")
+_ITEM_COLUMNS = ("id", "group_id", "premise", "hypothesis", "licence", "lines")
 _NOT_FACTS = ("lines", "original_id", "writer_version")
-# The address's own parameters.
-_TAKEN = {"model", "show", "label", "text", "item", "lang"}
-_TAKEN |= {"sort", "by-tier", "pairs", "open", "groups"}
+# The URL parameters that the page itself uses, which a facet's name must not collide with.
+_RESERVED = {"model", "show", "label", "text", "item", "lang"}
+_RESERVED |= {"sort", "by-tier", "pairs", "open", "groups"}
 
 
 def render_page(layout: Layout) -> str:
-    pages, editions = html_templates(WEB), layout.editions
-    pages.filters |= {"percent": formatting.percent, "span": _span, "t": _both, "be": belarusian}
-    pages.filters["slug"] = _slug
+    pages = html_templates(WEB)
+    pages.filters |= {
+        "percent": formatting.percent,
+        "span": _span,
+        "t": _bilingual,
+        "be": belarusian,
+        "slug": _slug,
+    }
     pages.globals |= {
-        "_": lambda template, **values: _both(Phrase(template, **values)),
+        "_": lambda template, **values: _bilingual(Phrase(template, **values)),
         "Phrase": Phrase,
         "description": description,
         "explorer_data": _explorer_data,
@@ -54,17 +59,18 @@ def render_page(layout: Layout) -> str:
         "tables": board_words,
         "wording": formatting,
     }
-    boards = [board for edition in editions for board in edition.boards]
-    whole = [b for b in boards if not (b.partial or b.dataset.provenance.trial)]
-    originals = [edition.boards[0] for edition in editions]
+    boards = [board for group in layout.editions for board in group.boards]
+    full = [board for board in boards if not (board.partial or board.dataset.provenance.trial)]
+    full_results = [entry.result for board in full for entry in board.models if entry.result]
+    originals = [group.boards[0] for group in layout.editions]
     return pages.get_template("page.html").render(
-        editions=editions,
+        editions=layout.editions,
         boards=boards,
         originals=originals,
         first=max(
             originals, key=lambda b: (b.is_core, not b.partial, b.dataset.has_text, len(b.models))
         ),
-        planned=model_info.not_run([e.result for b in whole for e in b.models if e.result]),
+        planned=model_info.not_run(full_results),
         layout=layout,
         example=BELARUSIAN["example"],
         phrases=_packed(BELARUSIAN["phrases"]),
@@ -85,33 +91,32 @@ def belarusian(text: Any) -> Any:
 
 
 def description(dataset: Dataset) -> list[str]:
-    """A phrase a sentence. The first says what the dataset tests."""
-    about = dataset.provenance
-    if not about.original:
-        return phrases(*filter(None, re.split(r"(?<=[.?]) (?=[A-Z])", about.description)))
-    name = about.name.rpartition(":")[0]
-    if about.language == LACINKA:
+    """The dataset's description, one phrase for each sentence. The first says what it tests."""
+    provenance = dataset.provenance
+    if not provenance.original:
+        sentences = re.split(r"(?<=[.?]) (?=[A-Z])", provenance.description)
+        return [Phrase(sentence) for sentence in sentences if sentence]
+    name = provenance.name.rpartition(":")[0]
+    if provenance.language == LACINKA:
         return [Phrase("The items of {name}, transliterated into Łacinka.", name=name)]
     return [Phrase("The items of {name}, model-translated and judged blind again.", name=name)]
 
 
-def _both(text: str) -> Markup:
-    """The switch trades an element's text for its `data-be`."""
-    other = belarusian(text)
-    return (
-        escape(text)
-        if other == text
-        else Markup('<span data-be="{}">{}</span>').format(other, text)
-    )
+def _bilingual(text: str) -> Markup:
+    """The text as HTML, with its translation in `data-be` for the language switch to swap in."""
+    translation = belarusian(text)
+    if translation == text:
+        return escape(text)
+    return Markup('<span data-be="{}">{}</span>').format(translation, text)
 
 
 def _span(cell: formatting.Cell) -> str:
     """An interval without a word, so that thousands of cells need no translation."""
-    if not isinstance(span := formatting.interval(cell), Phrase):
+    span = formatting.interval(cell)
+    if not isinstance(span, Phrase):
         return ""
-    return (" … " if isinstance(cell, Correlation | Difference) else "–").join(
-        map(str, span.values.values())
-    )
+    separator = " … " if isinstance(cell, Correlation | Difference) else "–"
+    return f"{span.values['low']}{separator}{span.values['high']}"
 
 
 def _slug(text: str) -> str:
@@ -123,25 +128,31 @@ def _run_id(board: Board, entry: Entry) -> str:
 
 
 def _filters(board: Board) -> dict[str, Tag]:
-    """The facets that have several values, by their names in the address."""
+    """The facets that have several values, by the names of their URL parameters."""
     varied = (facet for facet, parts in board.slices.items() if len(parts) > 1)
-    return {"tag-" * (facet.name in _TAKEN) + facet.name: facet for facet in varied}
+    return {f"tag-{tag.name}" if tag.name in _RESERVED else tag.name: tag for tag in varied}
 
 
 def _slice_tables(
     board: Board, tables: Sequence[Table]
 ) -> Iterator[tuple[Tag, Table, dict[tuple[int, int], Any]]]:
-    """Each facet's table. A cell below its run's accuracy has a link, and is `weak` if clearly."""
-    for (name, facet), table in zip(_filters(board).items(), tables, strict=True):
-        links = {}
-        for row, entry in enumerate(board.runs if board.dataset.has_text else ()):
-            overall = entry.accuracy.value
-            for column, (value, score) in enumerate(entry.breakdowns[facet.name].items(), 1):
-                if score.value < overall:
-                    query = urlencode({"model": entry.title, "show": "wrong", name: value})
-                    weak = _clearly_below(entry.shown(score), overall)
-                    links[row, column] = {"href": f"#{board.key}/items?{query}", "weak": weak}
+    """Each facet with its table, and with the links from the table's cells to the explorer."""
+    for (parameter, facet), table in zip(_filters(board).items(), tables, strict=True):
+        links = _slice_links(board, facet, parameter) if board.dataset.has_text else {}
         yield facet, table, links
+
+
+def _slice_links(board: Board, facet: Tag, parameter: str) -> dict[tuple[int, int], Any]:
+    """A link for each cell below its run's accuracy. It is `weak` if its whole interval is."""
+    links = {}
+    for row, entry in enumerate(board.runs):
+        overall = entry.accuracy.value
+        for column, (value, score) in enumerate(entry.breakdowns[facet.name].items(), 1):
+            if score.value < overall:
+                query = urlencode({"model": entry.title, "show": "wrong", parameter: value})
+                weak = _clearly_below(entry.shown(score), overall)
+                links[row, column] = {"href": f"#{board.key}/items?{query}", "weak": weak}
+    return links
 
 
 def _clearly_below(score: Estimate, overall: float) -> bool:
@@ -149,7 +160,10 @@ def _clearly_below(score: Estimate, overall: float) -> bool:
 
 
 def _explorer_data(board: Board) -> str:
-    """Labels are positions in `labels`, whose last one is no answer."""
+    """The explorer's items and answers, packed. A label is an index into `labels`.
+
+    The last of `labels` stands for no answer.
+    """
     labels = [*board.dataset.labels, None]
     facts = [tag for tag in board.dataset.tags if tag.name not in _NOT_FACTS]
     facts += [facet for facet in _filters(board).values() if facet not in facts]
@@ -180,12 +194,15 @@ def _fact(row: Row, tag: Tag) -> str:
 
 
 def _item(row: Row, tags: Sequence[Tag]) -> dict[str, Any]:
-    item: dict[str, Any] = {column: value for column in _SHOWN if (value := row.get(column))}
+    item: dict[str, Any] = {column: row.get(column) for column in _ITEM_COLUMNS if row.get(column)}
     item["facts"] = [(tag.title, _fact(row, tag)) for tag in tags if tag_of(row, tag.name)]
-    if re.match(r"https?://", url := row["url"]):
+    url = row["url"]
+    if re.match(r"https?://", url):
         lines = re.fullmatch(r"(\d+)-(\d+)", tag_of(row, "lines"))
         on_github = re.fullmatch(r"https://github\.com/[^?#]+", url)
-        item["url"] = url + (lines.expand(r"?plain=1#L\1-L\2") if lines and on_github else "")
+        if lines and on_github:
+            url += lines.expand(r"?plain=1#L\1-L\2")
+        item["url"] = url
     return item
 
 

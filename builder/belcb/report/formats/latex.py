@@ -9,7 +9,8 @@ from belcb.base.formatting import NONE, Cell, figure, interval, one_line
 from belcb.base.statistics import Correlation, Estimate
 from belcb.report.sections import Table
 
-_ROWS_A_PAGE, _LONG_TEXT = 34, 60
+_ROWS_A_PAGE = 34
+_LONG_TEXT = 60  # characters. A column with a longer cell wraps.
 _INTERVALS = "Scores are percentages. Brackets hold 95% intervals, clustered by article."
 _TEX = {
     "\\": r"\textbackslash{}",
@@ -44,11 +45,8 @@ Rows = Sequence[Sequence[Cell]]
 
 
 def as_latex(table: Table) -> str:
-    """It is never wider than the line. A long table is several floats."""
-    has_intervals = any(interval(cell) for row in table.rows for cell in row)
-    note = f"{table.note} {_NARROW_NOTE if table.grouped else _INTERVALS * has_intervals}"
-    if any(isinstance(cell, Correlation) for row in table.rows for cell in row):
-        note = note.replace("Scores are", "The other scores are")
+    """The table as a float that is never wider than the line. A long table is several floats."""
+    note = _note(table)
     lines = []
     for start in range(0, len(table.rows), _ROWS_A_PAGE):
         caption = f"{table.title}, continued." if start else f"{table.title}. {note}"
@@ -64,12 +62,28 @@ def as_latex(table: Table) -> str:
     return _TEX_HEAD + "\n".join(lines) + "\n"
 
 
+def _note(table: Table) -> str:
+    cells = [cell for row in table.rows for cell in row]
+    legend = ""
+    if table.grouped:
+        legend = _NARROW_NOTE
+    elif any(interval(cell) for cell in cells):
+        legend = _INTERVALS
+    note = f"{table.note} {legend}"
+    if any(isinstance(cell, Correlation) for cell in cells):
+        note = note.replace("Scores are", "The other scores are")
+    return note
+
+
+def _column_type(table: Table, column: int) -> str:
+    if any(len(figure(row[column])) > _LONG_TEXT for row in table.rows):
+        return "p{9cm}"
+    return "l" if table.is_text(column) else "r"
+
+
 def _shrunk(table: Table, rows: Rows) -> Iterator[str]:
-    widths = [max(len(figure(cell)) for cell in own) for own in zip(*table.rows, strict=True)]
-    columns = "".join(
-        "p{9cm}" if width > _LONG_TEXT else "l" if table.is_text(at) else "r"
-        for at, width in enumerate(widths)
-    )
+    """A tabular that is scaled down if it is wider than the line."""
+    columns = "".join(_column_type(table, column) for column in range(len(table.header)))
     yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     yield rf"\begin{{tabular}}{{{columns}}}\toprule"
     yield _row(table.header) + r" \midrule"
@@ -78,23 +92,22 @@ def _shrunk(table: Table, rows: Rows) -> Iterator[str]:
 
 
 def _narrow(table: Table, rows: Rows) -> Iterator[str]:
-    """For one column of a paper, at full size: groups are headings, and long names wrap."""
+    """A full-size tabular for one column of a paper: groups are headings, and long names wrap."""
     header = [_SHORT_NAMES.get(name, name) for name in table.header[1:]]
     yield rf"\footnotesize\setlength{{\tabcolsep}}{{{_PADDING}em}}"
-    longest = [max(len(figure(row[at])) for row in rows) for at in range(2, len(table.header))]
-    taken = sum(_DIGIT * length + 2 * _PADDING for length in longest) + _ERROR_WIDTH
-    columns = rf"@{{}}p{{\dimexpr\linewidth-{taken:.2f}em}}" + "r" * len(longest) + "@{}"
+    longest = [max(len(figure(row[i])) for row in rows) for i in range(2, len(table.header))]
+    scores_width = sum(_DIGIT * length + 2 * _PADDING for length in longest) + _ERROR_WIDTH
+    columns = rf"@{{}}p{{\dimexpr\linewidth-{scores_width:.2f}em}}" + "r" * len(longest) + "@{}"
     yield rf"\begin{{tabular}}{{{columns}}}\toprule"
     yield _row(header)
     for heading, members in groupby(rows, key=lambda row: str(row[0])):
         span = rf"\multicolumn{{{len(header)}}}{{@{{}}p{{\linewidth}}@{{}}}}"
         yield rf"\midrule{span}{{\raggedright\itshape {_tex(heading)}}} \tabularnewline"
-        for _, name, first, *rest in members:
+        for _, name, accuracy, *other_scores in members:
             wrapping = re.sub(r"/|\\_", r"\g<0>\\allowbreak{}", _tex(str(name)))
-            cells = [rf"\raggedright\hangindent=1em {wrapping}", _with_error(first)]
-            yield (
-                " & ".join([*cells, *(_cell(figure(cell)) for cell in rest)]) + r" \tabularnewline"
-            )
+            cells = [rf"\raggedright\hangindent=1em {wrapping}", _with_error(accuracy)]
+            cells += [_cell(figure(score)) for score in other_scores]
+            yield " & ".join(cells) + r" \tabularnewline"
     yield r"\bottomrule\end{tabular}"
 
 
@@ -116,8 +129,11 @@ def _cell(cell: Cell) -> str:
 
 @lru_cache(4096)
 def _tex(text: str) -> str:
-    """Each character as itself, with no ligature such as `--` between two of them."""
-    letters = one_line(text)
-    doubled = {found.start() for found in re.finditer(r"([-',])(?=\1)", letters)}
-    escaped = "".join(_TEX.get(x, x) + "{}" * (at in doubled) for at, x in enumerate(letters))
+    """Escape the text so that each character prints as itself, with no ligature such as `--`."""
+    line = one_line(text)
+    doubled = {match.start() for match in re.finditer(r"([-',])(?=\1)", line)}
+    escaped = "".join(
+        _TEX.get(character, character) + ("{}" if index in doubled else "")
+        for index, character in enumerate(line)
+    )
     return rf"{{\belcbcyr {escaped}}}" if re.search("[\u0400-\u04ff]", text) else escaped

@@ -42,8 +42,11 @@ def save_plot(plot: Plot, paths: Sequence[Path]) -> None:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
-        handles = (_curves if plot.curve else _rows)(figure, axes, plot)
-        names = [*map(_wrapped, plot.series), CHANCE, *[SHORTCUTS] * (plot.shortcut is not None)]
+        draw = _draw_curves if plot.curve else _draw_rows
+        handles = draw(figure, axes, plot)
+        names = [*map(_wrapped, plot.series), CHANCE]
+        if plot.shortcut is not None:
+            names.append(SHORTCUTS)
         axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         axes.set_title(_wrapped(plot.title), y=1)
         box = figure.get_tightbbox().padded(0.1)  # Once, for both formats.
@@ -52,13 +55,17 @@ def save_plot(plot: Plot, paths: Sequence[Path]) -> None:
             figure.savefig(path, bbox_inches=box, metadata=_UNDATED[path.suffix])
 
 
-def _rows(figure: Figure, axes: Axes, plot: Plot) -> list[Any]:
-    """A row a name. The series in one row stand under each other, so that no interval is hidden."""
+def _draw_rows(figure: Figure, axes: Axes, plot: Plot) -> list[Any]:
+    """Draw one row for each name, and return the legend's handles.
+
+    Each series in a row gets a lane of its own, so that no interval is hidden.
+    """
     rows = {name: list(plot.at(name)) for name in plot.places}
     names = [_wrapped(name) for name in rows]
     lines = max(name.count("\n") + 1 for name in names)
     lanes = max(map(len, rows.values()))
-    figure.set_size_inches(4, max(0.8, len(rows) * (0.14 + max(0.16 * lines, 0.12 * lanes))))
+    row_inches = 0.14 + max(0.16 * lines, 0.12 * lanes)
+    figure.set_size_inches(4, max(0.8, len(rows) * row_inches))
 
     def height(name: str, series: str) -> float:
         from_middle = rows[name].index(series) - (len(rows[name]) - 1) / 2
@@ -77,7 +84,7 @@ def _rows(figure: Figure, axes: Axes, plot: Plot) -> list[Any]:
     return handles
 
 
-def _curves(figure: Figure, axes: Axes, plot: Plot) -> list[Any]:
+def _draw_curves(figure: Figure, axes: Axes, plot: Plot) -> list[Any]:
     figure.set_size_inches(4.5, 2.8)
     handles = []
     for points, style in zip(plot.series.values(), _styles(), strict=False):
@@ -101,7 +108,8 @@ def _styles() -> Iterable[dict[str, Any]]:
 
 def _percentages(scores: Iterable[Estimate]) -> tuple[Any, Any]:
     """The values, and how far their intervals reach below and above them."""
-    value, low, high = 100 * np.array([(s.value, s.ci95_low, s.ci95_high) for s in scores], float).T
+    shares = np.array([(score.value, score.ci95_low, score.ci95_high) for score in scores], float)
+    value, low, high = 100 * shares.T
     return value, np.abs([value - low, high - value])
 
 

@@ -23,42 +23,58 @@ _ASIDES: dict[str, str] = {
 
 
 def summary(result: Result) -> str:
-    entry, count = from_result(result, result.items), len(result.predictions)
+    entry = from_result(result, result.items)
+    count = len(result.predictions)
     items = f"{count} of {result.dataset.rows}" if result.partial else str(count)
     notes = [f"{items} items", result.method, *tags_of(result)]
     lines = [f"{result.model} on {result.dataset.name} ({', '.join(notes)})"]
     for key, name in NAMES.items():
-        lines.append(
-            f"  {name:<10}{_score(result.metrics[key], result.metrics.get(f'{key}_stderr'))}"
-        )
+        error = result.metrics.get(f"{key}_stderr")
+        lines.append(f"  {name:<10}{_score(result.metrics[key], error)}")
     lines.append(
         f"Chance is {entry.dataset.chance:.3f}. The last three are macro averages; ± is one "
         "standard error."
     )
     for name, score in sections.further_scores(entry).items():
-        aside = _ASIDES.get(name, "")
-        lines += [f"{name}: {_score(score.value, score.stderr)}{aside}"] if score else []
-    unanswered = entry.labels.count(None)
-    remarks = {
-        f"{unanswered} items got no answer and count as wrong.": unanswered,
-        f"Over {UNREAD_LIMIT:.0%} of the answers are unread, so the score may understate the "
-        "model.": result.many_unread,
-        f"{result.run.get('from_journal')} of {result.run.get('replies')} replies came from the "
-        f"journal; {result.run.get('follow_ups')} were follow-ups.": "replies" in result.run,
-        f"A constant answer: always {entry.constant}. It gets no rank.": entry.constant,
-        "Not run by us: the answers come from a file.": result.method == PREDICTIONS,
-        _orders(entry.orders) if entry.orders else "": entry.orders,
-        _score_line(entry): is_core(entry.dataset) and not (entry.partial or entry.baseline),
-        "This is a partial run, so it is not a score to publish.": entry.partial,
-        TRIAL: entry.dataset.provenance.trial,
-        f"Wrote {result.path}": result.path,
-    }
-    return "\n".join([*lines, *(text for text, applies in remarks.items() if applies)])
+        if score:
+            lines.append(f"{name}: {_score(score.value, score.stderr)}{_ASIDES.get(name, '')}")
+    return "\n".join([*lines, *_remarks(result, entry)])
+
+
+def _remarks(result: Result, entry: Entry) -> Iterator[str]:
+    run = result.run
+    if unanswered := entry.labels.count(None):
+        yield f"{unanswered} items got no answer and count as wrong."
+    if result.many_unread:
+        yield (
+            f"Over {UNREAD_LIMIT:.0%} of the answers are unread, so the score may understate the "
+            "model."
+        )
+    if "replies" in run:
+        yield (
+            f"{run.get('from_journal')} of {run['replies']} replies came from the journal; "
+            f"{run.get('follow_ups')} were follow-ups."
+        )
+    if entry.constant:
+        yield f"A constant answer: always {entry.constant}. It gets no rank."
+    if result.method == PREDICTIONS:
+        yield "Not run by us: the answers come from a file."
+    if entry.orders:
+        yield _orders(entry.orders)
+    if is_core(entry.dataset) and not (entry.partial or entry.baseline):
+        yield _score_line(entry)
+    if entry.partial:
+        yield "This is a partial run, so it is not a score to publish."
+    if entry.dataset.provenance.trial:
+        yield TRIAL
+    if result.path:
+        yield f"Wrote {result.path}"
 
 
 def _score_line(entry: Entry) -> str:
+    line = f"Belarusian CB score: {figure(entry.accuracy)}"
     span = interval(entry.accuracy)
-    return f"Belarusian CB score: {figure(entry.accuracy)}" + f" (95% interval {span})" * bool(span)
+    return f"{line} (95% interval {span})" if span else line
 
 
 def _score(value: float | None, error: float | None) -> str:
@@ -67,20 +83,22 @@ def _score(value: float | None, error: float | None) -> str:
 
 def _orders(effect: OrderEffect) -> str:
     shares = ", ".join(f"{letter} {share.value:.0%}" for letter, share in effect.chosen.items())
-    steady = round(effect.stable.value * effect.stable.n)
+    letters = f"letters {shares}; " if shares else ""
+    stable = round(effect.stable.value * effect.stable.n)
     return (
         f"Under all six orders: accuracy {effect.accuracy.value:.3f}; "
-        f"{shares and f'letters {shares}; '}{steady} of {effect.stable.n} items keep their label."
+        f"{letters}{stable} of {effect.stable.n} items keep their label."
     )
 
 
 def plain_table(board: Board, yours: Sequence[Result] = ()) -> str:
-    keys, rows = {result.spec.key for result in yours}, []
+    your_keys = {result.spec.key for result in yours}
+    rows = []
     for entry in (*board.models, *board.baselines):
-        is_yours = entry.result and entry.result.spec.key in keys
-        rows.append(
-            (entry.accuracy, entry.title, (*["your run"] * bool(is_yours), *flags_on([entry])))
-        )
+        flags = flags_on([entry])
+        if entry.result and entry.result.spec.key in your_keys:
+            flags = ("your run", *flags)
+        rows.append((entry.accuracy, entry.title, flags))
     references = [(score, name, ()) for name, _, score in sections.references(board)]
     trial = [TRIAL] if board.dataset.provenance.trial else []
     return "\n".join([one_line(board.caption), *_lines("Accuracy", [*rows, *references]), *trial])
@@ -100,12 +118,12 @@ def plain_tiers(board: Board) -> str:
     return f"{one_line(board.caption)}\n{aligned(rows, numbers=range(1, len(rows[0])))}"
 
 
-def plain_edition(edition: BoardGroup) -> str:
-    blocks = [plain_table(board) for board in edition.boards]
-    for twin, gaps in edition.twin_gaps.items():
+def plain_edition(group: BoardGroup) -> str:
+    blocks = [plain_table(board) for board in group.boards]
+    for twin, gaps in group.twin_gaps.items():
         rows = [(gap.loss, gap.original.title, gap.flags) for gap in gaps]
-        names = twin.dataset.name, gaps[0].original.dataset.name
-        commoner, rarer = names[::-1] if gaps[0].language == LACINKA else names
+        original, other = gaps[0].original.dataset.name, twin.dataset.name
+        commoner, rarer = (original, other) if gaps[0].language == LACINKA else (other, original)
         title = f"Accuracy on {commoner} less accuracy on {rarer}."
         blocks.append("\n".join([one_line(title), *_lines("Loss", rows)]))
     return "\n\n".join(blocks)
@@ -118,16 +136,19 @@ def _lines(measure: str, rows: Sequence[tuple[Cell, str, tuple[str, ...]]]) -> I
         yield f"{figure(score):>8}  {interval(score):<14}  {title}"
 
 
-def comparison(found: Comparison) -> str:
-    lines = [f"A  {found.accuracy_a:.3f}  {found.a}", f"B  {found.accuracy_b:.3f}  {found.b}"]
-    lines.append(f"A less B on {found.n} shared items: {_difference(found)}")
-    if found.clean:
-        lines.append(f"On the {found.clean.n} with a clean premise: {_difference(found.clean)}")
-    return "\n".join([*lines, *found.notes])
+def comparison(compared: Comparison) -> str:
+    lines = [
+        f"A  {compared.accuracy_a:.3f}  {compared.a}",
+        f"B  {compared.accuracy_b:.3f}  {compared.b}",
+        f"A less B on {compared.n} shared items: {_difference(compared)}",
+    ]
+    if clean := compared.clean:
+        lines.append(f"On the {clean.n} with a clean premise: {_difference(clean)}")
+    return "\n".join([*lines, *compared.notes])
 
 
-def _difference(found: Comparison) -> str:
-    if found.p is None:
-        return f"{found.difference:+.3f}; one article gives no interval"
-    span = f"{found.ci95_low:+.3f} to {found.ci95_high:+.3f}"
-    return f"{found.difference:+.3f} (95% interval {span}, p = {found.p:.2g})"
+def _difference(compared: Comparison) -> str:
+    if compared.p is None:
+        return f"{compared.difference:+.3f}; one article gives no interval"
+    span = f"{compared.ci95_low:+.3f} to {compared.ci95_high:+.3f}"
+    return f"{compared.difference:+.3f} (95% interval {span}, p = {compared.p:.2g})"
