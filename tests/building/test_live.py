@@ -297,7 +297,7 @@ def test_a_missing_prompt_file_is_named(run):
 def test_two_builds_at_once_pay_once_and_agree(tmp_path, workspace, gpt, claude):
     config = str(writers.write_config(tmp_path))
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(build, [config] * 2, [workspace] * 2)
+        first, second = pool.map(build, [config] * 2, [workspace.root] * 2)
     assert first.dataset == second.dataset
     assert first.requests + second.requests == len({*gpt.prompts, *claude.prompts})
 

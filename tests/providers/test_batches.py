@@ -278,7 +278,7 @@ def test_two_commands_do_not_submit_side_by_side(broker, serve):
     server = serve(OpenAIServer())
     batch(broker(), GPT, "a")
 
-    held = broker().journal.lock(profile_of(ModelSettings(model=GPT)).work)
+    held = broker().journal.lock(profile_of(ModelSettings(model=GPT)).lock_name)
     with held, pytest.raises(Pending, match="Another command"):
         batch(broker(wait=False), GPT, "b")
     assert sizes(server) == [1]

@@ -16,16 +16,15 @@ from belcb.data.tags import KNOWN_TAGS
 from belcb.evaluation.results.record import ModelSpec
 from belcb.evaluation.roster import tier_names
 from belcb.recipes import RECIPES
-from belcb.report import boards as leaderboard
-from belcb.report import diagnostics
-from belcb.report.formats import html as page
+from belcb.report import boards, diagnostics
+from belcb.report.formats import html
 
-PHRASES = page.BELARUSIAN["phrases"]
+PHRASES = html.BELARUSIAN["phrases"]
 NAMES = ("apertium-bel-rus", "en", "words", "frames")
 
 
 def in_code():
-    for path in [*page.WEB.parent.glob("*.py"), page.WEB.parents[1] / "formatting.py"]:
+    for path in [*html.WEB.parent.rglob("*.py"), html.WEB.parents[1] / "base/formatting.py"]:
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(call, ast.Call) and ast.unparse(call.func) in ("Phrase", "phrases"):
                 for given in call.args:
@@ -34,16 +33,16 @@ def in_code():
                         (given.body, given.orelse) if isinstance(given, ast.IfExp) else [given]
                     )
                     yield from (text.value for text in choices if isinstance(text, ast.Constant))
-    for path in page.WEB.rglob("*.html"):
+    for path in html.WEB.rglob("*.html"):
         for call in Environment().parse(path.read_text("utf-8")).find_all(nodes.Call):
             if getattr(call.node, "name", "") in ("_", "Phrase"):
                 yield from (text.value for text in call.args if isinstance(text, nodes.Const))
-    for name in page.SCRIPTS:
-        yield from re.findall(r'say\(\s*"([^"]+)"', (page.WEB / name).read_text("utf-8"))
+    for name in html.SCRIPTS:
+        yield from re.findall(r'say\(\s*"([^"]+)"', (html.WEB / name).read_text("utf-8"))
 
 
 def in_data():
-    yield from (leaderboard.TRIAL, *tier_names().values(), *items.LABELS, items.NOT_ENTAILMENT)
+    yield from (boards.TRIAL, *tier_names().values(), *items.LABELS, items.NOT_ENTAILMENT)
     yield from (CONFIRMED, CONTESTED, REJECTED)
     yield from ModelSpec("", quantized=True, chat_template=False).conditions
     facets = (diagnostics.SOURCE, diagnostics.LENGTH, diagnostics.REVIEW, diagnostics.WRITER)
@@ -54,7 +53,7 @@ def in_data():
     for name in (*shipped_names(), "open:en"):
         dataset = load_dataset(name, download=False)
         about = dataset.provenance
-        yield from (getattr(text, "template", text) for text in page.description(dataset))
+        yield from (getattr(text, "template", text) for text in html.description(dataset))
         yield from (*about.limits, *about.attribution, *(tag.title for tag in dataset.tags))
         for values in diagnostics.slices(dataset.test, dataset).values():
             english = (value.template for value in values if value.isascii())
@@ -91,11 +90,11 @@ def test_labels_have_the_review_pages_words():
 
 def test_values_that_are_phrases_are_translated_and_names_are_not():
     title = Phrase("{name} [{tags}]", name="Chance", tags=(Phrase("premise-blind"), "{x}"))
-    assert page.belarusian(title) == "Chance [без тэксту, {x}]"
-    assert page.belarusian(Phrase("A {tag} of one's own")) == "A {tag} of one's own"
+    assert html.belarusian(title) == "Chance [без тэксту, {x}]"
+    assert html.belarusian(Phrase("A {tag} of one's own")) == "A {tag} of one's own"
 
 
 def test_the_first_screens_item_is_a_real_contradiction_that_needs_no_download():
-    example = page.BELARUSIAN["example"]
+    example = html.BELARUSIAN["example"]
     rows = load_dataset("words", download=False).test
     assert [r["label"] for r in rows if example.items() <= r.items()] == ["contradiction"]

@@ -13,8 +13,7 @@ from belcb.base.formatting import Phrase, escape
 from belcb.base.paths import Workspace
 from belcb.data.load import load_dataset
 from belcb.publishing.folder import write_dataset
-from belcb.report import sections
-from belcb.report import write as report
+from belcb.report import sections, write
 from belcb.report.formats.as_json import report_json
 from belcb.report.formats.terminal import summary
 from belcb.report.write import report_on
@@ -84,7 +83,7 @@ def test_a_hub_dataset_is_loaded_at_the_recorded_commit(dataset, monkeypatch):
     monkeypatch.setattr(
         "belcb.data.load.load_dataset", lambda spec, **_: {"org/name@abc": dataset}[spec]
     )
-    assert report.gather([result])[0][0].dataset is dataset
+    assert write.gather([result])[0][0].dataset is dataset
 
 
 def test_a_dataset_elsewhere_is_named_with_the_option(dataset, workspace, tmp_path):
@@ -112,7 +111,7 @@ def test_stale_and_damaged_results_are_listed_and_not_scored(dataset, workspace)
 
 def test_submitted_results_join_ones_own(dataset, workspace, tmp_path, monkeypatch):
     folder, other = tmp_path / "submitted", commitment_dataset()
-    monkeypatch.setattr(report, "SUBMITTED_RESULTS", folder)
+    monkeypatch.setattr(write, "SUBMITTED_RESULTS", folder)
     result_of(dataset, "theirs", answers_of(dataset, 0.3)).save(folder)
     result_of(dataset, "mine", [None] * 30).save(folder)
     result_of(other, "elsewhere", truth(other)).save(folder)

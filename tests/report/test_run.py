@@ -10,7 +10,7 @@ import belcb
 from belcb.base.paths import SUBMITTED_RESULTS
 from belcb.cli import app
 from belcb.evaluation.results.record import read_result
-from belcb.report import write as report
+from belcb.report import write
 
 
 def test_a_first_report_has_the_submitted_results_and_downloads_no_corpus(tmp_path, monkeypatch):
@@ -19,7 +19,7 @@ def test_a_first_report_has_the_submitted_results_and_downloads_no_corpus(tmp_pa
     theirs = read_result(file := min((SUBMITTED_RESULTS / "open").glob("open_*.json")))
     for path in (file, *SUBMITTED_RESULTS.glob("[wf]*s/*2mil7*")):
         shutil.copy(path, submitted)
-    monkeypatch.setattr(report, "SUBMITTED_RESULTS", submitted)
+    monkeypatch.setattr(write, "SUBMITTED_RESULTS", submitted)
     monkeypatch.setenv("BELCB_CORPUS", str(submitted))
     monkeypatch.setattr("pooch.retrieve", lambda *_: pytest.fail("downloaded"))
     monkeypatch.setattr(
