@@ -1,4 +1,4 @@
-"""Whose dataset a card describes: its title, and the citation that credits its authors."""
+"""A dataset card's title, and the citation that credits the dataset's authors."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from belcb.data.load import load_dataset
 from belcb.data.names import is_shipped
 
 TITLE = "Belarusian CB"
-_AUTHORS, _YEAR = "The Belarusian CB contributors", 2026
+_AUTHORS = "The Belarusian CB contributors"
+_YEAR = 2026
 _SUBTITLE = "Measuring What Language Models Understand of Belarusian Text"
 
 
@@ -28,7 +29,7 @@ def _shipped_groups(edition: str) -> frozenset[str]:
 
 
 def title_of(datasets: Sequence[Dataset]) -> str:
-    """The first of the datasets is the default."""
+    """Return the card's title. The first of the datasets is the default config."""
     name = datasets[0].provenance.name
     if not is_ours(datasets[0]):
         return name
@@ -36,15 +37,21 @@ def title_of(datasets: Sequence[Dataset]) -> str:
 
 
 def citation(datasets: Sequence[Dataset], repo: str) -> str:
-    """In BibTeX. A dataset that names no authors is credited to its repository's owner."""
-    authors, owner = [], repo.rpartition("/")[0]
+    """Return a BibTeX entry. A dataset that names no authors is credited to the repo's owner."""
+    owner = repo.rpartition("/")[0]
+    authors = []
     for dataset in datasets:
         authors += dataset.provenance.authors or [_AUTHORS if is_ours(dataset) else owner]
-    names = [_plain(name) for name in dict.fromkeys(authors) if name]
-    if is_ours(default := datasets[0]):
-        key, title, year = "belarusian-cb", f"{TITLE}: {_SUBTITLE}", _YEAR
+    names = [_bibtex_safe(name) for name in dict.fromkeys(authors) if name]
+    default = datasets[0]
+    if is_ours(default):
+        key = "belarusian-cb"
+        title = f"{TITLE}: {_SUBTITLE}"
+        year = _YEAR
     else:
-        key, title, year = default.config_name, _plain(default.provenance.name), date.today().year
+        key = default.config_name
+        title = _bibtex_safe(default.provenance.name)
+        year = date.today().year
     fields = {
         "author": " and ".join(f"{{{name}}}" for name in names),
         "title": title,
@@ -55,6 +62,7 @@ def citation(datasets: Sequence[Dataset], repo: str) -> str:
     return "\n".join([f"@misc{{{key},", *lines, "}"])
 
 
-def _plain(text: str) -> str:
-    """Text that cannot end its field, or the block of code that it stands in."""
-    return re.sub(r"[&%$#_]", r"\\\g<0>", re.sub(r"[{}\\`<>~^]", "", one_line(text)))
+def _bibtex_safe(text: str) -> str:
+    """Drop what could end a BibTeX field or its Markdown code block, and escape LaTeX symbols."""
+    stripped = re.sub(r"[{}\\`<>~^]", "", one_line(text))
+    return re.sub(r"[&%$#_]", r"\\\g<0>", stripped)

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -47,20 +47,18 @@ def write_repository(
 
     A dataset whose parts are configs too shares their files, so that each row is stored once.
     """
-    wholes = {c: d for c, d in configs.items() if d.parts and _names(d.parts) <= configs.keys()}
     files: dict[str, Files] = {}
-    for config, whole in wholes.items():
-        files |= _write_in_parts(whole, folder, config)
+    for config, dataset in configs.items():
+        if dataset.parts and all(part.config_name in configs for part in dataset.parts):
+            files |= _write_in_parts(dataset, folder, config)
     for config, dataset in configs.items():
         if config not in files:
             files[config] = _write_config(dataset, folder, config, _schema(dataset))
-    paths = {
-        config: {s: [p.relative_to(folder).as_posix() for p in own] for s, own in splits.items()}
-        for config, splits in files.items()
-    }
+    paths = {config: _relative_paths(by_split, folder) for config, by_split in files.items()}
     default = next(iter(configs))
     header = front_matter(configs, paths, _info(default, files[default]))
-    for path, text in {**pages, README: f"{header}\n{pages.get(README, '')}"}.items():
+    card = f"{header}\n{pages.get(README, '')}"
+    for path, text in {**pages, README: card}.items():
         write_text(folder / path, text)
     write_licence(configs.values(), folder)
 
@@ -70,8 +68,9 @@ def write_dataset(dataset: Dataset, folder: Path, pages: Mapping[str, str] = {})
 
     A user's own files and columns in it stay, and a dataset with other items is kept beside it.
     """
-    draft, retired = (folder.with_name(f".{folder.name}.{end}") for end in ("new", "old"))
-    if retired.exists() and not folder.exists():  # A kill between the two renames.
+    draft = folder.with_name(f".{folder.name}.new")
+    retired = folder.with_name(f".{folder.name}.old")
+    if retired.exists() and not folder.exists():  # A run was killed between the two renames.
         retired.rename(folder)
     if folder.exists() and any(folder.iterdir()) and not (folder / provenance_path()).exists():
         raise UserError(f"{folder} holds files that belcb did not write. Choose another --out.")
@@ -79,12 +78,7 @@ def write_dataset(dataset: Dataset, folder: Path, pages: Mapping[str, str] = {})
         shutil.rmtree(leftover, ignore_errors=True)
     if (folder / provenance_path()).exists():
         shutil.copytree(folder, draft, symlinks=True)
-        for split in SPLITS:
-            while files := split_files(draft, split, DEFAULT_CONFIG):
-                for path in files:
-                    path.unlink()
-                if split in dataset.splits:  # Its new file hides any of the user's.
-                    break
+        _remove_old_splits(draft, dataset)
         dataset = _carry_over(folder, dataset)
     write_repository({DEFAULT_CONFIG: dataset}, draft, pages)
     if folder.exists():
@@ -93,8 +87,18 @@ def write_dataset(dataset: Dataset, folder: Path, pages: Mapping[str, str] = {})
     shutil.rmtree(retired, ignore_errors=True)
 
 
+def _remove_old_splits(folder: Path, new: Dataset) -> None:
+    """Delete the data files that would be read in place of, or along with, the new dataset's."""
+    for split in SPLITS:
+        while files := split_files(folder, split, DEFAULT_CONFIG):
+            for path in files:
+                path.unlink()
+            if split in new.splits:  # The new file takes precedence over any that remain.
+                break
+
+
 def _carry_over(folder: Path, new: Dataset) -> Dataset:
-    """The new dataset with the columns that a user added to the old one, joined by id."""
+    """Return the new dataset with the columns that a user added to the old one, joined by id."""
     try:
         old = read_folder(folder, extra_columns=True)
     except UserError:
@@ -103,8 +107,11 @@ def _carry_over(folder: Path, new: Dataset) -> Dataset:
     if fingerprints(old) != fingerprints(new):
         change = f"{new.name} replaces {old.name} ({len(old.test)} test items)"
         _keep_beside(folder, old.fingerprint, change)
-    ours = {*Row.__annotations__, *(tag.name for tag in old.provenance.tags)}
-    added = {row["id"]: {k: v for k, v in row.items() if k not in ours} for row in old.all_rows}
+    our_columns = {*Row.__annotations__, *(tag.name for tag in old.provenance.tags)}
+    added = {
+        row["id"]: {column: value for column, value in row.items() if column not in our_columns}
+        for row in old.all_rows
+    }
     splits: dict[str, Any] = {
         name: [{**added.get(row["id"], {}), **row} for row in rows]
         for name, rows in new.splits.items()
@@ -112,8 +119,8 @@ def _carry_over(folder: Path, new: Dataset) -> Dataset:
     return replace(new, splits=splits)
 
 
-def _keep_beside(folder: Path, mark: str, change: str) -> None:
-    kept = folder.with_name(f"{folder.name}-{mark}")
+def _keep_beside(folder: Path, suffix: str, change: str) -> None:
+    kept = folder.with_name(f"{folder.name}-{suffix}")
     while kept.exists():  # An earlier copy may hold columns that this one lacks.
         kept = kept.with_name(f"{kept.name}+")
     shutil.copytree(folder, kept, ignore_dangling_symlinks=True)
@@ -123,13 +130,18 @@ def _keep_beside(folder: Path, mark: str, change: str) -> None:
     )
 
 
-def _names(datasets: Iterable[Dataset]) -> set[str]:
-    return {dataset.config_name for dataset in datasets}
+def _relative_paths(files: Files, folder: Path) -> dict[str, list[str]]:
+    return {
+        split: [path.relative_to(folder).as_posix() for path in paths]
+        for split, paths in files.items()
+    }
 
 
 def _write_in_parts(whole: Dataset, folder: Path, config: str) -> dict[str, Files]:
-    """Each part's files hold its rows as the whole has them, with the whole's columns and index."""
-    files, starts, schema = {}, Counter[str](), _schema(whole)
+    """Write each part's slice of the whole, so that it has the whole's columns and index."""
+    schema = _schema(whole)
+    files: dict[str, Files] = {}
+    starts: Counter[str] = Counter()  # Where the next part begins in each split.
     for part in whole.parts:
         splits = {
             split: whole.splits[split][starts[split] : starts[split] + len(rows)]
@@ -140,7 +152,10 @@ def _write_in_parts(whole: Dataset, folder: Path, config: str) -> dict[str, File
         files[part.config_name] = _write_config(stored, folder, part.config_name, schema)
     provenance = whole.provenance.model_copy(update={"parts": list(files)})
     _write_provenance(provenance, folder / provenance_path(config))
-    shared = {s: [path for own in files.values() for path in own.get(s, ())] for s in whole.splits}
+    shared = {
+        split: [path for part_files in files.values() for path in part_files.get(split, ())]
+        for split in whole.splits
+    }
     return {**files, config: shared}
 
 
@@ -154,23 +169,25 @@ def _write_config(dataset: Dataset, folder: Path, config: str, schema: pa.Schema
 
 
 def _write_provenance(provenance: Provenance, path: Path) -> None:
-    """It holds the fresh readers' labels, and so the canary."""
+    """Write the provenance with the canary, because it holds the fresh readers' labels."""
     write_text(path, json_with_canary(provenance.model_dump(mode="json")))
 
 
 def _info(config: str, files: Files) -> dict[str, Any]:
-    """The Hub's `dataset_info`, from the files as they were written."""
-    tables = {s: pa.concat_tables(map(pq.read_table, paths)) for s, paths in files.items()}
-    splits = SplitDict({s: SplitInfo(s, table.nbytes, len(table)) for s, table in tables.items()})
+    """Compute the Hub's `dataset_info` from the files as they were written."""
+    tables = {split: pa.concat_tables(map(pq.read_table, paths)) for split, paths in files.items()}
+    splits = SplitDict(
+        {split: SplitInfo(split, table.nbytes, len(table)) for split, table in tables.items()}
+    )
     info = DatasetInfo(
         features=Features.from_arrow_schema(tables["test"].schema),
         splits=splits,
         download_size=sum(path.stat().st_size for paths in files.values() for path in paths),
         dataset_size=sum(table.nbytes for table in tables.values()),
     )
-    holder = DatasetCardData()
-    DatasetInfosDict({config: info}).to_dataset_card_data(holder)
-    return dict(holder["dataset_info"])
+    card_data = DatasetCardData()
+    DatasetInfosDict({config: info}).to_dataset_card_data(card_data)
+    return dict(card_data["dataset_info"])
 
 
 def _schema(dataset: Dataset) -> pa.Schema:
@@ -178,13 +195,13 @@ def _schema(dataset: Dataset) -> pa.Schema:
 
 
 def _extra_columns(dataset: Dataset) -> list[pa.Field]:
-    """Columns that a maintainer added. Every split gets them, as `datasets` demands."""
-    splits: list[list[Any]] = list(dataset.splits.values())
-    names = dict.fromkeys(name for rows in splits for row in rows for name in row)
+    """Return the columns that a maintainer added. Every split gets them, as `datasets` demands."""
+    rows: list[Any] = [row for split in dataset.splits.values() for row in split]
+    names = dict.fromkeys(name for row in rows for name in row if name not in Row.__annotations__)
     fields = []
-    for name in (name for name in names if name not in Row.__annotations__):
+    for name in names:
         try:
-            kind = pa.array([row.get(name) for rows in splits for row in rows]).type
+            kind = pa.array([row.get(name) for row in rows]).type
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             raise UserError(f"The column '{name}' mixes types. Give it one.") from error
         fields.append(pa.field(name, kind))

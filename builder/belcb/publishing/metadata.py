@@ -1,4 +1,4 @@
-"""What the Hub reads of a dataset: the card's YAML, and a LICENSE where no standard one fits."""
+"""A dataset's Hub metadata: the card's YAML, and a LICENSE file where no standard one fits."""
 
 import math
 from collections import Counter
@@ -26,13 +26,16 @@ def front_matter(
     paths: Mapping[str, Mapping[str, Sequence[str]]],
     default_info: Mapping[str, Any],
 ) -> str:
-    """`paths` are each config's files by split. Each config and each key takes one line."""
-    rows, default = rows_once(configs.values()), next(iter(configs))
+    """Return the card's YAML, with one line a key or config. `paths` are by config and split."""
+    rows = rows_once(configs.values())
+    default = next(iter(configs))
     # The Hub takes bare ISO codes as `language`, and those with a script under another key.
     codes = [dataset.provenance.language.partition("-") for dataset in configs.values()]
     scripts = {f"{language}-{script.title()}" for language, _, script in codes if script}
     licence = overall_licence({row["licence"] for row in rows})
-    keys = {
+    model_made = any(row["writer"] for row in rows)
+    size = next((name for limit, name in _SIZES.items() if len(rows) < limit), "100K<n<1M")
+    metadata = {
         "pretty_name": one_line(title_of(list(configs.values()))),
         "language": sorted({language for language, _, _ in codes}),
         "language_bcp47": sorted(scripts),
@@ -41,27 +44,29 @@ def front_matter(
         "license_link": LICENCE_FILE if licence == "other" else None,
         "task_categories": ["text-classification"],
         "task_ids": ["natural-language-inference"],
-        "annotations_creators": [
-            "machine-generated" if any(r["writer"] for r in rows) else "other"
-        ],
-        "size_categories": [next((n for top, n in _SIZES.items() if len(rows) < top), "100K<n<1M")],
+        "annotations_creators": ["machine-generated" if model_made else "other"],
+        "size_categories": [size],
         "dataset_info": dict(default_info),
     }
-    lines = [_flow({key: value})[1:-1] for key, value in keys.items() if value]
+    # Top-level keys go without the braces of a flow mapping.
+    lines = [_flow_yaml({key: value})[1:-1] for key, value in metadata.items() if value]
     lines.append("configs:")
     for config in configs:
-        is_default = {"default": True} if config == default != DEFAULT_CONFIG else {}
-        files = [
-            {"split": split, "path": list(own) if len(own) > 1 else own[0]}
-            for split, own in paths[config].items()
+        entry: dict[str, Any] = {"config_name": config}
+        if config == default and config != DEFAULT_CONFIG:
+            entry["default"] = True
+        entry["data_files"] = [
+            {"split": split, "path": list(files) if len(files) > 1 else files[0]}
+            for split, files in paths[config].items()
         ]
-        lines.append("- " + _flow({"config_name": config, **is_default, "data_files": files}))
+        lines.append("- " + _flow_yaml(entry))
     return "\n".join(["---", *lines, "---", ""])
 
 
 def write_licence(datasets: Iterable[Dataset], folder: Path) -> None:
-    """The terms of each source, under `license: other`. A user's own file stays as it is."""
-    rows, path = rows_once(datasets), folder / LICENCE_FILE
+    """Write each source's terms if the licence is `other`. A user's own file stays as it is."""
+    rows = rows_once(datasets)
+    path = folder / LICENCE_FILE
     if path.exists() and not is_our_licence(path):
         return
     path.unlink(missing_ok=True)
@@ -78,16 +83,21 @@ def is_our_licence(path: Path) -> bool:
 
 
 def terms_of(rows: Iterable[Row]) -> list[tuple[tuple[str, str], int]]:
-    """How many rows each source has under each licence."""
+    """Count the rows that each source has under each licence."""
     return sorted(Counter((row["source"], row["licence"]) for row in rows).items())
 
 
+def leaf_datasets(datasets: Iterable[Dataset]) -> list[Dataset]:
+    """Replace each dataset that has parts with those parts."""
+    return [leaf for dataset in datasets for leaf in dataset.parts or [dataset]]
+
+
 def rows_once(datasets: Iterable[Dataset]) -> list[Row]:
-    """A dataset's parts are not counted again."""
-    leaves = {part.fingerprint: part for whole in datasets for part in whole.parts or [whole]}
+    """Return all rows, counting a part once even if it is listed beside its whole."""
+    leaves = {leaf.fingerprint: leaf for leaf in leaf_datasets(datasets)}
     return [row for dataset in leaves.values() for row in dataset.all_rows]
 
 
-def _flow(value: Mapping[str, Any]) -> str:
+def _flow_yaml(value: Mapping[str, Any]) -> str:
     settings: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": math.inf}
     return str(yaml.safe_dump(dict(value), default_flow_style=True, **settings)).strip()

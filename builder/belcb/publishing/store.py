@@ -19,20 +19,20 @@ from belcb.data.names import CORE, is_shipped, shipped_names
 from belcb.data.twin import twin_names
 from belcb.evaluation.results.parts import split
 from belcb.evaluation.results.record import Prediction, Result, read_result
-from belcb.publishing.tables import Tables, shows, spans
+from belcb.publishing.tables import TIERS, Tables, shows, spans
 from belcb.publishing.verify import other_items, verified
 from belcb.report.privacy import quotes_premise, without_paths
 
 RESULTS = "results"
 README = "README.md"
 ABOUT = "about"  # A Hub folder's pages, one for each config.
-Changes = Mapping[Path, str | None]  # Each file's new text. Only a checkout's may be removed.
-_PREDICTION = set(Prediction.model_fields)
+Changes = Mapping[Path, str | None]  # Each file's new text. None deletes it, in a checkout only.
+_PREDICTION_FIELDS = set(Prediction.model_fields)
 
 
 @dataclass(frozen=True)
 class Accepted:
-    """A verified result, in the form in which it is stored. `measured_on` is as it was given."""
+    """A verified result in its stored form. `measured_on` is its dataset reference as submitted."""
 
     result: Result
     dataset: Dataset
@@ -44,7 +44,7 @@ class Accepted:
 
     @property
     def path(self) -> str:
-        """Its place within results/, when it is new. A stored file may have any name."""
+        """The path that it gets within results/ if it is new. A stored file may have any name."""
         return f"{self.edition}/{self.result.file_name}"
 
 
@@ -52,48 +52,55 @@ class Accepted:
 class ResultStore:
     """Results and their README. With `remote`, it is a downloaded copy, and a write is a commit.
 
-    `find` gives a result's dataset or refuses. `configs` are a Hub folder's datasets.
+    `find` returns a result's dataset or raises UserError. `configs` are a Hub folder's datasets.
     """
 
     folder: Path
     find: Callable[[DatasetRef], Dataset]
     configs: Sequence[Dataset] = ()
     remote: hub.Remote | None = None
-    _found: dict[str, Dataset] = field(default_factory=dict)
+    _dataset_cache: dict[str, Dataset] = field(default_factory=dict)
 
     @property
     def readme(self) -> Path:
         return self.folder.absolute().parent / README
 
     def accept(self, result: Result, where: object) -> Accepted:
+        """Verify a result against its dataset. `where` starts the message of any error."""
+        key = repr(result.dataset)
         try:
-            if (key := repr(result.dataset)) not in self._found:
-                self._found[key] = self.find(result.dataset)
-            return Accepted(verified(result, self._found[key]), self._found[key], result.dataset)
+            if key not in self._dataset_cache:
+                self._dataset_cache[key] = self.find(result.dataset)
+            dataset = self._dataset_cache[key]
+            return Accepted(verified(result, dataset), dataset, result.dataset)
         except UserError as error:
             raise UserError(f"{where}: {error}") from error
 
     def in_parts(self, entry: Accepted, where: object) -> list[Accepted]:
-        """As it is stored: a result on a dataset of parts has no file of its own."""
-        return [self.accept(share, where) for share in split(entry.result, entry.dataset)] or [
-            entry
-        ]
+        """Split a result on a dataset of parts, which is stored as one file for each part."""
+        shares = [self.accept(share, where) for share in split(entry.result, entry.dataset)]
+        return shares or [entry]
 
     def files(self) -> list[Path]:
         paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
         return [p for p in paths if p != self.folder / README and not p.name.startswith(".")]
 
     def read(self, path: Path) -> Accepted:
-        """A stored file is held to the rules of a submission, and must lie where one would."""
+        """Read a stored file. It must pass a submission's checks, and lie in the right folder."""
         try:
             accepted = self.accept(read_result(path), path)
         except UserError as error:
             raise UserError(f"{error} To withdraw this result, delete its file.") from error
         remedy = "Move it out of the folder and add it with `belcb submit`."
-        whole = json.loads(path.read_bytes())
-        # Searching every prediction is slow, and their own fields were verified above.
-        whole["predictions"] = [p for p in whole["predictions"] if p.keys() - _PREDICTION]
-        if without_paths(whole) != whole or quotes_premise(whole, accepted.dataset):
+        content = json.loads(path.read_bytes())
+        # Searching every prediction is slow. Their known fields were verified above, so only
+        # predictions with other fields are searched.
+        content["predictions"] = [
+            prediction
+            for prediction in content["predictions"]
+            if prediction.keys() - _PREDICTION_FIELDS
+        ]
+        if without_paths(content) != content or quotes_premise(content, accepted.dataset):
             raise UserError(f"{path}: it holds a local path or a premise. {remedy}")
         if path.parent != self.folder / accepted.edition:
             raise UserError(f"{path}: its place is {accepted.path}. {remedy}")
@@ -103,8 +110,8 @@ class ResultStore:
     def hub_folder(self) -> "ResultStore | None":
         """A checkout's dataset/, which holds a copy of the results on its configs."""
         root = self.readme.parent / HUB_FOLDER
-        is_checkouts = self.folder.name == RESULTS and not self.configs
-        return _store_in(root) if is_checkouts and is_hub_folder(root) else None
+        is_checkout = self.folder.name == RESULTS and not self.configs
+        return _store_in(root) if is_checkout and is_hub_folder(root) else None
 
     @cached_property
     def pages(self) -> dict[Path, str]:
@@ -113,20 +120,22 @@ class ResultStore:
         return {path: _page_text(path) for path in (self.readme, *about) if path.is_file()}
 
     def tables(self) -> list[str]:
-        """The name of each table on the pages."""
-        return [name for path, text in self.pages.items() for name, *_ in spans(text, path.name)]
+        """List the names of the tables on all pages."""
+        return [span.name for path, text in self.pages.items() for span in spans(text, path.name)]
 
     def shows(self, edition: str) -> bool:
         return any(shows(name, edition, self.configs) for name in self.tables())
 
     def title(self, table: str) -> str:
-        return table or (self.configs[0].config_name if self.configs else table)
+        """Return a table's name for messages. The unnamed one goes by the default config's."""
+        return self.configs[0].config_name if table == TIERS and self.configs else table
 
     def redrawn(self, tables: Tables, names: Collection[str]) -> dict[Path, str]:
-        """The pages that change when these tables are drawn afresh. All else stays as it is."""
+        """Redraw the named tables and nothing else, and return the pages that change."""
         changes = {}
         for path, old in self.pages.items():
-            text, newline = old, "\r\n" if "\r\n" in old else "\n"
+            newline = "\r\n" if "\r\n" in old else "\n"
+            text = old
             for name, start, end in reversed(spans(old, path.name)):
                 if name in names:
                     table = f"\n{tables.draw(name)}\n".replace("\n", newline)
@@ -136,10 +145,14 @@ class ResultStore:
         return changes
 
     def write(self, changes: Changes, message: str, pull_request: bool) -> str | None:
-        """Returns the address of what was sent to the Hub, if anything was."""
+        """Apply the changes, and return their URL if they were sent to the Hub."""
         if self.remote and changes:
-            files = {Path(self.shown(p)).as_posix(): (t or "").encode() for p, t in changes.items()}
-            return self.remote.send(message, files, pull_request=pull_request)[1]
+            files = {
+                Path(self.shown(path)).as_posix(): (text or "").encode()
+                for path, text in changes.items()
+            }
+            _, url = self.remote.send(message, files, pull_request=pull_request)
+            return url
         for path, text in changes.items():
             if text is None:
                 path.unlink()
@@ -148,33 +161,29 @@ class ResultStore:
         return None
 
     def shown(self, text: object) -> str:
-        """Paths as the user knows them: within the repository, or from the current folder."""
+        """Make a leading path relative to the repository, or else to the current folder."""
         root = self.readme.parent if self.remote else Path.cwd()
         return str(text).removeprefix(f"{root}{os.sep}")
 
 
 def checkout(folder: Path | None, datasets: Sequence[str], *, only: bool) -> ResultStore:
-    """Takes results on `datasets` and, unless `only`, on the edition or Hub id that they name."""
-    given = [one for named in map(load_dataset, datasets) for one in (named, *named.parts)]
+    """Open a local folder of results.
+
+    It accepts results on `datasets` and, unless `only`, on the edition or Hub id that they name.
+    """
+    known = [dataset for whole in map(load_dataset, datasets) for dataset in (whole, *whole.parts)]
 
     def find(ref: DatasetRef) -> Dataset:
-        if all(dataset.fingerprint != ref.fingerprint for dataset in given):
-            if given and only:
-                raise other_items(ref, *given)
+        if all(dataset.fingerprint != ref.fingerprint for dataset in known):
+            if known and only:
+                raise other_items(ref, *known)
             if not is_shipped(ref.name) and not ref.revision:
                 raise UserError(
                     f"it was measured on '{ref.name}' (fingerprint {ref.fingerprint}), which is "
                     f"neither an edition ({', '.join(shipped_names())}) nor a Hub id. Name that "
                     "dataset with --dataset, or its Hub repository with --repo."
                 )
-        dataset = dataset_of(ref, given, download=True)
-        # Other items under the name of an edition or a twin must not get into its table.
-        name, _, language = dataset.config_name.lower().partition("-")
-        if name in shipped_names() and (dataset.path or dataset.revision):
-            twins = core_twins() if name == CORE else twin_names(EditionFolder(EDITIONS / name))
-            if not language or language in twins:
-                return load_dataset(f"{name}:{language}" if language else name)
-        return dataset
+        return _prefer_shipped(dataset_of(ref, known, download=True))
 
     if folder is None:
         folder = _results_here()
@@ -183,8 +192,21 @@ def checkout(folder: Path | None, datasets: Sequence[str], *, only: bool) -> Res
     return ResultStore(folder, find)
 
 
+def _prefer_shipped(dataset: Dataset) -> Dataset:
+    """Return the shipped edition or twin of the same name, if there is one, or else `dataset`.
+
+    This keeps results on other items out of that edition's table.
+    """
+    name, _, language = dataset.config_name.lower().partition("-")
+    if name in shipped_names() and (dataset.path or dataset.revision):
+        twins = core_twins() if name == CORE else twin_names(EditionFolder(EDITIONS / name))
+        if not language or language in twins:
+            return load_dataset(f"{name}:{language}" if language else name)
+    return dataset
+
+
 def _results_here() -> Path:
-    """The results/ of the checkout that the user stands in, whichever one is installed."""
+    """Find results/ in the checkout around the current folder, whichever one is installed."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / RESULTS).is_dir() and (folder / "community_tasks").is_dir():
             return folder / RESULTS
@@ -192,12 +214,16 @@ def _results_here() -> Path:
 
 
 def repository(spec: str, *, writes: bool) -> ResultStore:
-    """Takes results on its own configs. `org/name@revision` can be read, such as a pull request."""
+    """Download a Hub repository's store, which accepts results on its own configs.
+
+    `org/name@revision`, such as a pull request, can be read but not written.
+    """
     repo, _, revision = spec.partition("@")
     if writes and revision:
         raise UserError(f"Changes go to the main branch. Write --repo {repo}, without the @.")
     hub.check_access(repo, writes=writes)
-    if not (remote := hub.look_up(repo, revision or None)):
+    remote = hub.look_up(repo, revision or None)
+    if not remote:
         raise UserError(hub.not_found(repo))
     if not any(path.startswith("provenance") for path in remote.files):
         raise UserError(f"{repo} was not published by `belcb push`. Check the name.")
@@ -210,7 +236,7 @@ def _store_in(root: Path) -> ResultStore:
 
 
 def store_of(root: Path, datasets: Sequence[Dataset]) -> ResultStore:
-    """The store of a dataset repository whose configs are `datasets`, the default one first."""
+    """Open the store of a repository whose configs are `datasets`, the default one first."""
     fingerprints = {dataset.fingerprint for dataset in datasets}
 
     def find(ref: DatasetRef) -> Dataset:
