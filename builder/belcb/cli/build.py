@@ -50,23 +50,23 @@ def sample(
         config = load_config(source)
         if not config.sources:
             raise UserError(f"{source} has no [[sources]]: its recipe writes its own premises.")
-        live = any(table.kind != "files" for table in config.sources)
+        has_live_source = any(table.kind != "files" for table in config.sources)
         path = Workspace(out).journal
-        with Journal(path if live or path.exists() else None) as journal:
-            found = sample_passages(
+        with Journal(path if has_live_source or path.exists() else None) as journal:
+            sampled = sample_passages(
                 config.sources, config.seed, journal, find=RECIPES[config.recipe].find
             )
-        passages: Iterator[Passage] = chain(*found.passages.values())
+        passages: Iterator[Passage] = chain(*sampled.passages.values())
     else:
-        found = Sample()
-        passages = found.every_passage(source)
+        sampled = Sample()
+        passages = sampled.every_passage(source)
     lines = ({"text": passage.text, **asdict(passage.origin)} for passage in passages)
     if as_json.get():
-        emit({"passages": list(lines), "counts": found.counts}, "")
+        emit({"passages": list(lines), "counts": sampled.counts}, "")
         return
     for line in lines:
         print(json.dumps(line, ensure_ascii=False))
-    note(", ".join(f"{what}: {count}" for what, count in found.counts.items()))
+    note(", ".join(f"{name}: {count}" for name, count in sampled.counts.items()))
 
 
 @command(app)
@@ -98,11 +98,12 @@ def build(
     source = resolve(spec)
     with broker_for(source, workspace, spending.max_cost_usd, dry_run=True) as broker:
         stages = estimate_round(source, broker) if isinstance(source, Config) else []
-        emit(*estimated(stages, broker.budget))
+        emit(*dry_run_summary(stages, broker.budget))
 
 
 def _summary(built: "Built", workspace: Workspace) -> tuple[object, str]:
-    dataset, funnel = built.dataset, built.dataset.provenance.funnel
+    dataset = built.dataset
+    funnel = dataset.provenance.funnel
     sources = Counter(row["source"] for row in dataset.test)
     lines = [f"{count:>7}  {step}" for step, count in funnel.steps()]
     lines += [
@@ -128,8 +129,8 @@ def _summary(built: "Built", workspace: Workspace) -> tuple[object, str]:
     return summary, "\n".join(lines)
 
 
-def estimated(stages: "list[CostEstimate]", budget: "Budget") -> tuple[object, str]:
-    """What a dry run prints."""
+def dry_run_summary(stages: "list[CostEstimate]", budget: "Budget") -> tuple[object, str]:
+    """Return a dry run's JSON value and its text."""
     rows = [asdict(stage) for stage in stages]
     amounts = ("requests", "input_tokens", "output_tokens", "cost_usd")
     total = {amount: sum(row[amount] for row in rows) for amount in amounts}
@@ -164,7 +165,7 @@ def audit(
     from belcb.building.audit import audit as run_audit
     from belcb.data.load import load_dataset
 
-    found = run_audit(load_dataset(dataset), worst)
-    emit(found.to_json(), found.text())
-    if not found.passed:
+    report = run_audit(load_dataset(dataset), worst)
+    emit(report.to_json(), report.text())
+    if not report.passed:
         raise typer.Exit(1)

@@ -20,12 +20,14 @@ _JSON = typer.Option(False, "--json", help="Print one JSON value; progress goes 
 
 
 def command(app: typer.Typer, name: str | None = None) -> Callable[[Any], None]:
-    """Register a command with --json. A parameter that is a `Record` becomes an option a field."""
+    """Register a command, with --json. Each field of a `Record` parameter becomes an option."""
 
     def register(function: Any) -> None:
-        parameters, records = [], {}
+        parameters = []
+        records = {}
         for parameter in signature(function).parameters.values():
-            if isinstance(record := parameter.annotation, type) and issubclass(record, Record):
+            record = parameter.annotation
+            if isinstance(record, type) and issubclass(record, Record):
                 records[parameter.name] = record
                 parameters += [_option(name, field) for name, field in record.model_fields.items()]
             else:
@@ -33,13 +35,12 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Any], None]:
         parameters.append(Parameter("json", Parameter.KEYWORD_ONLY, default=_JSON, annotation=bool))
 
         @wraps(function, assigned=("__name__", "__doc__"))
-        def run(**given: Any) -> None:
-            as_json.set(given.pop("json"))
+        def run(**arguments: Any) -> None:
+            as_json.set(arguments.pop("json"))
             for key, record in records.items():
-                given[key] = record.checked(
-                    **{name: given.pop(name) for name in record.model_fields}
-                )
-            function(**given)
+                values = {name: arguments.pop(name) for name in record.model_fields}
+                arguments[key] = record.checked(**values)
+            function(**arguments)
 
         run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
         app.command(name)(run)
@@ -48,18 +49,21 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Any], None]:
 
 
 def _option(name: str, field: Any) -> Parameter:
-    switch = f"--{name.replace('_', '-')}" if field.default is False else ""  # It has no --no-.
-    flags = filter(None, [field.json_schema_extra["flag"] or switch])
+    flags = []
+    if flag := field.json_schema_extra["flag"]:
+        flags.append(flag)
+    elif field.default is False:  # Naming the flag keeps typer from adding a --no- form.
+        flags.append(f"--{name.replace('_', '-')}")
     option = typer.Option(field.default, *flags, help=field.description)
     return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=field.annotation)
 
 
 def note(message: str) -> None:
-    """Progress and warnings: never on standard output."""
+    """Print progress or a warning, which never goes to standard output."""
     print(message, file=sys.stderr)
 
 
 def emit(value: object, text: str) -> None:
-    """A command's outcome, for a program or a person. In a launch, the first process says it."""
+    """Print `value` with --json, or else `text`. In a launch, only the first process prints."""
     if os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1":
         print(json.dumps(value, ensure_ascii=False, default=str) if as_json.get() else text)

@@ -1,3 +1,5 @@
+"""`belcb edition`: saving, extending, judging and freezing an edition."""
+
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +9,7 @@ import typer
 from belcb.base.errors import UserError, validated
 from belcb.base.paths import EditionFolder, Workspace
 from belcb.building.options import Asking
-from belcb.cli.build import estimated
+from belcb.cli.build import dry_run_summary
 from belcb.cli.common import command, emit
 from belcb.data.names import find_edition, find_twin
 
@@ -46,7 +48,7 @@ def freeze(edition: Edition) -> None:
     from belcb.building.editions import store, twins
 
     twin = find_twin(edition)
-    dataset = twins.freeze_twin(*twin) if twin else store.freeze(find(edition))
+    dataset = twins.freeze_twin(*twin) if twin else store.freeze(require_edition(edition))
     text = f"Froze {len(dataset.test)} test rows, fingerprint {dataset.fingerprint}."
     emit(dataset.ref.model_dump(), text)
 
@@ -56,7 +58,7 @@ def write(edition: Edition, model: Reader, asking: Asking) -> None:
     """Find discourses in an edition's pinned text, and have an item written on each new one."""
     from belcb.building.editions.writing import writing
 
-    assignment = writing(find(edition), _reader(model, asking).model)
+    assignment = writing(require_edition(edition), _reader(model, asking).model)
     _ask(model, asking, assignment, f"belcb edition judge {edition} MODEL")
 
 
@@ -71,14 +73,15 @@ def judge(
     """Add verdicts, or guesses, on every item that this model has not answered yet."""
     from belcb.building.editions import assignments, twins
 
-    reader, with_premise = _reader(model, asking), not without_premise
+    reader = _reader(model, asking)
+    with_premise = not without_premise
     if twin := find_twin(edition):
         if ablated:
             raise UserError("--ablated works on the Belarusian wording. Name the edition itself.")
         assignment = twins.judging_twin(*twin, reader.model, with_premise=with_premise)
     else:
         assignment = assignments.judging(
-            find(edition), reader.model, with_premise=with_premise, ablated=ablated
+            require_edition(edition), reader.model, with_premise=with_premise, ablated=ablated
         )
     _ask(model, asking, assignment, f"belcb edition freeze {edition}")
 
@@ -88,7 +91,7 @@ def rate(edition: Edition, model: Reader, asking: Asking) -> None:
     """Tag each premise as clean, slightly faulty or garbled. The rows chosen stay the same."""
     from belcb.building.editions.assignments import rating
 
-    assignment = rating(find(edition), _reader(model, asking).model)
+    assignment = rating(require_edition(edition), _reader(model, asking).model)
     _ask(model, asking, assignment, f"belcb edition freeze {edition}")
 
 
@@ -102,7 +105,8 @@ def translate(
     from belcb.building.editions.twins import translating
 
     name, _, language = twin.rpartition(":")
-    _ask(model, asking, translating(find(name), language), f"belcb edition judge {twin} MODEL")
+    assignment = translating(require_edition(name), language)
+    _ask(model, asking, assignment, f"belcb edition judge {twin} MODEL")
 
 
 @command(app)
@@ -117,7 +121,8 @@ def read(
     """Store a fresh reading of the final test split. It plays no part in selection."""
     from belcb.building.editions.assignments import reading
 
-    folder, reader = find(edition), _reader(model, asking).model
+    folder = require_edition(edition)
+    reader = _reader(model, asking).model
     assignment = reading(
         folder, reader, with_premise=not without_premise, sample=sample, ablated=ablated
     )
@@ -130,25 +135,27 @@ def _ask(model: str, asking: Asking, assignment: "Assignment", next_command: str
 
     broker = Broker(Workspace(asking.out), asking.max_cost_usd, dry_run=asking.dry_run)
     with closing(broker):
+        added = 0
+        estimates = []
         try:
-            added, needed = ask_reader(assignment, _reader(model, asking), broker), []
+            added = ask_reader(assignment, _reader(model, asking), broker)
         except WouldSendError as stop:
-            added, needed = 0, [stop.needed]
+            estimates.append(stop.needed)
         if asking.dry_run:
-            emit(*estimated(needed, broker.budget))
+            emit(*dry_run_summary(estimates, broker.budget))
         else:
             emit({"added": added}, f"Added {added} answers. Next: {next_command}")
 
 
-def find(edition: str) -> EditionFolder:
-    if not (folder := find_edition(edition)):
-        if Workspace(Path(edition)).journal.exists():
-            raise UserError(
-                f"{edition} is a workspace, not an edition. "
-                f"Store its build as one first: belcb edition save {edition} FOLDER"
-            )
-        raise UserError(f"No edition '{edition}'. Give a name, or a folder with an edition.toml.")
-    return folder
+def require_edition(edition: str) -> EditionFolder:
+    if folder := find_edition(edition):
+        return folder
+    if Workspace(Path(edition)).journal.exists():
+        raise UserError(
+            f"{edition} is a workspace, not an edition. "
+            f"Store its build as one first: belcb edition save {edition} FOLDER"
+        )
+    raise UserError(f"No edition '{edition}'. Give a name, or a folder with an edition.toml.")
 
 
 def _reader(model: str, asking: Asking) -> "StageSettings":

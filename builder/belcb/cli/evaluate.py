@@ -55,14 +55,15 @@ def run(
     from belcb.report.formats.terminal import plain_table
     from belcb.report.write import report_on
 
-    dataset, results = belcb.load_dataset(CORE), []
+    dataset = belcb.load_dataset(CORE)
+    results = []
     for name in model or [FIRST_MODEL]:
         note(f"Scoring {name} on {CORE}")
         results.append(belcb.evaluate(name, dataset, out=out, limit=limit))
     note("Writing the report")
     report = report_on(out, submitted=True)
-    for gone in report.left_out:
-        note(str(gone))
+    for left_out in report.left_out:
+        note(str(left_out))
     summary = {
         "dataset": CORE,
         "results": [result.model_dump(mode="json", exclude={"predictions"}) for result in results],
@@ -92,7 +93,8 @@ def evaluate(
     from belcb.evaluation.runner import run_all
 
     models = list(dict.fromkeys(models))
-    tasks, workspace = tasks_of(datasets, options, len(models)), Workspace(out)
+    tasks = tasks_of(datasets, options, len(models))
+    workspace = Workspace(out)
     if dry_run:
         emit_plan(models, tasks, workspace)
         return
@@ -103,7 +105,7 @@ def evaluate(
             note("This run was done earlier. --rerun repeats it.")
         return
     by_model = run_models(models, tasks, workspace)
-    if not Processes().is_main:  # Failing here would end the main one, which may still be asking.
+    if not Processes().is_main:  # Failing here would end the main process, which may be busy.
         return
     outcomes = [outcome for model in models for outcome in by_model[model]]
     raise_if_only_waiting(outcomes)
@@ -117,10 +119,10 @@ def evaluate(
         raise UserError(f"Not everything was scored. {' '.join(errors)}")
 
 
-def tasks_of(datasets: list[str] | None, options: Options, models: int) -> "list[Task]":
+def tasks_of(datasets: list[str] | None, options: Options, model_count: int) -> "list[Task]":
     from belcb.evaluation.task import Task
 
-    if options.name and models > 1:
+    if options.name and model_count > 1:
         raise UserError("--name fits one model. Leave it out, or score one model at a time.")
     specs = expand_all(datasets or [default_dataset()])
     return [Task(spec, options) for spec in specs]
@@ -129,7 +131,7 @@ def tasks_of(datasets: list[str] | None, options: Options, models: int) -> "list
 def run_models(
     models: list[str], tasks: "list[Task]", workspace: Workspace
 ) -> "dict[str, list[RunOutcome]]":
-    """Several models are planned first, so that what would stop one shows at the start."""
+    """Run each model on each task. Several are planned first, so that problems show early."""
     from belcb.evaluation.plan import make_plan
     from belcb.evaluation.processes import Processes
     from belcb.evaluation.runner import run_all
@@ -159,7 +161,8 @@ def report_results(results: "list[Result]", out: Path, *, as_list: bool = False)
     values = [result.model_dump(mode="json") for result in results]
     asked = {result.spec.key for result in results}
     wholes = wholes_of([result.items for result in results])
-    implied = [r for whole in wholes for r in joined(results, whole) if r.spec.key not in asked]
+    on_wholes = [result for whole in wholes for result in joined(results, whole)]
+    implied = [result for result in on_wholes if result.spec.key not in asked]
     text = "\n\n".join(map(summary, [*results, *implied]))
     emit(values if as_list or len(values) > 1 else values[0], text)
     if results:

@@ -1,4 +1,4 @@
-"""`--dry-run`: a plan, for a person or a program."""
+"""`--dry-run`: the plan of an evaluation, as text or JSON."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,8 +19,9 @@ DryRun = Annotated[
     typer.Option("--dry-run", help="Show what would run, how and at what cost. Runs nothing."),
 ]
 _HEADER = ("Model", "Items", "Access", "Download", "Memory", "Precision", "Devices", "Cost", "Runs")
+_NUMERIC_COLUMNS = [_HEADER.index(name) for name in ("Items", "Download", "Memory", "Cost")]
 _TOTALS = ("download_bytes", "cost_usd", "high_cost_usd")
-_WIDE = 1.25  # Costs that differ by less are one figure.
+_RANGE_RATIO = 1.25  # A cost is shown as a range only if high / low is above this.
 
 
 def emit_plan(
@@ -30,9 +31,14 @@ def emit_plan(
 
     plan = make_plan(models, tasks, workspace)
     listed = [
-        {"model": one.model, "runs": one.will_run, "datasets": one.datasets, "items": one.questions}
-        | asdict(one.needs)
-        for one in plan.models
+        {
+            "model": entry.model,
+            "runs": entry.will_run,
+            "datasets": entry.datasets,
+            "items": entry.questions,
+            **asdict(entry.needs),
+        }
+        for entry in plan.models
     ]
     value = {
         "models": listed,
@@ -48,35 +54,40 @@ def emit_plan(
 def plan_text(plan: "Plan", notes: Sequence[str] = ()) -> str:
     from belcb.base.formatting import aligned
 
-    table = aligned([_HEADER, *map(_row, plan.models)], numbers=(1, 3, 4, 7))
+    table = aligned([_HEADER, *map(_row, plan.models)], numbers=_NUMERIC_COLUMNS)
     fixes = [f"- {problem}" for problem in _to_fix(plan)]
     ending = ["To fix:", *fixes] if fixes else ["There is nothing to fix."]
-    return "\n\n".join(
-        "\n".join(lines) for lines in ([table], notes, _totals(plan), ending) if lines
-    )
+    blocks = ([table], notes, list(_totals(plan)), ending)
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
 def _row(plan: "ModelPlan") -> list[str]:
     from belcb.base.formatting import NONE, gigabytes
 
     needs = plan.needs
-    cells = [
-        plan.questions and f"{plan.questions:,}",
-        needs.access,
-        gigabytes(needs.download_bytes) if needs.download_bytes else needs.memory_bytes and "none",
-        needs.memory_bytes and gigabytes(needs.memory_bytes),
-        needs.precision,
-        needs.devices,
-        needs.cost_usd and _cost(needs.cost_usd, needs.high_cost_usd),
+    download = "none" if needs.memory_bytes else NONE  # A local model may be on disk already.
+    if needs.download_bytes:
+        download = gigabytes(needs.download_bytes)
+    runs = "no" if needs.problems else "done"
+    if plan.will_run:
+        runs = "yes"
+    return [
+        plan.model,
+        f"{plan.questions:,}" if plan.questions else NONE,
+        needs.access or NONE,
+        download,
+        gigabytes(needs.memory_bytes) if needs.memory_bytes else NONE,
+        needs.precision or NONE,
+        needs.devices or NONE,
+        _cost(needs.cost_usd, needs.high_cost_usd) if needs.cost_usd else NONE,
+        runs,
     ]
-    runs = "yes" if plan.will_run else "no" if needs.problems else "done"
-    return [plan.model, *(str(cell or NONE) for cell in cells), runs]
 
 
 def _cost(low: float, high: float) -> str:
     from belcb.providers.budget import dollars
 
-    return f"{dollars(low)} to {dollars(high)}" if high > _WIDE * low else dollars(low)
+    return f"{dollars(low)} to {dollars(high)}" if high > _RANGE_RATIO * low else dollars(low)
 
 
 def _totals(plan: "Plan") -> Iterator[str]:
@@ -87,16 +98,20 @@ def _totals(plan: "Plan") -> Iterator[str]:
     all_download, all_low, all_high = _sums(plan.models).values()
     yield f"Models to run: {len(plan.running)} of {len(plan.models)}."
     if all_download and plan.free_disk_bytes is not None:
-        more = f", or {gigabytes(all_download)} once all is fixed" * (all_download > download)
+        more = ""
+        if all_download > download:
+            more = f", or {gigabytes(all_download)} once all is fixed"
         free = gigabytes(plan.free_disk_bytes)
         yield f"Download: {gigabytes(download)}{more}. The disk has {free} free."
         if download > plan.free_disk_bytes:
             yield "To make room, the run will remove weights that it has downloaded and scored."
     if all_low:
-        more = f", or {_cost(all_low, all_high)} once all is fixed" * (all_low > low)
-        left = f" The cap leaves {dollars(plan.remaining_usd)}." * math.isfinite(plan.remaining_usd)
-        yield f"Cost: {_cost(low, high)}{more}.{left}"
-    if all_high > _WIDE * all_low:
+        more = f", or {_cost(all_low, all_high)} once all is fixed" if all_low > low else ""
+        line = f"Cost: {_cost(low, high)}{more}."
+        if math.isfinite(plan.remaining_usd):
+            line += f" The cap leaves {dollars(plan.remaining_usd)}."
+        yield line
+    if all_high > _RANGE_RATIO * all_low:
         yield "A range runs from bare answers to a model that thinks or explains first."
     if plan.safe_cap_usd:
         yield (
@@ -110,4 +125,5 @@ def _sums(plans: "Sequence[ModelPlan]") -> dict[str, float]:
 
 
 def _to_fix(plan: "Plan") -> list[str]:
-    return list(dict.fromkeys(problem for one in plan.models for problem in one.needs.problems))
+    problems = [problem for entry in plan.models for problem in entry.needs.problems]
+    return list(dict.fromkeys(problems))

@@ -18,7 +18,7 @@ def tune_process() -> None:
 
 
 def _set_up_threads() -> None:
-    """OpenMP reads these variables when torch is first imported."""
+    """Set the variables that OpenMP reads when torch is first imported."""
     # By default torch's idle threads spin for milliseconds. Once another program takes a core,
     # that makes scoring several times slower. Much less than this, and they sleep between layers.
     if "OMP_WAIT_POLICY" not in os.environ:
@@ -29,8 +29,8 @@ def _set_up_threads() -> None:
 
         with suppress(psutil.Error):
             parent = psutil.Process(os.getppid())
-            words = " ".join(parent.cmdline()).replace("-", "_")
-            is_launcher = "accelerate" in words and "launch" in words
-            was_asked = "num_cpu_threads" in words or "OMP_NUM_THREADS" in parent.environ()
+            command = " ".join(parent.cmdline()).replace("-", "_")
+            is_launcher = "accelerate" in command and "launch" in command
+            was_asked = "num_cpu_threads" in command or "OMP_NUM_THREADS" in parent.environ()
             if is_launcher and not was_asked:
                 del os.environ["OMP_NUM_THREADS"]

@@ -45,20 +45,22 @@ def push(
 
     if not datasets:  # A lone argument goes to REPO, whichever of the two it was meant as.
         raise typer.BadParameter("name a dataset and a repository, as in: belcb push out org/name")
-    done = push(datasets, repo, options)
+    outcome = push(datasets, repo, options)
     lines = []
-    for name, config in done["configs"].items():
+    for name, config in outcome["configs"].items():
         rows = " and ".join(f"{count} {split}" for split, count in config["rows"].items())
-        lines += [f"{name}: {rows} rows, fingerprint {config['fingerprint']}. {config['verdict']}"]
-    lines += [f"{size:>11,}  {path}" for path, size in done["files"].items()]
-    lines += [f"{'removed':>11}  {path}" for path in done["removed"]]
-    last = _OUTCOMES[done["status"]].format(**done)
-    if done["private"]:
+        fingerprint = config["fingerprint"]
+        lines.append(f"{name}: {rows} rows, fingerprint {fingerprint}. {config['verdict']}")
+    lines += [f"{size:>11,}  {path}" for path, size in outcome["files"].items()]
+    lines += [f"{'removed':>11}  {path}" for path in outcome["removed"]]
+    last = _OUTCOMES[outcome["status"]].format(**outcome)
+    if outcome["private"]:
         last += " It is private until you push with --public."
-    if done["status"] in ("published", "unchanged"):
-        last += f" Tagged {options.tag}." if options.tag else ""
+    if outcome["status"] in ("published", "unchanged"):
+        if options.tag:
+            last += f" Tagged {options.tag}."
         last += f" Next: belcb eval MODEL --dataset {repo}"
-    emit(done, "\n".join([*lines, last]))
+    emit(outcome, "\n".join([*lines, last]))
 
 
 @command(app)
@@ -79,43 +81,48 @@ def submit(
         raise UserError("Either name results to submit, or pass --check or --refresh alone.")
     if options.repo and (options.folder or options.dataset):
         raise UserError("--repo has its own results and datasets. Drop --results and --dataset.")
-    found = {k: v for path in results or () for k, v in submitting.find_results(path).items()}
+    results_by_file = {}
+    for path in results or ():
+        results_by_file.update(submitting.find_results(path))
     writes = not options.dry_run and (options.refresh or not options.check)
     if options.repo:
         store = repository(options.repo, writes=writes)
     else:
         store = checkout(options.folder, options.dataset, only=bool(results))
     if results:
-        done = submitting.submit(store, found, options)
-        lines = _submitted(done, store)
+        outcome = submitting.submit(store, results_by_file, options)
+        lines = _submit_lines(outcome, store)
     else:
-        done = submitting.check(store, refresh=writes, pull_request=options.pull_request)
-        lines = _checked(done, store.shown(store.readme))
-    emit(done, "\n".join([*lines, f"See {done['url']}"] if done["url"] else lines))
-    if done.get("faults"):
+        outcome = submitting.check(store, refresh=writes, pull_request=options.pull_request)
+        lines = _check_lines(outcome, store.shown(store.readme))
+    if outcome["url"]:
+        lines.append(f"See {outcome['url']}")
+    emit(outcome, "\n".join(lines))
+    if outcome.get("faults"):
         raise typer.Exit(1)
 
 
-def _submitted(done: dict[str, Any], store: "ResultStore") -> list[str]:
+def _submit_lines(outcome: dict[str, Any], store: "ResultStore") -> list[str]:
     line = "{model} on {edition}: accuracy {metrics[accuracy]:.4f}, verified."
-    lines = [line.format(**result) for result in done["results"]]
-    for edition in sorted({result["edition"] for result in done["results"]}):
+    lines = [line.format(**result) for result in outcome["results"]]
+    for edition in sorted({result["edition"] for result in outcome["results"]}):
         if not store.shows(edition):
             lines.append(f"{store.shown(store.readme)} has no table for {edition}.")
-    verb = "Would write" if done["status"] == "dry-run" else "Wrote"
-    lines += [f"{verb} {path}" for path in done["changed"]]
-    if done["status"] == "unchanged" or not done["changed"]:
+    verb = "Would write" if outcome["status"] == "dry-run" else "Wrote"
+    lines += [f"{verb} {path}" for path in outcome["changed"]]
+    if outcome["status"] == "unchanged" or not outcome["changed"]:
         lines.append("Already submitted: nothing changed.")
-    elif done["status"] == "submitted" and not done["url"]:
+    elif outcome["status"] == "submitted" and not outcome["url"]:
         lines.append("Next: commit these files and open a pull request.")
     return lines
 
 
-def _checked(done: dict[str, Any], readme: str) -> list[str]:
-    tables, refreshed = ", ".join(done["tables"]), ", ".join(done["refreshed"])
+def _check_lines(outcome: dict[str, Any], readme: str) -> list[str]:
+    tables = ", ".join(outcome["tables"])
+    refreshed = ", ".join(outcome["refreshed"])
     state = f"Refreshed: {refreshed}." if refreshed else "All are current."
     last = f"Tables in {readme}: {tables}. {state}" if tables else f"{readme} has no results table."
-    return [f"Results verified: {done['results']}.", *(done["faults"] or [last])]
+    return [f"Results verified: {outcome['results']}.", *(outcome["faults"] or [last])]
 
 
 @command(app)
@@ -145,30 +152,35 @@ def export(
 
     options = Options.checked(prompt=prompt, method=method)
     loaded = list(map(load_dataset, expand_all(datasets)))
-    done = export(loaded, folder, options)
-    tasks, place = [one["task"] for one in done], shlex.quote(str(folder))
+    exports = export(loaded, folder, options)
+    tasks = [entry["task"] for entry in exports]
+    scripts = " ".join(f"{task}.py" for task in tasks)
+    quoted = shlex.quote(str(folder))
     lines = [
-        *(f"{one['dataset']}: {one['rows']} rows in {one['files'][0]}" for one in done),
+        *(f"{entry['dataset']}: {entry['rows']} rows in {entry['files'][0]}" for entry in exports),
         "\nlm_eval --model hf --model_args pretrained=MODEL,dtype=float32,add_bos_token=False "
-        f"--apply_chat_template --include_path {place} --tasks {','.join(tasks)}",
-        f"(cd {place} && inspect eval {'.py '.join(tasks)}.py --model hf/MODEL -M dtype=float32)",
+        f"--apply_chat_template --include_path {quoted} --tasks {','.join(tasks)}",
+        f"(cd {quoted} && inspect eval {scripts} --model hf/MODEL -M dtype=float32)",
     ]
-    places = {(repo, None) if repo else pushed_as(dataset) for dataset in loaded}
+    # One lighteval task file reads from one repository, at one revision.
+    sources = {(repo, None) if repo else pushed_as(dataset) for dataset in loaded}
+    source = sources.pop() if len(sources) == 1 else None
     if (prompt, method) != (DEFAULT_PROMPT, DEFAULT_METHOD):
         lines.append("There is no lighteval task: a pushed dataset holds only the default prompt.")
     elif any(len(dataset.labels) < len(LABELS) for dataset in loaded):
         lines.append("There is no lighteval task: it needs three labels.")
-    elif not (source := places.pop()) or places:
+    elif not source:
         lines.append("For a lighteval task, push the data and name its repository with --repo.")
     else:
-        names = export_for_lighteval(loaded, folder, *source)
-        for one in done:
-            one["files"].append(str(folder / LIGHTEVAL_FILE))
+        address, revision = source
+        names = export_for_lighteval(loaded, folder, address, revision)
+        for entry in exports:
+            entry["files"].append(str(folder / LIGHTEVAL_FILE))
         lines += [
             'lighteval accelerate "model_name=MODEL,dtype=float32,batch_size=1,'
-            f'add_special_tokens=False" {",".join(names)} --custom-tasks {place}/{LIGHTEVAL_FILE}',
-            f"The lighteval task reads the pushed dataset `{source[0]}`. Name another with --repo.",
+            f'add_special_tokens=False" {",".join(names)} --custom-tasks {quoted}/{LIGHTEVAL_FILE}',
+            f"The lighteval task reads the pushed dataset `{address}`. Name another with --repo.",
         ]
     if method != DEFAULT_METHOD:
         lines.append("inspect-ai cannot weigh whole words, so its task reads the written answer.")
-    emit(done if done[1:] else done[0], "\n".join(lines))
+    emit(exports if len(exports) > 1 else exports[0], "\n".join(lines))

@@ -1,3 +1,5 @@
+"""From results to a leaderboard or a comparison: `belcb report` and `compare`."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -40,14 +42,14 @@ def report(
     from belcb.report.write import report_on
 
     written = report_on(folder, out=out, datasets=dataset or (), submitted=submitted)
-    for gone in written.left_out:
-        note(str(gone))
+    for left_out in written.left_out:
+        note(str(left_out))
     last = (
         f"Wrote {written.markdown} and {written.html}. Open the page in a browser.\n"
         f"Beside it, tables/ has CSV and LaTeX, and plots/ has SVG and PDF."
     )
     text = "\n\n".join([*map(plain_edition, written.editions), last])
-    emit(as_json.get() and report_json(written), text)
+    emit(report_json(written) if as_json.get() else None, text)
 
 
 @command(app)
@@ -58,5 +60,5 @@ def compare(
     """Compare two results item by item: A's accuracy less B's, with its 95% interval."""
     from belcb.report.formats.terminal import comparison
 
-    found = belcb.compare(a, b)
-    emit(asdict(found), comparison(found))
+    difference = belcb.compare(a, b)
+    emit(asdict(difference), comparison(difference))

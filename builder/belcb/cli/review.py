@@ -1,3 +1,5 @@
+"""`belcb review`: sending items to native speakers, and recording their answers."""
+
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -9,13 +11,13 @@ from belcb.base.errors import UserError
 from belcb.base.paths import Workspace
 from belcb.building.options import ExportOptions
 from belcb.cli.common import command, emit, note
-from belcb.cli.edition import Edition, find
+from belcb.cli.edition import Edition, require_edition
 
 app = typer.Typer(help="Have native speakers review a build, blind.", no_args_is_help=True)
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The workspace of a finished build.")]
 
-_LONG_PAGE = 60
+_MAX_PHONE_ITEMS = 60  # A longer review page draws a warning.
 
 
 @command(app)
@@ -32,20 +34,22 @@ def export(
     """Write a blind review page or sheet, by default of the whole test split."""
     from belcb.building.review.sheets import export
 
-    done = export(Workspace(folder), to, request)
-    lines = [f"Wrote {path}: {count} items." for path, count in done["sheets"].items()]
-    lines += [f"Wrote {path}." for path in done["beside"]]
+    outcome = export(Workspace(folder), to, request)
+    lines = [f"Wrote {path}: {count} items." for path, count in outcome["sheets"].items()]
+    lines += [f"Wrote {path}." for path in outcome["beside"]]
     if request.reviewers > 1:
-        lines.append(f"{done['items']} items in all, {done['overlap']} of them in every file.")
-    if request.sample and request.sample > done["items"]:
-        lines.append(f"There are only {done['items']} such items, so all were taken.")
-    if not done["random_sample"]:
+        lines.append(
+            f"{outcome['items']} items in all, {outcome['overlap']} of them in every file."
+        )
+    if request.sample and request.sample > outcome["items"]:
+        lines.append(f"There are only {outcome['items']} such items, so all were taken.")
+    if not outcome["random_sample"]:
         lines.append("This is no random sample of the test split: it will not count in agreement.")
     is_page = to.suffix.lower() == ".html"
-    if is_page and max(done["sheets"].values()) > _LONG_PAGE:
+    if is_page and max(outcome["sheets"].values()) > _MAX_PHONE_ITEMS:
         lines.append("Few will finish so many items on a phone. Try --sample 30.")
     files = "FILE..." if is_page else "FILE --reviewer NAME"
-    emit(done, "\n".join([*lines, f"Next: belcb review import {folder} {files}"]))
+    emit(outcome, "\n".join([*lines, f"Next: belcb review import {folder} {files}"]))
 
 
 @command(app, "import")
@@ -77,30 +81,31 @@ def import_(
     """
     from belcb.building.review.importing import import_files
 
-    done = import_files(Workspace(folder), files, reviewer, add=add, dry_run=dry_run)
-    others = {
-        "rows left blank": done.blank,
-        "annotations skipped or empty": done.skipped,
-        "answers replaced by later ones": len(done.replaced),
-        "answers set aside": len(done.set_aside),
-        "unreadable": len(done.unreadable),
+    outcome = import_files(Workspace(folder), files, reviewer, add=add, dry_run=dry_run)
+    counts = {
+        "rows left blank": outcome.blank,
+        "annotations skipped or empty": outcome.skipped,
+        "answers replaced by later ones": len(outcome.replaced),
+        "answers set aside": len(outcome.set_aside),
+        "unreadable": len(outcome.unreadable),
     }
     lines = [
-        f"Answers: {done.answers} ({done.new} new, {done.changed} changed, "
-        f"{done.unchanged} as before).",
-        *([f"From the page: {', '.join(done.codes)}."] if done.codes else []),
-        *(f"{words.capitalize()}: {count}." for words, count in others.items() if count),
-        *(f"  {row}" for row in done.replaced + done.set_aside + done.unreadable),
-        *done.warnings,
+        f"Answers: {outcome.answers} ({outcome.new} new, {outcome.changed} changed, "
+        f"{outcome.unchanged} as before).",
     ]
+    if outcome.codes:
+        lines.append(f"From the page: {', '.join(outcome.codes)}.")
+    lines += [f"{name.capitalize()}: {count}." for name, count in counts.items() if count]
+    lines += [f"  {row}" for row in outcome.replaced + outcome.set_aside + outcome.unreadable]
+    lines += outcome.warnings
     if dry_run:
         lines.append("Nothing was recorded.")
-    elif done.answers or done.withdrawn or not done.unreadable:
+    elif outcome.answers or outcome.withdrawn or not outcome.unreadable:
         lines.append(_apply_next(folder))
-    emit(asdict(done), "\n".join(lines))
-    if done.unreadable:
-        more = f" (and {len(done.unreadable) - 1} more)" if done.unreadable[1:] else ""
-        raise UserError(f"{done.unreadable[0]}{more}. Fix it, or ask for it again.")
+    emit(asdict(outcome), "\n".join(lines))
+    if outcome.unreadable:
+        more = f" (and {len(outcome.unreadable) - 1} more)" if len(outcome.unreadable) > 1 else ""
+        raise UserError(f"{outcome.unreadable[0]}{more}. Fix it, or ask for it again.")
 
 
 @command(app)
@@ -135,16 +140,16 @@ def fix(
     """Correct a hypothesis. Its group counts again once a build has had it judged afresh."""
     from belcb.building.review.corrections import fix
 
-    done = fix(Workspace(folder), item, hypothesis, reader or ())
-    lines = [f"{old} is now {new}." for old, new in done.ids.items()]
-    readers = " and ".join(done.readers)
+    outcome = fix(Workspace(folder), item, hypothesis, reader or ())
+    lines = [f"{old} is now {new}." for old, new in outcome.ids.items()]
+    readers = " and ".join(outcome.readers)
     lines.append(f"To be judged by a config's validators, or in an edition by {readers}.")
-    if done.still_rejected:
+    if outcome.still_rejected:
         lines.append(
-            f"The group stays out, since reviewers rejected {', '.join(done.still_rejected)}. "
+            f"The group stays out, since reviewers rejected {', '.join(outcome.still_rejected)}. "
             "Correct those, or have more people answer."
         )
-    emit(asdict(done), "\n".join([*lines, _apply_next(folder)]))
+    emit(asdict(outcome), "\n".join([*lines, _apply_next(folder)]))
 
 
 @command(app)
@@ -152,10 +157,10 @@ def publish(folder: Folder, edition: Edition) -> None:
     """Store people's agreement with an edition, as its board's human baseline. No row changes."""
     from belcb.building.review.saving import publish
 
-    found = find(edition)
-    summary = publish(Workspace(folder), found)
-    lines = [*summary["findings"], f"Wrote {found.review}. Commit it only if people answered."]
-    emit(summary, "\n".join(lines))
+    edition_folder = require_edition(edition)
+    summary = publish(Workspace(folder), edition_folder)
+    last = f"Wrote {edition_folder.review}. Commit it only if people answered."
+    emit(summary, "\n".join([*summary["findings"], last]))
 
 
 @command(app)
@@ -168,46 +173,62 @@ def status(
     """Coverage, agreement with the labels and between reviewers, and each reviewer's agreement."""
     from belcb.building.review.status import status
 
-    found = status(Workspace(folder), with_answers=answers)
-    lines = [*found["findings"], *_reviewers(found["by_reviewer"])]
+    summary = status(Workspace(folder), with_answers=answers)
+    lines = [*summary["findings"], *_agreement_table(summary["by_reviewer"])]
     if answers:
         note("This list names reviewers. Keep it private.")
-        lines += _remarks(found["details"])
-    if not found["applied"]:
+        lines += _remarks(summary["details"])
+    if not summary["applied"]:
         lines.append(f"The dataset does not reflect these answers yet. {_apply_next(folder)}")
-    elif not found["answers"]:
+    elif not summary["answers"]:
         lines.append(f"Next: belcb review export {folder} --to review.html --sample 30")
-    emit(found, "\n".join(lines))
+    emit(summary, "\n".join(lines))
 
 
-def _reviewers(reviewers: list[dict[str, Any]]) -> list[str]:
+def _agreement_table(reviewers: list[dict[str, Any]]) -> list[str]:
+    if not reviewers:
+        return []
     rows = [["Agreement of", "on random items", "on chosen items", "with other people"]]
-    for r in reviewers:
-        shares = (r[key] for key in ("random", "chosen", "others"))
+    for reviewer in reviewers:
+        shares = (reviewer[key] for key in ("random", "chosen", "others"))
         cells = [f"{s['value']:.0%} of {s['n']}" if s["n"] else "-" for s in shares]
-        name = r.get("name", "")
-        rows.append([r["code"], *cells, "" if name == r["code"] else name])
-    return ["".join(f"{cell:<19}" for cell in row).rstrip() for row in rows if reviewers]
+        name = reviewer.get("name", "")
+        rows.append([reviewer["code"], *cells, "" if name == reviewer["code"] else name])
+    return ["".join(f"{cell:<19}" for cell in row).rstrip() for row in rows]
 
 
 def _remarks(details: list[dict[str, Any]]) -> list[str]:
+    """List the answers that object or comment, under a heading for each item."""
     lines = []
-    remarks = (
-        a for a in details if a["comment"] or a["label"] != a["item_label"] or a["natural"] is False
-    )
-
-    def heading(a: dict[str, Any]) -> str:
-        ours = _rated(a["item_label"], a["item_rating"])
-        return f"{a['id']} ({ours}; {a['status']}) {a['hypothesis']}"
-
-    for item, answers in groupby(remarks, heading):
-        lines.append(item)
-        for a in answers:
-            flags = ["unnatural"] * (a["natural"] is False) + ["set aside"] * a["set_aside"]
-            flags += ["since replaced"] * a["replaced"]
-            said = [_rated(a["label"], a["rating"]), *flags, a["comment"] and repr(a["comment"])]
-            lines.append(f"  {a['reviewer']}: {', '.join(filter(None, said))}")
+    for heading, answers in groupby(filter(_is_remark, details), _item_heading):
+        lines.append(heading)
+        lines += map(_answer_line, answers)
     return lines
+
+
+def _is_remark(answer: dict[str, Any]) -> bool:
+    objects = answer["label"] != answer["item_label"] or answer["natural"] is False
+    return objects or bool(answer["comment"])
+
+
+def _item_heading(answer: dict[str, Any]) -> str:
+    item_label = _rated(answer["item_label"], answer["item_rating"])
+    return f"{answer['id']} ({item_label}; {answer['status']}) {answer['hypothesis']}"
+
+
+def _answer_line(answer: dict[str, Any]) -> str:
+    parts = []
+    if label := _rated(answer["label"], answer["rating"]):
+        parts.append(label)
+    if answer["natural"] is False:
+        parts.append("unnatural")
+    if answer["set_aside"]:
+        parts.append("set aside")
+    if answer["replaced"]:
+        parts.append("since replaced")
+    if answer["comment"]:
+        parts.append(repr(answer["comment"]))
+    return f"  {answer['reviewer']}: {', '.join(parts)}"
 
 
 def _rated(label: str, rating: float | None) -> str:

@@ -46,7 +46,7 @@ def roster(
         return
     tasks = tasks_of(datasets, options, len(entries))
     for task in tasks:
-        _ = task.questions  # A mistake in the options is no reason to skip every model.
+        _ = task.questions  # Fail on a mistake in the options now, not once for each model.
     if dry_run:
         notes = [
             f"{entry.name} is left out. {why_not(entry)}" for entry in entries if not entry.runs_as
@@ -66,11 +66,13 @@ def _run(entries: "list[RosterModel]", tasks: "list[Task]", workspace: Workspace
         return
     rows = []
     for entry in entries:
-        without_run = (outcome_without_run(entry, task, workspace) for task in tasks)
-        outcomes = by_model[entry.runs_as] if entry.runs_as else without_run
+        if entry.runs_as:
+            outcomes = by_model[entry.runs_as]
+        else:
+            outcomes = [outcome_without_run(entry, task, workspace) for task in tasks]
         rows += [_row(entry, outcome) for outcome in outcomes]
-    lines = list(dict.fromkeys(f"{row['name']}: {row['reason']}" for row in rows if row["reason"]))
-    blocks = ["\n".join(["Not scored:", *lines])] if lines else []
+    reasons = dict.fromkeys(f"{row['name']}: {row['reason']}" for row in rows if row["reason"])
+    blocks = ["\n".join(["Not scored:", *reasons])] if reasons else []
     attempts = [outcome for outcomes in by_model.values() for outcome in outcomes]
     if any(outcome.result for outcome in attempts):
         blocks += _report(attempts, workspace)
@@ -90,7 +92,7 @@ def _row(entry: "RosterModel", outcome: "RunOutcome") -> dict[str, Any]:
         "model": outcome.model or None,
         "dataset": outcome.dataset,
         "state": outcome.state,
-        "accuracy": outcome.result and outcome.result.metrics["accuracy"],
+        "accuracy": outcome.result.metrics["accuracy"] if outcome.result else None,
         "reason": outcome.reason,
     }
 
@@ -101,7 +103,8 @@ def _report(outcomes: "list[RunOutcome]", workspace: Workspace) -> list[str]:
     from belcb.report.write import report_on
 
     results = [outcome.result for outcome in outcomes if outcome.result]
-    report, keys = report_on(workspace.root), {result.spec.key for result in results}
+    report = report_on(workspace.root)
+    keys = {result.spec.key for result in results}
     tables = [
         plain_tiers(board)
         for board in report.boards
@@ -120,7 +123,8 @@ def _listing(entries: "list[RosterModel]") -> str:
 
     lines = []
     for tier, title in tier_names().items():
-        if members := [entry for entry in entries if entry.tier == tier]:
+        members = [entry for entry in entries if entry.tier == tier]
+        if members:
             lines.append(f"Tier {tier}: {title}")
         for entry in members:
             target = entry.runs_as or entry.id or ""
