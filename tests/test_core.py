@@ -10,7 +10,7 @@ import pytest
 import belcb as package
 from belcb import load_dataset
 from belcb.base.hashing import digest
-from belcb.evaluation import runner
+from belcb.evaluation import model_runs
 from belcb.evaluation.prompt import render
 from belcb.evaluation.results.record import WRITTEN_ANSWER
 from belcb.evaluation.scorer import Answer, Scorer
@@ -39,8 +39,8 @@ def asked(tmp_path, monkeypatch):
             return Fake(model, options, processes)
         return real(model, options, workspace, processes)
 
-    prompts, real = Prompts(), runner.load_scorer
-    monkeypatch.setattr(runner, "load_scorer", load)
+    prompts, real = Prompts(), model_runs.load_scorer
+    monkeypatch.setattr(model_runs, "load_scorer", load)
     return prompts
 
 

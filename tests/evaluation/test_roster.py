@@ -117,7 +117,7 @@ def test_a_crash_ends_one_model_and_sets_the_exit_status(tmp_path, monkeypatch):
         RosterModel(name, tier, "available", name) for name, tier in (("a", 2), ("b", 2), ("c", 4))
     ]
     monkeypatch.setattr(roster, "load_roster", lambda: entries)
-    monkeypatch.setattr("belcb.evaluation.backends.load_scorer", lambda *_: 1 / 0)
+    monkeypatch.setattr("belcb.evaluation.model_runs.load_scorer", lambda *_: 1 / 0)
     paths = ["--dataset", str(write_synthetic(tmp_path / "data", 2)), "--out", str(tmp_path)]
     done = CliRunner().invoke(app, ["roster", "--run", "--tier", "2", "--json", *paths])
     outcomes = [(outcome["name"], outcome["state"]) for outcome in json.loads(done.stdout)]
