@@ -18,7 +18,7 @@ Model = str | tuple[Any, Any] | Callable[[str, str], object]
 def load_scorer(
     model: Model, options: Options, workspace: Workspace | None, processes: Processes
 ) -> Scorer:
-    """A backend is imported only when it is needed, so that only a local model loads torch."""
+    """Choose the model's backend and import only that, so that only a local model loads torch."""
     if isinstance(model, str) and is_api_model(model):
         from belcb.evaluation.backends.api.scorer import ApiScorer
 

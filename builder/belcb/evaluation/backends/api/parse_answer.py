@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from belcb.data.items import Label
 from belcb.providers.bodies import without_thinking
 
-# Cyrillic В is B's look-alike, or the third of А, Б, В. The rest of the run tells which.
-EITHER = frozenset({1, 2})
+# Cyrillic В ("ve") is B's look-alike, or the third of А, Б, В. The rest of the run tells which.
+VE_IS_SECOND = frozenset({1})
+_VE_IS_THIRD = frozenset({2})
+EITHER = VE_IS_SECOND | _VE_IS_THIRD
 _POSITIONS = {"A": 0, "А": 0, "B": 1, "Б": 1, "C": 2, "С": 2}
 _STEMS = {
     Label.ENTAILMENT: "энтэй|entail|entej",
@@ -46,12 +48,15 @@ _LAST_CHARACTERS = 20_000
 
 
 def written_choice(
-    text: str, labels: Sequence[Label], ve: frozenset[int] = frozenset({1})
+    text: str, labels: Sequence[Label], ve_positions: frozenset[int] = VE_IS_SECOND
 ) -> int | None:
-    """The position of the option chosen. `labels` stand behind A, B and C, and `ve` behind В."""
+    """The position of the option chosen, or None.
+
+    `labels` stand behind A, B and C. `ve_positions` are the options that Cyrillic В may mean.
+    """
     positions = {0, 1, 2}
     for word in _ending(text):
-        positions &= set(_positions(word, labels, ve))
+        positions &= set(_positions(word, labels, ve_positions))
     return positions.pop() if len(positions) == 1 else None
 
 
@@ -61,40 +66,54 @@ def meaning_of_ve(texts: Iterable[str], *, can_ask: bool = False) -> frozenset[i
     Beside Latin B it may be a slip into either alphabet, so it is left open if we `can_ask`.
     """
     letters = {word.upper() for text in texts for word in _ending(text)}
-    cyrillic, latin = "Б" in letters, not letters.isdisjoint("CС")
-    if cyrillic == latin or (can_ask and "B" in letters):
+    uses_cyrillic = "Б" in letters
+    uses_latin = not letters.isdisjoint("CС")  # Latin C, or its Cyrillic look-alike.
+    if uses_cyrillic == uses_latin or (can_ask and "B" in letters):
         return EITHER
-    return frozenset({2 if cyrillic else 1})
+    return _VE_IS_THIRD if uses_cyrillic else VE_IS_SECOND
 
 
 def _ending(reply: str) -> list[str]:
     """The letter or label, or both, that a reply ends in: on a line of its own, or labelled."""
     text = _plain(reply)
-    if (mention := _MENTION.search(text)) and _NEXT_ITEM.search(text, mention.end()):
+    mention = _MENTION.search(text)
+    if mention and _NEXT_ITEM.search(text, mention.end()):
         return []
     # A reply that opens with one answer and ends in another may be listing those it rejects.
-    opening = re.findall(r"\w+", first[1]) if (first := _OPENING.match(text)) else []
-    *_, before, last = ["", *text.split("\n")]
-    ends_a_list = _ALONE.fullmatch(before.rpartition(": ")[2])
-    if (alone := _ALONE.fullmatch(last)) and not ends_a_list:
-        return opening + re.findall(r"\w+", alone[1])
-    if labelled := _LABELLED.search(last):
-        lead = re.split(r"[.!?]", last[: labelled.start()])[-1]
-        if not _DENIAL.search(re.split(r"[,;]", lead)[-1]):
-            return ([] if _FINAL.fullmatch(lead) else opening) + re.findall(r"\w+", labelled[1])
-    return []
+    opening = _choice_words(_OPENING.match(text))
+    lines = text.split("\n")
+    last_line = lines[-1]
+    previous_line = lines[-2] if len(lines) > 1 else ""
+    ends_a_list = _ALONE.fullmatch(previous_line.rpartition(": ")[2])
+    alone = _ALONE.fullmatch(last_line)
+    if alone and not ends_a_list:
+        return opening + _choice_words(alone)
+    labelled = _LABELLED.search(last_line)
+    if not labelled:
+        return []
+    sentence_start = re.split(r"[.!?]", last_line[: labelled.start()])[-1]
+    clause_start = re.split(r"[,;]", sentence_start)[-1]
+    if _DENIAL.search(clause_start):
+        return []
+    if _FINAL.fullmatch(sentence_start):
+        return _choice_words(labelled)
+    return opening + _choice_words(labelled)
+
+
+def _choice_words(match: re.Match[str] | None) -> list[str]:
+    return re.findall(r"\w+", match[1]) if match else []
 
 
 def _plain(reply: str) -> str:
-    """Without thinking, markup and empty lines. A label's answer is brought onto its line."""
+    """Remove thinking, markup and empty lines, and join a line that ends in a colon to the next."""
     text = unicodedata.normalize("NFKC", without_thinking(reply)[-_LAST_CHARACTERS:])
     text = _WRAPPING.sub("", _BOX.sub(" answer: ", text))
     lines = (" ".join(line.split()) for line in text.splitlines())
     return "\n".join(line for line in lines if re.search(r"\w", line)).replace(":\n", ": ")
 
 
-def _positions(word: str, labels: Sequence[Label], ve: frozenset[int]) -> Iterable[int]:
+def _positions(word: str, labels: Sequence[Label], ve_positions: frozenset[int]) -> Iterable[int]:
     for label, stem in _STEMS.items():
         if re.match(stem, word, re.IGNORECASE):
             return [labels.index(label)]
-    return ve if word.upper() == "В" else [_POSITIONS[word.upper()]]
+    return ve_positions if word.upper() == "В" else [_POSITIONS[word.upper()]]

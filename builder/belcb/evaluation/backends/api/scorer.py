@@ -24,7 +24,7 @@ from belcb.evaluation.scorer import Answer, Needs, Question, Scorer
 from belcb.providers.bodies import request_body
 from belcb.providers.broker import Broker
 from belcb.providers.budget import dollars
-from belcb.providers.profile import profile_of, tags_of
+from belcb.providers.profile import Profile, profile_of, tags_of
 from belcb.providers.requests import Reply, Request, lanes_of
 from belcb.providers.settings import ModelSettings
 
@@ -33,6 +33,7 @@ _LETTER_TOKENS = 16
 _WRITING_TOKENS = 512
 # A reply that is cut off is asked for again with the next of these. The last is for thinking only.
 _MORE_TOKENS = (_WRITING_TOKENS, 2048, 8192, 32768)
+_LEAST_GROWTH = 1.5  # A retry needs an output limit of more than this times the last one.
 _KEPT_CHARACTERS = 300
 _READING_RULE = "ends in the choice"  # Stored replies are read again when this changes.
 
@@ -40,8 +41,10 @@ _READING_RULE = "ends in the choice"  # Stored replies are read again when this 
 class ApiScorer(Scorer):
     """An API model, scored by what it writes, with the logprobs of a reply that is a letter."""
 
-    method, inputs = WRITTEN_ANSWER, _READING_RULE
-    _served: tuple[str, str] | None = None  # It is recognised once for all of a command's runs.
+    method = WRITTEN_ANSWER
+    inputs = _READING_RULE
+    # A served model's signature and scope, found once for all of a command's runs.
+    _served: tuple[str, str] | None = None
 
     def __init__(
         self, model: str, options: Options, processes: Processes, workspace: Workspace
@@ -56,35 +59,33 @@ class ApiScorer(Scorer):
                 f"An API model answers with a letter. Leave --method {options.method} out."
             )
         self.profile = profile = profile_of(settings)
-        self._by_files = profile.provider == "exchange"
+        self._uses_exchange_files = profile.provider == "exchange"
         first = Request("", max_tokens=_WRITING_TOKENS, logprobs=True)
         self._asks_logprobs = "logprobs" in request_body(profile, first)
         if self._asks_logprobs:
             first = replace(first, max_tokens=_LETTER_TOKENS)
-        self._sizes = [first]
-        for tokens in _MORE_TOKENS:
-            larger = replace(first, max_tokens=tokens, attempt=1)
-            if larger.output_limit(profile) > 1.5 * self._sizes[-1].output_limit(profile):
-                self._sizes.append(larger)
-        sent = request_body(profile.model_copy(update={"extra_body": {}}), first)
-        del sent["messages"]
-        sent.pop("top_p", None)  # It follows from the temperature.
-        self.run.update(request=sent, own_server=profile.own_server, settings=tags_of(settings))
+        self._steps = _token_steps(first, profile)
+        body = request_body(profile.model_copy(update={"extra_body": {}}), first)
+        del body["messages"]
+        body.pop("top_p", None)  # It follows from the temperature.
+        self.run.update(request=body, own_server=profile.own_server, settings=tags_of(settings))
         if options.name:  # That name may be given to another model next.
             self.run["signature"] = digest(settings.model)[:16]
 
     def identify(self, questions: Sequence[Question], *, dry_run: bool = False) -> None:
         """Find the scope of this model's replies in the journal, and a served model's signature."""
-        if self._by_files:
+        if self._uses_exchange_files:
             self._scope = "evaluation"
             return
-        profile, sent = self.profile, self.run["request"]
-        scope = digest(self.spec.name, self.spec.settings, sent)
-        older = digest(urlsplit(profile.base_url).hostname, sent)
+        profile = self.profile
+        body = self.run["request"]
+        scope = digest(self.spec.name, self.spec.settings, body)
+        older_scope = digest(urlsplit(profile.base_url).hostname, body)
         with self._asking(dry_run=dry_run) as journal:
-            is_plain = not self.settings.extra_body
-            if is_plain and migrate.owns_older_replies(journal, self.name, older, scope, dry_run):
-                scope = older
+            if not self.settings.extra_body and migrate.owns_older_replies(
+                journal, self.name, older_scope, scope, dry_run
+            ):
+                scope = older_scope
             if profile.may_be_swapped and self.settings.mode != "batch":
                 if dry_run:
                     self._served = served.last_seen(journal, scope)
@@ -96,18 +97,19 @@ class ApiScorer(Scorer):
 
     @contextmanager
     def _asking(self, *, dry_run: bool = False) -> Iterator[Journal]:
+        """Open `_broker` for the block, and start collecting `_used_replies` afresh."""
         cap = self.options.max_cost_usd
         with closing(Broker(self.workspace, cap, dry_run=dry_run)) as self._broker:
-            self._used: dict[Request, Reply] = {}
+            self._used_replies: dict[Request, Reply] = {}
             yield self._broker.journal
 
     def needs(self, questions: Sequence[Question]) -> Needs:
         with self._asking(dry_run=True):
             turns = self._replies(questions, self._scope, send=False)
-            return forecast(self._broker, self.settings, turns, self._used)
+            return forecast(self._broker, self.settings, turns, self._used_replies)
 
     def refuse_unaffordable(self, questions: Sequence[Question]) -> None:
-        """Only its replies show how long a model thinks, so the first few are asked for."""
+        """Check the cap before and after a few replies, which show how long the model thinks."""
         if not (self.profile.input_price or self.profile.output_price):
             return
         self._refuse_over_cap(questions)
@@ -131,62 +133,68 @@ class ApiScorer(Scorer):
         with self._asking():
             turns, follow_ups = self._converse(questions)
         self._by_logprobs = self._asks_logprobs and self._has_logprobs(turns)
-        ve = meaning_of_ve(turn.text for turn in turns)
-        later_ve = meaning_of_ve(turn.text for turn in (*turns, *follow_ups.values()))
-        answers = [
-            self._answer(turn, follow_ups.get(n), later_ve if n in follow_ups else ve)
-            for n, turn in enumerate(turns)
-        ]
+        first_ve = meaning_of_ve(turn.text for turn in turns)
+        follow_up_ve = meaning_of_ve(turn.text for turn in (*turns, *follow_ups.values()))
+        answers = []
+        for index, turn in enumerate(turns):
+            follow_up = follow_ups.get(index)
+            answers.append(self._answer(turn, follow_up, follow_up_ve if follow_up else first_ve))
         self._record_use(len(follow_ups))
-        self._report([follow_ups.get(n, turn) for n, turn in enumerate(turns)], answers)
+        self._report(_last_turns(turns, follow_ups), answers)
         return answers
 
     def _converse(self, questions: Sequence[Question]) -> tuple[list[Turn], dict[int, Turn]]:
-        """Each question's turn, and by place the follow-ups to those that could not be read."""
+        """Ask each question, and follow up unreadable replies. Follow-ups are keyed by index."""
         turns = self._turns(questions, self._scope)
         # Two rounds of batches would take two days, and a reader would get two sets of files.
-        tried = 0 if self._by_files or self.settings.mode == "batch" else FIRST_REPLIES
-        self._ask(turns[:tried], self._sizes)
-        self._refuse_cut_prompts(turns[:tried])
-        sizes, start = self._room_needed(turns[:tried])
-        self._ask(turns[tried:], sizes, start)
+        in_one_round = self._uses_exchange_files or self.settings.mode == "batch"
+        trial_size = 0 if in_one_round else FIRST_REPLIES
+        trial = turns[:trial_size]
+        self._ask(trial, self._steps)
+        self._refuse_cut_prompts(trial)
+        self._refuse_endless_thinking(trial)
+        steps, start = self._steps_to_try(trial)
+        self._ask(turns[trial_size:], steps, start)
         self._refuse_cut_prompts(turns)
         self._refuse_outage(turns, len(turns))
-        ve = meaning_of_ve((turn.text for turn in turns), can_ask=True)
-        follow_ups = _follow_ups(turns, ve)
-        self._ask(list(follow_ups.values()), sizes, start, stage="follow-up")
+        ve_positions = meaning_of_ve((turn.text for turn in turns), can_ask=True)
+        follow_ups = _follow_ups(turns, ve_positions)
+        self._ask(list(follow_ups.values()), steps, start, stage="follow-up")
         self._refuse_outage([turn for turn in follow_ups.values() if turn.reply], len(turns))
         return turns, follow_ups
 
     def _turns(self, questions: Sequence[Question], scope: str) -> list[Turn]:
         lanes = lanes_of([(question.prompt, question.group) for question in questions])
         return [
-            Turn(question, replace(self._sizes[0], prompt=question.prompt, lane=lane, scope=scope))
+            Turn(question, replace(self._steps[0], prompt=question.prompt, lane=lane, scope=scope))
             for question, lane in zip(questions, lanes, strict=True)
         ]
 
     def _replies(self, questions: Sequence[Question], scope: str, send: bool) -> list[Turn]:
         """The questions' last turns in a scope. Without `send`, only the journal answers."""
-        turns, start = self._turns(questions, scope), 0 if send else len(self._sizes)
-        self._ask(turns, self._sizes, start, stage="model check")
+        turns = self._turns(questions, scope)
+        start = 0 if send else len(self._steps)
+        self._ask(turns, self._steps, start, stage="model check")
         follow_ups = _follow_ups(turns, EITHER)
-        self._ask(list(follow_ups.values()), self._sizes, start, stage="follow-up")
-        answered = {n: turn for n, turn in follow_ups.items() if turn.reply}
-        return [answered.get(n, turn) for n, turn in enumerate(turns)]
+        self._ask(list(follow_ups.values()), self._steps, start, stage="follow-up")
+        answered = {index: turn for index, turn in follow_ups.items() if turn.reply}
+        return _last_turns(turns, answered)
 
     def _refuse_cut_prompts(self, turns: Sequence[Turn]) -> None:
-        if self.profile.own_server and (count := served.cut_length(turns)):
-            self._broker.forget(self.settings, self._used)
+        if not self.profile.own_server:
+            return
+        if count := served.cut_length(turns):
+            self._broker.forget(self.settings, self._used_replies)
             raise UserError(
                 f"The server of {self.name} cuts long prompts to {count:,} tokens, so there is no "
                 "score. Use fewer shots, or give it a longer context (OLLAMA_CONTEXT_LENGTH)."
             )
 
     def _refuse_outage(self, turns: Sequence[Turn], total: int) -> None:
-        """Many empty replies, or nothing but refusals, say more of the service than the model."""
+        """Stop at many empty replies or all refusals, which point to the service, not the model."""
         statuses = Counter(turn.status for turn in turns)
         if statuses["refused"] == total:
-            self._broker.forget(self.settings, self._used)
+            self._broker.forget(self.settings, self._used_replies)
             raise UserError(f"{self.name} refused every prompt. Check the service's filter.")
         if statuses["empty"] > UNREAD_LIMIT * total:
             raise UserError(
@@ -195,45 +203,55 @@ class ApiScorer(Scorer):
             )
 
     def _ask(
-        self, turns: Sequence[Turn], sizes: Sequence[Request], start: int = 0, stage: str = "eval"
+        self, turns: Sequence[Turn], steps: Sequence[Request], start: int = 0, stage: str = "eval"
     ) -> None:
-        """Give each turn more room until its reply is whole. Below `start`, nothing is sent."""
+        """Ask each turn at one token limit after another, until its reply is whole.
+
+        At the steps before `start`, only the journal answers and nothing is sent.
+        """
         # Shuffled, because an item's neighbours in an exchange file must not hint at its label.
         waiting = sorted(turns, key=lambda turn: digest(turn.request.prompt))
-        for size, room in enumerate(sizes):
-            if room.max_tokens == _MORE_TOKENS[-1]:
+        for step, limit in enumerate(steps):
+            if limit.max_tokens == _MORE_TOKENS[-1]:
                 waiting = [turn for turn in waiting if not turn.reply or turn.still_thinking]
-            asked = [
-                (turn, replace(turn.request, max_tokens=room.max_tokens, attempt=room.attempt))
-                for turn in waiting
-            ]
-            if size < start:
-                asked = [pair for pair in asked if self._broker.stored(self.settings, pair[1])]
-            # A first request that the server rejects stops the run. A later one only finds no room.
-            strict = stage != "follow-up" and size <= start
+            may_send = step >= start
+            asked = []
+            for turn in waiting:
+                request = replace(turn.request, max_tokens=limit.max_tokens, attempt=limit.attempt)
+                if may_send or self._broker.stored(self.settings, request):
+                    asked.append((turn, request))
+            # A rejected first request stops the run. A later one only finds no room for its reply.
+            strict = stage != "follow-up" and step <= start
             requests = [request for _, request in asked]
             replies = self._broker.ask(self.settings, requests, stage=stage, strict=strict)
             for (turn, request), reply in zip(asked, replies, strict=True):
                 if not reply.error:
-                    turn.reply, turn.size, self._used[request] = reply, size, reply
-            waiting = [t for t in waiting if not t.reply or t.needs_more_tokens]
-            waiting = [t for t in waiting if size < start or (t.reply and t.size == size)]
+                    turn.reply = reply
+                    turn.step = step
+                    self._used_replies[request] = reply
+            waiting = [turn for turn in waiting if not turn.reply or turn.needs_more_tokens]
+            if may_send:  # A turn that was rejected at this step is not asked again.
+                waiting = [turn for turn in waiting if turn.reply and turn.step == step]
 
-    def _room_needed(self, first: Sequence[Turn]) -> tuple[list[Request], int]:
-        """From the first replies: the sizes worth trying, and the one to start with."""
-        if 2 * sum(turn.still_thinking for turn in first) > max(len(first), 1):
-            most = self._sizes[max(turn.size for turn in first)].output_limit(self.profile)
+    def _refuse_endless_thinking(self, trial: Sequence[Turn]) -> None:
+        thinking = sum(turn.still_thinking for turn in trial)
+        if thinking > max(len(trial), 1) / 2:
+            last_step = max(turn.step for turn in trial)
+            max_tokens = self._steps[last_step].output_limit(self.profile)
             raise UserError(
                 f"{self.name} was still thinking when its first replies were cut off, with room "
-                f"for {most:,} tokens. Give the server a longer context, or use --set to raise "
-                "max_tokens or turn thinking down."
+                f"for {max_tokens:,} tokens. Give the server a longer context, or use --set to "
+                "raise max_tokens or turn thinking down."
             )
-        if 2 * sum(turn.needs_more_tokens for turn in first) > len(
-            first
-        ):  # It writes on without end.
-            sizes = [size for size in self._sizes if size.max_tokens <= _WRITING_TOKENS]
-            return sizes, len(sizes) - 1
-        return self._sizes, median_high([turn.size for turn in first] or [0])
+
+    def _steps_to_try(self, trial: Sequence[Turn]) -> tuple[list[Request], int]:
+        """The steps worth trying after the trial's replies, and the index of the first to send."""
+        writes_endlessly = sum(turn.needs_more_tokens for turn in trial) > len(trial) / 2
+        if writes_endlessly:
+            steps = [step for step in self._steps if step.max_tokens <= _WRITING_TOKENS]
+            return steps, len(steps) - 1
+        start = median_high(turn.step for turn in trial) if trial else 0
+        return self._steps, start
 
     def _has_logprobs(self, turns: Sequence[Turn]) -> bool:
         replies = [turn.reply for turn in turns if turn.reply]
@@ -245,14 +263,15 @@ class ApiScorer(Scorer):
             return False
         return True
 
-    def _answer(self, turn: Turn, follow_up: Turn | None, ve: frozenset[int]) -> Answer:
-        said = [t.text[-_KEPT_CHARACTERS:] for t in (turn, follow_up) if t]
-        if self._by_logprobs and (logprobs := turn.logprobs):
-            return replace(Answer.likeliest(logprobs), replies=said)
-        return Answer((follow_up or turn).choice(ve), replies=said)
+    def _answer(self, turn: Turn, follow_up: Turn | None, ve_positions: frozenset[int]) -> Answer:
+        endings = [asked.text[-_KEPT_CHARACTERS:] for asked in (turn, follow_up) if asked]
+        logprobs = turn.logprobs if self._by_logprobs else None
+        if logprobs:
+            return replace(Answer.likeliest(logprobs), replies=endings)
+        return Answer((follow_up or turn).choice(ve_positions), replies=endings)
 
     def _record_use(self, follow_ups: int) -> None:
-        replies = self._used.values()
+        replies = self._used_replies.values()
         costs = [reply.cost_usd for reply in replies]
         is_priced = None not in costs and not self.profile.price_is_assumed
         self.run.update(
@@ -271,24 +290,42 @@ class ApiScorer(Scorer):
         self.run["no_answer"] = dict(causes)
         if causes:
             listed = ", ".join(f"{n} {cause.replace('_', ' ')}" for cause, n in causes.items())
-            self.warn(
+            warning = (
                 f"{causes.total()} of {len(answers)} replies gave no answer "
                 f"({listed}) and count as wrong."
-                + " --set max_tokens=N gives more room." * bool(causes["cut_off"])
-                + " The same command asks for the empty ones again." * bool(causes["empty"])
             )
+            if causes["cut_off"]:
+                warning += " --set max_tokens=N gives more room."
+            if causes["empty"]:
+                warning += " The same command asks for the empty ones again."
+            self.warn(warning)
         if self._asks_logprobs:
             self.run["read_from_text"] = sum(
-                a.choice is not None and not a.logprobs for a in answers
+                answer.choice is not None and not answer.logprobs for answer in answers
             )
         if counted := [answer for answer in answers if answer.logprobs]:
             self.check_letters(counted, "--set top_logprobs=0 scores the written answer instead.")
 
 
-def _follow_ups(turns: Sequence[Turn], ve: frozenset[int]) -> dict[int, Turn]:
-    """By place, for the replies that say something but cannot be read."""
-    return {
-        n: turn.follow_up()
-        for n, turn in enumerate(turns)
-        if turn.status in ("ok", "cut_off") and turn.text.strip() and turn.choice(ve) is None
-    }
+def _token_steps(first: Request, profile: Profile) -> list[Request]:
+    """Requests without a prompt, with rising token limits: `first`, then one for each retry."""
+    steps = [first]
+    for max_tokens in _MORE_TOKENS:
+        larger = replace(first, max_tokens=max_tokens, attempt=1)
+        if larger.output_limit(profile) > _LEAST_GROWTH * steps[-1].output_limit(profile):
+            steps.append(larger)
+    return steps
+
+
+def _follow_ups(turns: Sequence[Turn], ve_positions: frozenset[int]) -> dict[int, Turn]:
+    """A follow-up for each reply that has text but no readable choice, keyed by its index."""
+    follow_ups = {}
+    for index, turn in enumerate(turns):
+        has_text = turn.status in ("ok", "cut_off") and turn.text.strip()
+        if has_text and turn.choice(ve_positions) is None:
+            follow_ups[index] = turn.follow_up()
+    return follow_ups
+
+
+def _last_turns(turns: Sequence[Turn], follow_ups: dict[int, Turn]) -> list[Turn]:
+    return [follow_ups.get(index, turn) for index, turn in enumerate(turns)]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from itertools import takewhile
 from statistics import fmean, median
+from typing import Any
 from uuid import uuid4
 
 from pydantic import TypeAdapter
@@ -19,10 +20,14 @@ from belcb.evaluation.scorer import Question
 
 _KIND = "served-model"
 # How many replies are compared. Logprobs tell models apart much sooner than letters do.
-_WITH_LOGPROBS, _WITHOUT_LOGPROBS = 8, 32
-# The mean difference that rounding makes, and the most that a server's own noise may excuse.
-_ROUNDING, _MOST_NOISE = 0.01, 0.25
-_SMALLEST_CONTEXT, _MOST_BYTES_A_TOKEN = 256, 10
+_COMPARED_WITH_LOGPROBS = 8
+_COMPARED_WITHOUT_LOGPROBS = 32
+_MOST_REMEMBERED_QUESTIONS = 2 * _COMPARED_WITHOUT_LOGPROBS
+_ROUNDING = 0.01  # The mean difference between replies that rounding can make.
+_MOST_NOISE = 0.25  # The largest mean difference that a server's own noise may excuse.
+_SMALLEST_CONTEXT = 256
+_MOST_BYTES_A_TOKEN = 10
+_MANY_LENGTHS = 5
 _QUESTIONS = TypeAdapter(list[Question])
 
 # Takes questions, a scope in the journal, and whether to send what the journal lacks.
@@ -40,7 +45,7 @@ def recognise(
     with journal.lock(f"checking the model {address[:8]}"):
         seen = journal.get(_KIND, [address]).get(address, [])
         if not seen:
-            seen.append({"signature": uuid4().hex[:16], "scope": address, "questions": []})
+            seen.append(_new_model(address))
         fresh_scope = uuid4().hex
         for model in reversed(seen):
             remembered = _QUESTIONS.validate_python(model["questions"])
@@ -48,16 +53,20 @@ def recognise(
             if _answers_alike(stored, fresh_scope, ask, is_paid):
                 break
         else:
-            model = {"signature": uuid4().hex[:16], "scope": fresh_scope, "questions": []}
+            model = _new_model(fresh_scope)
             seen.append(model)
-        first_questions = list(map(asdict, questions[:_WITHOUT_LOGPROBS]))
-        model["questions"] = [*model["questions"], *first_questions][: 2 * _WITHOUT_LOGPROBS]
+        first_questions = list(map(asdict, questions[:_COMPARED_WITHOUT_LOGPROBS]))
+        model["questions"] = [*model["questions"], *first_questions][:_MOST_REMEMBERED_QUESTIONS]
         journal.put(_KIND, {address: seen})
     return model["signature"], model["scope"]
 
 
+def _new_model(scope: str) -> dict[str, Any]:
+    return {"signature": uuid4().hex[:16], "scope": scope, "questions": []}
+
+
 def last_seen(journal: Journal, address: str) -> tuple[str, str]:
-    """The same without asking, for a dry run: that of the newest model at the address."""
+    """The signature and scope of the newest model at the address. A dry run cannot ask."""
     seen = journal.get(_KIND, [address]).get(address)
     return (seen[-1]["signature"], seen[-1]["scope"]) if seen else ("unseen", address)
 
@@ -70,15 +79,17 @@ def _answers_alike(stored: Sequence[Turn], fresh_scope: str, ask: Ask, is_paid: 
     answered = [turn for turn in stored if turn.status != "empty"]
     if not answered:
         return True
-    has_logprobs = all(turn.logprobs for turn in answered[:_WITH_LOGPROBS])
-    before = answered[: _WITH_LOGPROBS if has_logprobs else _WITHOUT_LOGPROBS]
+    has_logprobs = all(turn.logprobs for turn in answered[:_COMPARED_WITH_LOGPROBS])
+    before = answered[: _COMPARED_WITH_LOGPROBS if has_logprobs else _COMPARED_WITHOUT_LOGPROBS]
     questions = [turn.question for turn in before]
     now = ask(questions, fresh_scope, True)
-    if (drift := _distance(before, now)) <= _ROUNDING:
+    drift = _distance(before, now)
+    if drift <= _ROUNDING:
         return True
     if drift > _MOST_NOISE or not (has_logprobs or is_paid):
         return False
-    return drift <= 2 * _distance(now, ask(questions, f"{fresh_scope} again", True))
+    noise = _distance(now, ask(questions, f"{fresh_scope} again", True))
+    return drift <= 2 * noise
 
 
 def _distance(first: Sequence[Turn], second: Sequence[Turn]) -> float:
@@ -90,11 +101,11 @@ def _distance(first: Sequence[Turn], second: Sequence[Turn]) -> float:
         if one.logprobs and other.logprobs:
             letters = zip(one.logprobs, other.logprobs, strict=True)
             gaps = [abs(a - b) for a, b in letters if a is not None and b is not None]
-            differences.append(min(fmean(gaps or [1]), 1))
+            differences.append(min(fmean(gaps), 1) if gaps else 1)
         elif one.choice() is None and other.choice() is None:
-            differences.append(one.text != other.text)
+            differences.append(0 if one.text == other.text else 1)
         else:
-            differences.append(one.choice() != other.choice())
+            differences.append(0 if one.choice() == other.choice() else 1)
     if not differences:
         raise UserError("The server gives only empty replies. Run the same command later.")
     return fmean(differences)
@@ -103,18 +114,23 @@ def _distance(first: Sequence[Turn], second: Sequence[Turn]) -> float:
 def cut_length(turns: Sequence[Turn]) -> int | None:
     """The number of tokens to which a server cuts long prompts, as Ollama does, if it does.
 
-    It then counts too few for the longest prompt, or the same for prompts of many lengths.
+    Such a server reports too few tokens for the longest prompt, or the same number for prompts
+    of many lengths.
     """
-    counts = {
+    tokens_by_length = {
         len(turn.request.prompt.encode()): turn.reply.input_tokens
         for turn in turns
         if turn.reply and turn.reply.input_tokens
     }
-    lengths = sorted(counts, reverse=True)
-    if not lengths or (count := counts[lengths[0]]) < _SMALLEST_CONTEXT:
+    if not tokens_by_length:
         return None
-    usual = median(length / tokens for length, tokens in counts.items())
-    too_few = lengths[0] / count > min(2 * usual, _MOST_BYTES_A_TOKEN)
-    level = list(takewhile(lambda length: counts[length] == count, lengths))
-    is_level = len(level) >= 5 and level[0] - level[-1] > 2 * _MOST_BYTES_A_TOKEN
-    return count if too_few or is_level else None
+    lengths = sorted(tokens_by_length, reverse=True)
+    longest = lengths[0]
+    count = tokens_by_length[longest]
+    if count < _SMALLEST_CONTEXT:
+        return None
+    usual_bytes_a_token = median(length / tokens for length, tokens in tokens_by_length.items())
+    has_too_few = longest / count > min(2 * usual_bytes_a_token, _MOST_BYTES_A_TOKEN)
+    plateau = list(takewhile(lambda length: tokens_by_length[length] == count, lengths))
+    has_plateau = len(plateau) >= _MANY_LENGTHS and longest - plateau[-1] > 2 * _MOST_BYTES_A_TOKEN
+    return count if has_too_few or has_plateau else None

@@ -7,7 +7,7 @@ import numpy
 
 from belcb.base.templates import load_template
 from belcb.data.items import LETTERS
-from belcb.evaluation.backends.api.parse_answer import written_choice
+from belcb.evaluation.backends.api.parse_answer import VE_IS_SECOND, written_choice
 from belcb.evaluation.scorer import Question
 from belcb.providers.bodies import without_thinking
 from belcb.providers.requests import Reply, Request
@@ -21,12 +21,12 @@ _LETTER_TOKEN = re.compile(r"[\sĠĊ▁]*([ABC])(?:</w>)?[\s.)]*")
 
 @dataclass
 class Turn:
-    """A request, and its latest reply. `size` is the place of that reply's room in the sizes."""
+    """A request and its latest reply. `step` is the index of the token limit that reply had."""
 
     question: Question
     request: Request
     reply: Reply | None = None
-    size: int = 0
+    step: int = 0
 
     @property
     def text(self) -> str:
@@ -39,9 +39,13 @@ class Turn:
     @property
     def candidates(self) -> list[tuple[str | None, float]]:
         """The candidates for the first token, each with its letter if it is one."""
-        listed = self.reply.top_logprobs if self.reply else None
-        found = ((_LETTER_TOKEN.fullmatch(token), p) for token, p in listed or ())
-        return [(letter[1] if letter else None, p) for letter, p in found if _UNLISTED < p < 1]
+        top_logprobs = self.reply.top_logprobs if self.reply else None
+        candidates = []
+        for token, logprob in top_logprobs or ():
+            if _UNLISTED < logprob < 1:
+                match = _LETTER_TOKEN.fullmatch(token)
+                candidates.append((match[1] if match else None, logprob))
+        return candidates
 
     @property
     def first_letter(self) -> str | None:
@@ -51,18 +55,21 @@ class Turn:
 
     @property
     def logprobs(self) -> list[float | None] | None:
-        """The letters' logprobs, where the first token is the answer. Spellings add up."""
+        """Each letter's logprob over all its spellings, if the first token is the answer."""
         if not self.first_letter or self.choice() != LETTERS.index(self.first_letter):
             return None
-        spellings = ([p for x, p in self.candidates if x == letter] for letter in LETTERS)
-        return [min(float(numpy.logaddexp.reduce(ps)), 0) if ps else None for ps in spellings]
+        return [self._logprob_of(letter) for letter in LETTERS]
 
-    def choice(self, ve: frozenset[int] = frozenset({1})) -> int | None:
+    def _logprob_of(self, letter: str) -> float | None:
+        spellings = [logprob for candidate, logprob in self.candidates if candidate == letter]
+        return min(float(numpy.logaddexp.reduce(spellings)), 0) if spellings else None
+
+    def choice(self, ve_positions: frozenset[int] = VE_IS_SECOND) -> int | None:
         # With max_tokens=1, the letter is all that was asked for.
         unfinished = self.status == "cut_off" and self.text.strip() != self.first_letter
         if self.status == "refused" or unfinished:
             return None
-        return written_choice(self.text, self.question.labels, ve)
+        return written_choice(self.text, self.question.labels, ve_positions)
 
     @property
     def needs_more_tokens(self) -> bool:
@@ -74,7 +81,7 @@ class Turn:
 
     def follow_up(self) -> "Turn":
         """The same conversation, asked for the letter alone."""
-        said = without_thinking(self.text) or self.text.strip()
-        earlier = self.request.prompt, said[-_QUOTED_CHARACTERS:]
+        reply_text = without_thinking(self.text) or self.text.strip()
+        earlier = self.request.prompt, reply_text[-_QUOTED_CHARACTERS:]
         request = replace(self.request, prompt=load_template("follow-up"), earlier=earlier)
         return Turn(self.question, request)
