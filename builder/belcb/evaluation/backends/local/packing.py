@@ -1,6 +1,6 @@
-"""Several sequences as one row, in which the tokens that they begin with alike stand once.
+"""Packing several sequences into one row, in which each shared prefix appears once.
 
-Such a row has no padding, and is long enough for a processor's products to run at full speed.
+Such a row has no padding, and is long enough for a CPU's matrix products to run at full speed.
 Each token keeps its own position, and attends only to the tokens of its own sequence.
 """
 
@@ -25,10 +25,12 @@ class _Block(NamedTuple):
 
 
 class Pack:
-    """The row after `cached` tokens. `paths` has each sequence's columns in it."""
+    """A packed row that follows `cached` tokens. `paths` lists each sequence's columns in it."""
 
     def __init__(self, tails: Sequence[Sequence[int]], cached: int) -> None:
-        self.cached, self.tokens, self.positions = cached, list[int](), list[int]()
+        self.cached = cached
+        self.tokens: list[int] = []
+        self.positions: list[int] = []
         self.paths: list[list[int]] = []
         self._blocks: list[_Block] = []
         for tail, shared in zip(tails, _shared_lengths(tails), strict=True):
@@ -39,22 +41,23 @@ class Pack:
         self.tokens += tail[shared:]
         self.positions += range(self.cached + shared, self.cached + len(tail))
         inherited = self.paths[-1][:shared] if shared else []
-        self.paths.append([*inherited, *range(start, len(self.tokens))])
-        if new := len(tail) - shared:
-            keys = torch.tensor([*range(self.cached), *(self.cached + c for c in self.paths[-1])])
-            later = torch.full((new, len(keys)), torch.finfo(torch.float32).min)
-            bias = later.triu(len(keys) - new + 1)
-            self._blocks.append(_Block(slice(start, start + new), keys, bias))
+        path = [*inherited, *range(start, len(self.tokens))]
+        self.paths.append(path)
+        if added := len(tail) - shared:
+            keys = torch.tensor([*range(self.cached), *(self.cached + column for column in path)])
+            masked = torch.full((added, len(keys)), torch.finfo(torch.float32).min)
+            bias = masked.triu(len(keys) - added + 1)
+            self._blocks.append(_Block(slice(start, start + added), keys, bias))
 
     def arguments(self) -> dict[str, Any]:
-        """What tells a model that the row is no plain sequence."""
+        """The attention mask and positions that tell a model how the row is packed."""
         self._mask = torch.zeros(1, 1, len(self.tokens), self.cached + len(self.tokens)).bool()
         for tokens, keys, bias in self._blocks:
             self._mask[0, 0, tokens, keys] = bias == 0
         return {"attention_mask": self._mask, "position_ids": torch.tensor([self.positions])}
 
     def attending(self) -> AbstractContextManager[Any]:
-        """Within it, attention under the mask computes only what the mask lets through."""
+        """A context in which attention under the mask computes only what the mask lets through."""
         return Replaced({scaled_dot_product_attention: self._attention})
 
     def _attention(
@@ -76,25 +79,30 @@ class Pack:
 
 
 def pack_spans(tails: Sequence[Sequence[int]], limits: Limits) -> Iterator[slice]:
-    """Which of the sorted tails go together. One over the limit goes alone."""
-    shared, start = [*_shared_lengths(tails), -1], 0
+    """Yield the slice of the sorted tails for each pack. A tail over the limit goes alone."""
+    shared = [*_shared_lengths(tails), -1]  # The -1 makes the very end the best place to cut.
+    start = 0
     while start < len(tails):
-        end, size = start + 1, len(tails[start])
+        end = start + 1
+        size = len(tails[start])
         while end < len(tails) and end - start != limits.items:
-            if (size := size + len(tails[end]) - shared[end]) > limits.pack_tokens:
+            size += len(tails[end]) - shared[end]
+            if size > limits.pack_tokens:
                 break
             end += 1
         # What two packs share is computed twice, so the cut comes where that is least.
-        end = min(range(end, (start + end) // 2, -1), key=lambda cut: shared[cut])
+        cuts_in_second_half = range(end, (start + end) // 2, -1)
+        end = min(cuts_in_second_half, key=lambda cut: shared[cut])
         yield slice(start, end)
         start = end
 
 
 def _shared_lengths(tails: Sequence[Sequence[int]]) -> list[int]:
-    """How many tokens each begins with like the one before."""
+    """The length of the prefix that each tail shares with the one before."""
     return [0, *starmap(common_length, pairwise(tails))]
 
 
 def common_length(one: Sequence[int], other: Sequence[int]) -> int:
+    """The length of the common prefix."""
     differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))
