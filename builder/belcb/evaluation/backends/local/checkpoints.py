@@ -14,12 +14,13 @@ from belcb.base.errors import UserError
 from belcb.base.hashing import digest
 from belcb.base.tables import SUFFIXES
 from belcb.data.items import LABELS
-from belcb.evaluation.backends.local.errors import OWN_CODE, explained, loading
+from belcb.evaluation.backends.local.errors import OWN_CODE_REMEDY, explained, loading
 from belcb.evaluation.backends.local.location import Location
 from belcb.evaluation.backends.local.signature import memory_signature
 from belcb.evaluation.backends.local.training import CONFIG_KEY, PAIRS_FILE, TrainingRecord
 
-_ADAPTER, _TEKKEN = "adapter_config.json", "tekken.json"
+_ADAPTER = "adapter_config.json"
+_TEKKEN = "tekken.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,7 @@ class Checkpoint(Location):
 
     @classmethod
     def borrow(cls, model: Any, tokenizer: Any) -> Self:
-        """The tokenizer is copied, since encoding changes its settings."""
+        """Wrap a loaded model. The tokenizer is copied, since encoding changes its settings."""
         if not hasattr(model, "config") or not callable(tokenizer):
             raise UserError("Give a transformers model and its tokenizer, in that order.")
         name = getattr(model, "name_or_path", "") or type(model).__name__
@@ -42,39 +43,46 @@ class Checkpoint(Location):
     @classmethod
     def open(cls, model: str, *, trust_remote_code: bool = False) -> Self:
         _check_path(model)
-        found = Location.of(model)
-        adapter, fields = found.read(_ADAPTER), found.read("config.json")
-        if adapter and not fields:
-            base = adapter.get("base_model_name_or_path")
-            if not base or Location.of(base).file(_ADAPTER):
-                raise UserError(f"{model} is an adapter. Name a whole base model in {_ADAPTER}.")
-            if adapter.get("revision") and not Path(base).exists():
-                base += f"@{adapter['revision']}"
-            try:
-                opened = cls.open(base, trust_remote_code=trust_remote_code)
-            except UserError as error:
-                raise UserError(f"{model} adapts the base in its {_ADAPTER}. {error}") from error
+        location = Location.of(model)
+        adapter = location.read(_ADAPTER)
+        config_fields = location.read("config.json")
+        if adapter and not config_fields:
+            opened = cls._open_base(model, adapter, trust_remote_code)
         else:
-            own_code = _needs_own_code(fields)
+            own_code = _needs_own_code(config_fields)
             if own_code and not trust_remote_code:
-                raise UserError(OWN_CODE.format(model))
+                raise UserError(f"{model} runs code of its own. {OWN_CODE_REMEDY}")
             with loading(model):
                 config = AutoConfig.from_pretrained(
-                    found.source, revision=found.revision, trust_remote_code=own_code
+                    location.source, revision=location.revision, trust_remote_code=own_code
                 )
-            opened = cls(**vars(found), config=config, trust_remote_code=trust_remote_code)
+            opened = cls(**vars(location), config=config, trust_remote_code=trust_remote_code)
         if not adapter:
             return opened
         if adapter.get("task_type") == "SEQ_CLS" and not _is_head(opened.config.architectures):
             # The adapter holds the head's weights, but not the names of its classes.
             opened.config.architectures = ["PeftModelForSequenceClassification"]
             opened.config.num_labels = len(LABELS)
-        return replace(opened, adapter=found)
+        return replace(opened, adapter=location)
+
+    @classmethod
+    def _open_base(cls, model: str, adapter: dict[str, Any], trust_remote_code: bool) -> Self:
+        """Open the base model that an adapter's config names."""
+        base = adapter.get("base_model_name_or_path")
+        if not base or Location.of(base).file(_ADAPTER):
+            raise UserError(f"{model} is an adapter. Name a whole base model in {_ADAPTER}.")
+        if adapter.get("revision") and not Path(base).exists():
+            base += f"@{adapter['revision']}"
+        try:
+            return cls.open(base, trust_remote_code=trust_remote_code)
+        except UserError as error:
+            raise UserError(f"{model} adapts the base in its {_ADAPTER}. {error}") from error
 
     @property
     def family(self) -> str:
         """`head`, `seq2seq` or `causal`."""
-        config, classes = self.config, self.config.architectures
+        config = self.config
+        classes = config.architectures
         if self.loaded:
             classes = [type(part).__name__ for part in self.loaded[0].modules()]
         if _is_head(classes):
@@ -92,14 +100,21 @@ class Checkpoint(Location):
 
     @property
     def causal_class(self) -> Any:
-        """A multimodal model's text part alone, if it has a class and no adapter needs the rest."""
-        kind, remote = type(self.config), getattr(self.config, "auto_map", None) or {}
-        causal = (
-            kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or "AutoModelForCausalLM" in remote
+        """The auto class that loads it as a causal model, if any does.
+
+        A multimodal model's text part is loaded alone, if it has a class and no adapter needs the
+        rest.
+        """
+        config_class = type(self.config)
+        remote_classes = getattr(self.config, "auto_map", None) or {}
+        is_causal = (
+            config_class in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+            or "AutoModelForCausalLM" in remote_classes
         )
-        if (self.adapter or not causal) and kind in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING:
+        needs_whole = self.adapter or not is_causal
+        if needs_whole and config_class in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING:
             return transformers.AutoModelForMultimodalLM
-        return transformers.AutoModelForCausalLM if causal else None
+        return transformers.AutoModelForCausalLM if is_causal else None
 
     @property
     def runs_own_code(self) -> bool:
@@ -121,29 +136,41 @@ class Checkpoint(Location):
     def facts(self, tokenizer: str | None) -> dict[str, Any]:
         """What a result says of it: its commit or signature, its adapter and its training."""
         facts: dict[str, Any] = {"revision": self.commit}
-        parts = [part for part in (self.adapter, tokenizer and Location.of(tokenizer)) if part]
+        tokenizer_location = Location.of(tokenizer) if tokenizer else None
+        parts = [part for part in (self.adapter, tokenizer_location) if part]
         if parts or not self.commit:
             weights = memory_signature(*self.loaded) if self.loaded else self.signature()
             facts["signature"] = digest(weights, [part.signature() for part in parts])[:16]
-        if tokenizer:
-            facts["tokenizer"] = parts[-1].name
+        if tokenizer_location:
+            facts["tokenizer"] = tokenizer_location.name
         if training := self.training:
             facts.update(trained_on=training.data, training=training.model_dump())
+        return facts | self._adapter_facts() | self._trainer_facts()
+
+    def _adapter_facts(self) -> dict[str, Any]:
         if self.adapter:
-            facts.update(revision=self.adapter.commit_of(_ADAPTER))
-            facts["adapter"] = {"name": self.adapter.name, "base": self.name}
-            facts["adapter"]["base_revision"] = self.commit
-        elif self.loaded and getattr(model := self.loaded[0], "peft_config", None):
-            active = model.active_adapters  # peft's is a property, and transformers' a method.
-            names = "+".join(active() if callable(active) else active)
-            facts["adapter"] = {"name": names, "base": self.name, "base_revision": None}
+            revision = self.adapter.commit_of(_ADAPTER)
+            adapter = {"name": self.adapter.name, "base": self.name, "base_revision": self.commit}
+            return {"revision": revision, "adapter": adapter}
+        if not self.loaded:
+            return {}
+        model, _ = self.loaded
+        if not getattr(model, "peft_config", None):
+            return {}
+        active = model.active_adapters  # peft's is a property, and transformers' a method.
+        names = "+".join(active() if callable(active) else active)
+        return {"adapter": {"name": names, "base": self.name, "base_revision": None}}
+
+    def _trainer_facts(self) -> dict[str, Any]:
+        """The step and the run of a folder that transformers' Trainer saved."""
         folder = Path((self.adapter or self).source).resolve()
-        if not self.loaded and folder.is_dir():
-            step = Location(str(folder)).read("trainer_state.json").get("global_step")
-            if isinstance(step, int):
-                run = folder.parent if folder.name.startswith("checkpoint-") else folder
-                facts.update(training_step=step, training_run=f"{run.parent.name}/{run.name}")
-        return facts
+        if self.loaded or not folder.is_dir():
+            return {}
+        step = Location(str(folder)).read("trainer_state.json").get("global_step")
+        if not isinstance(step, int):
+            return {}
+        run = folder.parent if folder.name.startswith("checkpoint-") else folder
+        return {"training_step": step, "training_run": f"{run.parent.name}/{run.name}"}
 
     def seen_pairs(self) -> set[str]:
         """The `pair_key` of each pair that `belcb finetune` trained it on."""
@@ -164,37 +191,43 @@ class Checkpoint(Location):
             )
 
     def tokenizer(self, other: str | None = None, *, chat: bool | None = None) -> Any:
-        """The one that `other` names, or the adapter's, or the model's, with its chat template."""
+        """The tokenizer that `other` names, or the adapter's, or the model's, with its template."""
         if self.loaded and not other:
-            given = self.loaded[1]
-            inner = given.tokenizer if isinstance(given, transformers.ProcessorMixin) else given
+            _, borrowed = self.loaded
+            is_processor = isinstance(borrowed, transformers.ProcessorMixin)
+            inner = borrowed.tokenizer if is_processor else borrowed
             if tekken := getattr(inner, "_tokenizer_path", None):  # mistral-common's tokenizer
                 return _from_tekken(tekken, chat)
-            return _with_template(inner, given.chat_template)
-        own = self.adapter if self.adapter and self.adapter.file("tokenizer_config.json") else self
-        where = Location.of(other) if other else own
+            return _with_template(inner, borrowed.chat_template)
+        location: Location = self
+        if self.adapter and self.adapter.file("tokenizer_config.json"):
+            location = self.adapter
+        if other:
+            location = Location.of(other)
         remedy = "Name a model that has the right one in --tokenizer."
-        with explained(f"Cannot load the model's tokenizer from {where.source}", remedy):
-            tokenizer = self._read_tokenizer(where, chat)
+        with explained(f"Cannot load the model's tokenizer from {location.source}", remedy):
+            tokenizer = self._read_tokenizer(location, chat)
         if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-            raise UserError(f"{where.source} has no tokenizer files. {remedy}")
+            raise UserError(f"{location.source} has no tokenizer files. {remedy}")
         return tokenizer
 
-    def _read_tokenizer(self, where: Location, chat: bool | None) -> Any:
-        fields, tekken = where.read("tokenizer_config.json"), where.file(_TEKKEN)
+    def _read_tokenizer(self, location: Location, chat: bool | None) -> Any:
+        fields = location.read("tokenizer_config.json")
+        tekken = location.file(_TEKKEN)
         if tekken and not fields:
-            return _from_tekken(tekken, chat, _processor_template(where))
+            return _from_tekken(tekken, chat, _processor_template(location))
         own_code = not _in_transformers(fields.get("tokenizer_class"))
+        mistral_settings = {"mistral_format": False, "fix_mistral_regex": True} if tekken else {}
         tokenizer = AutoTokenizer.from_pretrained(
-            where.source,
-            revision=where.revision,
+            location.source,
+            revision=location.revision,
             config=self.config,
             trust_remote_code=self.trust_remote_code and own_code,
-            **({"mistral_format": False, "fix_mistral_regex": True} if tekken else {}),
+            **mistral_settings,
         )
         if tokenizer.chat_template:
             return tokenizer
-        return _with_template(tokenizer, _processor_template(where))
+        return _with_template(tokenizer, _processor_template(location))
 
 
 def _from_tekken(file: Path, chat: bool | None, template: str | None = None) -> Any:
@@ -211,23 +244,27 @@ def _from_tekken(file: Path, chat: bool | None, template: str | None = None) -> 
     return tokenizer
 
 
-def _processor_template(where: Location) -> str | None:
-    files = map(where.read, ("chat_template.json", "processor_config.json"))
-    return next(filter(None, (fields.get("chat_template") for fields in files)), None)
+def _processor_template(location: Location) -> str | None:
+    for name in ("chat_template.json", "processor_config.json"):
+        if template := location.read(name).get("chat_template"):
+            return template
+    return None
 
 
 def _with_template(tokenizer: Any, template: Any) -> Any:
-    """A processor's template may leave the start token to the tokenizer. A tokenizer's may not."""
-    if template and not tokenizer.chat_template:
-        start = tokenizer.bos_token
-        adds_start = start and tokenizer.encode("?")[0] == tokenizer.bos_token_id
-        if (
-            adds_start
-            and isinstance(template, str)
-            and not ("bos_token" in template or start in template)
-        ):
+    """Give a processor's chat template to a tokenizer that has none.
+
+    A processor's template may leave the start token to the tokenizer. A tokenizer's may not.
+    """
+    if not template or tokenizer.chat_template:
+        return tokenizer
+    start = tokenizer.bos_token
+    tokenizer_adds_start = start and tokenizer.encode("?")[0] == tokenizer.bos_token_id
+    if tokenizer_adds_start and isinstance(template, str):
+        template_adds_start = "bos_token" in template or start in template
+        if not template_adds_start:
             template = "{{ bos_token }}" + template
-        tokenizer.chat_template = template
+    tokenizer.chat_template = template
     return tokenizer
 
 
@@ -243,9 +280,9 @@ def _check_path(model: str) -> None:
     if path.is_file() and path.suffix.lower() in SUFFIXES and path.suffix != ".json":
         raise UserError(f"{model} is a table. Write predictions:{model} to score its answers.")
     if path.exists():
-        inside = sorted(path.glob("checkpoint-*"), key=lambda p: (len(p.name), p.name))
-        such = f", such as {inside[-1]}" if inside else ""
-        raise UserError(f"{model} has no config.json. Name the folder that holds a model{such}.")
+        checkpoints = sorted(path.glob("checkpoint-*"), key=lambda p: (len(p.name), p.name))
+        example = f", such as {checkpoints[-1]}" if checkpoints else ""
+        raise UserError(f"{model} has no config.json. Name the folder that holds a model{example}.")
 
 
 def _is_head(classes: list[str] | None) -> bool:
@@ -257,7 +294,10 @@ def _in_transformers(name: str | None) -> bool:
 
 
 def _needs_own_code(config: dict[str, Any]) -> bool:
-    """Code in a repository is written for an old transformers, so it is the last resort."""
+    """Whether only the repository's own code can load the model.
+
+    Such code is written for an old transformers, so it is the last resort.
+    """
     known = config.get("model_type") in transformers.CONFIG_MAPPING
     classes = config.get("architectures") or ()
     return bool(config.get("auto_map")) and not (known and all(map(_in_transformers, classes)))

@@ -31,10 +31,11 @@ def weight_files(checkpoint: Checkpoint) -> list[WeightFile]:
     with loading(checkpoint.source):
         find = partial(_find, checkpoint.source, checkpoint.commit)
         for name in _NAMES:
-            if whole := find(name):
-                return [whole]
-            if shards := checkpoint.read(f"{name}.index.json").get("weight_map"):
-                return list(filter(None, map(find, sorted(set(shards.values())))))
+            if single_file := find(name):
+                return [single_file]
+            if weight_map := checkpoint.read(f"{name}.index.json").get("weight_map"):
+                shards = [find(shard) for shard in sorted(set(weight_map.values()))]
+                return [shard for shard in shards if shard]
     return []
 
 
@@ -58,47 +59,55 @@ def free_disk() -> int:
 
 def disk_problem(name: str, files: Sequence[WeightFile], unfinished: Unfinished) -> str:
     """Why the disk could not take the files, even without this run's other downloads."""
-    room = free_disk() + sum(Path(path).stat().st_size for path in _removable(files, unfinished))
-    if (needed := _room_for(files)) <= room:
+    free_bytes = free_disk()
+    free_bytes += sum(Path(path).stat().st_size for path in _removable(files, unfinished))
+    needed = _bytes_needed(files)
+    if needed <= free_bytes:
         return ""
     return (
         f"Downloading {name} needs {gigabytes(needed)} of disk, and there is room for "
-        f"{gigabytes(room)}. Free some, or set HF_HUB_CACHE to a folder on a larger disk."
+        f"{gigabytes(free_bytes)}. Free some, or set HF_HUB_CACHE to a folder on a larger disk."
     )
 
 
 def free_up_disk(name: str, files: Sequence[WeightFile], unfinished: Unfinished) -> None:
     """Where the disk would fill, remove weights that this run downloaded, the earliest first."""
-    if not (new := [file.path for file in files if file.to_download]):
+    new_paths = [file.path for file in files if file.to_download]
+    if not new_paths:
         return
     if problem := disk_problem(name, files, unfinished):
         raise UserError(problem)
     for path in _removable(files, unfinished):
-        if _room_for(files) <= free_disk():
+        if _bytes_needed(files) <= free_disk():
             break
         logging.getLogger(__name__).warning("Removing %s, to make room for %s.", path, name)
         _remove(Path(path))
         unfinished.mark_downloads([path], own=False)
-    unfinished.mark_downloads(new, own=True)
+    unfinished.mark_downloads(new_paths, own=True)
 
 
-def _room_for(files: Sequence[WeightFile]) -> float:
+def _bytes_needed(files: Sequence[WeightFile]) -> float:
     return _SPARE * sum(file.size for file in files if file.to_download)
 
 
 def _removable(needed: Sequence[WeightFile], unfinished: Unfinished) -> list[str]:
-    """First the parts that a kill left of its downloads, which the Hub's client never resumes."""
-    kept, own = {file.path for file in needed}, unfinished.downloads()
-    repositories = {Path(path).parents[2] for path in own}
-    parts = (str(part) for folder in repositories for part in folder.glob("blobs/*.incomplete"))
-    return [*parts, *(path for path in own if path not in kept and Path(path).exists())]
+    """The paths of this run's downloads that are not `needed`, in the order to remove them.
+
+    First come the partial files that a killed process left, which the Hub's client never resumes.
+    """
+    kept = {file.path for file in needed}
+    downloaded = unfinished.downloads()
+    repositories = {Path(path).parents[2] for path in downloaded}
+    parts = [str(part) for folder in repositories for part in folder.glob("blobs/*.incomplete")]
+    return parts + [path for path in downloaded if path not in kept and Path(path).exists()]
 
 
 def _remove(path: Path) -> None:
-    """Through the Hub's client, which keeps the content if another revision has it too."""
+    """Remove a file through the Hub's client, which keeps content that another revision shares."""
     if path.suffix == ".incomplete":
         path.unlink()
         return
-    cache, entry = scan_cache_dir(constants.HF_HUB_CACHE), path.parent.resolve() / path.name
+    cache = scan_cache_dir(constants.HF_HUB_CACHE)
+    entry = path.parent.resolve() / path.name
     files = (file for repo in cache.repos for version in repo.revisions for file in version.files)
     cache.delete_files(*(file for file in files if file.file_path == entry)).execute()

@@ -8,7 +8,7 @@ from huggingface_hub.errors import GatedRepoError
 
 from belcb.base.errors import UserError, causes
 
-OWN_CODE = "{} runs code of its own. Read it, then pass --trust-remote-code."
+OWN_CODE_REMEDY = "Read it, then pass --trust-remote-code."
 
 
 def loading(model: str) -> Any:
@@ -20,7 +20,7 @@ def loading(model: str) -> Any:
 
 @contextmanager
 def explained(failure: str, remedy: str) -> Iterator[None]:
-    """Turns a fault in a model's files or code, which may be of any kind, into one line."""
+    """Turn an error in a model's files or code, which may be of any kind, into one line."""
     try:
         yield
     except UserError:
@@ -29,9 +29,11 @@ def explained(failure: str, remedy: str) -> Iterator[None]:
         text = str(error).strip() or type(error).__name__
         cause = text.splitlines()[0][:300].rstrip(". :")
         if is_gated(error):
-            cause, remedy = "it is gated", "Accept its licence on the Hub, then set HF_TOKEN."
+            cause = "it is gated"
+            remedy = "Accept its licence on the Hub, then set HF_TOKEN."
         elif "trust_remote_code" in text:
-            cause, remedy = OWN_CODE.format("it").split(". ")
+            cause = "it runs code of its own"
+            remedy = OWN_CODE_REMEDY
         elif is_out_of_memory(error):
             cause = "it ran out of memory"
             remedy = "Free some, or change its --dtype, --device-map or --load-in-4bit."
@@ -43,6 +45,6 @@ def is_gated(error: BaseException) -> bool:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an error of its own for it."""
+    """Tell by the message, since only CUDA has an error class for running out of memory."""
     text = str(error)
     return isinstance(error, MemoryError) or "out of memory" in text or "t allocate" in text

@@ -37,39 +37,42 @@ class HeadScorer(LocalScorer):
         return self.encoded[pair]["input_ids"]
 
     def logprobs(self, questions: Sequence[Question], answered: Answered) -> None:
-        asking = defaultdict(list)
+        questions_of_pair = defaultdict(list)
         for question in questions:
-            asking[question.premise, question.hypothesis].append(question)
-        pairs, self._last_block = list(asking), LastBlock(self.model)
+            questions_of_pair[question.premise, question.hypothesis].append(question)
+        pairs = list(questions_of_pair)
+        self._last_block = LastBlock(self.model)
         shortest = min(pairs, key=self._length)
         self._last_block.try_layers(lambda: self._classify([shortest]))
-        together = self._pads_safely(shortest)
+        if self._pads_safely(shortest):
+            batches = self.limits.batches(pairs, self._length)
+        else:
+            batches = ([pair] for pair in pairs)
         with float32_logits(self._output_layer(), range(len(self.classes))):
-            for batch in (
-                self.limits.batches(pairs, self._length) if together else ([p] for p in pairs)
-            ):
-                rows = zip(batch, self._classify(batch).tolist(), strict=True)
-                answered(
-                    {
-                        question: [row[self.classes.index(label)] for label in question.labels]
-                        for pair, row in rows
-                        for question in asking[pair]
-                    }
-                )
+            for batch in batches:
+                scores = {}
+                for pair, row in zip(batch, self._classify(batch).tolist(), strict=True):
+                    for question in questions_of_pair[pair]:
+                        scores[question] = [
+                            row[self.classes.index(label)] for label in question.labels
+                        ]
+                answered(scores)
 
     def _output_layer(self) -> Any:
-        """The last, since an adapter keeps the base's head before its own."""
-        layers = (m for m in self.model.modules() if getattr(m, "out_features", 0) == len(LABELS))
-        return [None, *layers][-1]
+        """The last layer with three outputs: an adapter keeps the base's head before its own."""
+        layers = [m for m in self.model.modules() if getattr(m, "out_features", 0) == len(LABELS)]
+        return layers[-1] if layers else None
 
     def _length(self, pair: Pair) -> int:
         return len(self.encoded[pair]["input_ids"])
 
-    def _classify(self, pairs: list[Pair], spare: int = 0) -> Any:
+    def _classify(self, pairs: list[Pair], extra_padding: int = 0) -> Any:
+        """The log-probability of each class for each pair. A single pair is not padded."""
+        is_batch = len(pairs) > 1
         inputs = self.tokenizer.pad(
             [self.encoded[pair] for pair in pairs],
-            padding="max_length" if pairs[1:] else False,
-            max_length=max(map(self._length, pairs)) + spare if pairs[1:] else None,
+            padding="max_length" if is_batch else False,
+            max_length=max(map(self._length, pairs)) + extra_padding if is_batch else None,
             padding_side="right",
             return_tensors="pt",
         )
@@ -79,9 +82,12 @@ class HeadScorer(LocalScorer):
             return self.model(**inputs.to(self.model.device)).logits.float().log_softmax(-1)
 
     def _pads_safely(self, pair: Pair) -> bool:
-        """A decoder's head finds the end by a padding token, which may be unset or another."""
+        """Whether padding leaves the scores unchanged.
+
+        A decoder's head finds a text's end by a padding token, which may be unset or the wrong one.
+        """
         try:
-            batched = self._classify([pair, pair], spare=8)
+            batched = self._classify([pair, pair], extra_padding=8)
         except (ValueError, RuntimeError, IndexError):
             return False
         return alike(batched, self._classify([pair]), self.model)
@@ -96,7 +102,8 @@ class HeadScorer(LocalScorer):
             )
         if self.options.labels:
             return label_order(self.options.labels)
-        if not (classes := named_classes(self.checkpoint.config)):
+        classes = named_classes(self.checkpoint.config)
+        if not classes:
             raise UserError(
                 f"The classes of {self.name} are called {', '.join(map(str, names))}. Give their "
                 "order from its card, as in --labels entailment,neutral,contradiction."
@@ -113,8 +120,12 @@ def named_classes(config: Any) -> tuple[Label, ...] | None:
 
 def pair_limit(model: Any, tokenizer: Any) -> int | None:
     """The most tokens that a classifier reads. RoBERTa's positions start after its padding id."""
-    if not (positions := getattr(model.config, "max_position_embeddings", None)):
+    positions = getattr(model.config, "max_position_embeddings", None)
+    if not positions:
         return None
-    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    padding = getattr(table, "padding_idx", None)
-    return min(positions - (0 if padding is None else padding + 1), tokenizer.model_max_length)
+    embeddings = getattr(model.base_model, "embeddings", None)
+    table = getattr(embeddings, "position_embeddings", None)
+    padding_id = getattr(table, "padding_idx", None)
+    if padding_id is not None:
+        positions -= padding_id + 1
+    return min(positions, tokenizer.model_max_length)

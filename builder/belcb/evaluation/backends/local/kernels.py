@@ -15,22 +15,28 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+# How many times quicker oneDNN must be to replace torch's kernel.
+_WORTH_FOR_LAYERS = 1.15
 # torch's own attention is one fused step, so it takes a larger gain to beat it.
-_WORTH_FOR_LAYERS, _WORTH_FOR_ATTENTION = 1.15, 1.5
-# Below so many multiplications, the cost of a call to oneDNN outweighs its gain.
+_WORTH_FOR_ATTENTION = 1.5
+# Below this many multiplications, the cost of a call to oneDNN outweighs its gain.
 SMALLEST_PRODUCT = 2**21
 _LARGEST_KEPT_BYTES = 29 * 2**20
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
 def quickest_kernels(model: Any) -> AbstractContextManager[Any]:
-    """Within it, this thread's large products take the quicker kernel. The model is not changed."""
+    """A context in which this thread's large products use the quicker kernel.
+
+    The model is not changed.
+    """
     if not is_float32_on_cpu(model):
         return nullcontext()
     # Once it has freed a block this large, glibc keeps smaller ones. Otherwise it hands each
     # layer's activations back to the system, and every page of the next layer's must be faulted in.
     torch.empty(_LARGEST_KEPT_BYTES, dtype=torch.uint8)
-    return Replaced(kernels) if (kernels := _quicker()) else nullcontext()
+    kernels = _quicker()
+    return Replaced(kernels) if kernels else nullcontext()
 
 
 def is_float32_on_cpu(model: Any) -> bool:
@@ -38,25 +44,31 @@ def is_float32_on_cpu(model: Any) -> bool:
 
 
 class Replaced(TorchFunctionMode):
-    """A kernel takes its function's arguments, and returns None where it does not apply."""
+    """A context in which `kernels` stand in for torch functions.
+
+    A kernel takes its function's arguments, and returns None where it does not apply.
+    """
 
     def __init__(self, kernels: dict[Any, Callable[..., Any]]) -> None:
         self.kernels = kernels
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kernel, kwargs = self.kernels.get(function), kwargs or {}
+        kwargs = kwargs or {}
+        kernel = self.kernels.get(function)
         result = kernel(*args, **kwargs) if kernel else None
         return function(*args, **kwargs) if result is None else result
 
 
 @cache
 def _quicker() -> dict[Any, Callable[..., Any]]:
+    """The kernels that are quicker on this machine, keyed by the torch function they replace."""
     if not (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()):
         return {}
     # oneDNN and torch each keep 1,024 kernels, some 200 MB, though a batch's shapes seldom recur.
     for capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(capacity, "64")
-    gain, kernels = _gain(), dict[Any, Callable[..., Any]]()
+    gain = _gain()
+    kernels: dict[Any, Callable[..., Any]] = {}
     if gain > _WORTH_FOR_LAYERS:
         kernels |= {functional.linear: linear, torch.addmm: addmm}
     if gain > _WORTH_FOR_ATTENTION:
@@ -67,10 +79,11 @@ def _quicker() -> dict[Any, Callable[..., Any]]:
 def _gain() -> float:
     """How many times quicker oneDNN is. The two take turns, so that a busy moment slows both."""
     values, weight = torch.ones(512, 768), torch.ones(1024, 768)
-    products = [partial(product, values, weight) for product in (functional.linear, _product)]
-    rounds = [[timeit.timeit(product, number=1) for product in products] for _ in range(8)]
-    usual, own = map(min, zip(*rounds, strict=True))
-    return float(usual / own)
+    mkl_seconds, onednn_seconds = [], []
+    for _ in range(8):
+        mkl_seconds.append(timeit.timeit(partial(functional.linear, values, weight), number=1))
+        onednn_seconds.append(timeit.timeit(partial(_product, values, weight), number=1))
+    return min(mkl_seconds) / min(onednn_seconds)
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Any:
@@ -83,7 +96,9 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Any:
 
 def addmm(input: Any, mat1: Any, mat2: Any, **scales: Any) -> Any:
     """GPT-2 and its kin write a linear layer this way."""
-    return None if scales or input.shape != mat2.shape[1:] else linear(mat1, mat2.T, input)
+    if scales or input.shape != mat2.shape[1:]:
+        return None
+    return linear(mat1, mat2.T, input)
 
 
 def attention(
@@ -104,21 +119,24 @@ def attention(
     group = heads // key_heads
     if key_rows != rows or group * length * keys * width < SMALLEST_PRODUCT:
         return None
-    scaled = (query * (width**-0.5 if scale is None else scale)).unflatten(1, (key_heads, group))
+    if scale is None:
+        scale = width**-0.5
+    scaled = (query * scale).unflatten(1, (key_heads, group))
     bias = None if attn_mask is None else _as_bias(attn_mask).expand(rows, heads, length, keys)
     output = query.new_empty(rows, length, heads, value.shape[-1]).transpose(1, 2)
     for row in range(rows):
         for head in range(key_heads):
-            own = slice(head * group, (head + 1) * group)
+            query_heads = slice(head * group, (head + 1) * group)
             scores = _product(scaled[row, head], key[row, head])
             if bias is not None:
-                scores += bias[row, own]
-            output[row, own] = _product(torch.softmax(scores, -1, out=scores), value[row, head].T)
+                scores += bias[row, query_heads]
+            torch.softmax(scores, -1, out=scores)
+            output[row, query_heads] = _product(scores, value[row, head].T)
     return output
 
 
 def _as_bias(mask: Any) -> Any:
-    """Not -inf, which would make NaN of a padding token that sees nothing."""
+    """The mask as an additive bias. -inf would make NaN of a padding token that sees nothing."""
     lowest = torch.finfo(torch.float32).min
     return torch.where(mask, 0.0, lowest) if mask.dtype == torch.bool else mask
 

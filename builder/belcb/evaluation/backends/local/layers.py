@@ -23,28 +23,36 @@ class LastBlock:
         self.layers: list[Any] = []
         depth = getattr(model.config.get_text_config(), "num_hidden_layers", None)
         stacks = [
-            m for m in model.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == depth
+            module
+            for module in model.modules()
+            if isinstance(module, torch.nn.ModuleList) and len(module) == depth
         ]
+        self._untried: list[Any] = []
         on_cpu = model.device.type == "cpu"  # On a GPU, the gain is too small for a trial.
-        inside = stacks[0][-1].modules() if len(stacks) == 1 and on_cpu else ()
-        self._untried = [layer for layer in inside if type(layer) is torch.nn.Linear]
+        if len(stacks) == 1 and on_cpu:
+            last_block = stacks[0][-1]
+            self._untried = [m for m in last_block.modules() if type(m) is torch.nn.Linear]
         self._filler = 0.0
 
     def try_layers(self, scores: Callable[[], Any]) -> None:
-        """`scores` makes a short pass under `reading`."""
-        unread, self._filler = [], torch.nan
+        """Find the `layers` that may skip tokens. `scores` makes a short pass under `reading`."""
+        skippable = []
+        self._filler = torch.nan
         for layer in self._untried:
-            self.layers, calls = [layer], list[None]()
+            self.layers = [layer]
+            calls: list[None] = []
             with layer.register_forward_hook(lambda *_, calls=calls: calls.append(None)):
                 is_unread = not scores().isnan().any()
             # One that is called twice also serves something else, which may have the tokens' shape.
             if is_unread and len(calls) == 1:
-                unread.append(layer)
-        self.layers, self._untried, self._filler = unread, [], 0.0
+                skippable.append(layer)
+        self.layers = skippable
+        self._untried = []
+        self._filler = 0.0
 
     @contextmanager
     def reading(self, shape: Sequence[int], places: Places) -> Iterator[None]:
-        """For one pass over tokens of that shape."""
+        """For one pass over tokens of that shape, have `layers` compute only the `places`."""
         rows, columns = (torch.tensor(place, dtype=torch.long) for place in places)
         narrowed = set()
 
@@ -68,22 +76,23 @@ class LastBlock:
 
 @contextmanager
 def nearby_positions(model: Any) -> Iterator[None]:
-    """Disentangled attention scores each token against a whole table of distances, in each layer.
+    """Show disentangled attention only the middle of its table of distances.
 
-    A short text reaches only the middle of the table, so the layers are shown only that.
+    Each layer scores each token against the whole table, but a short text reaches only the middle.
     """
 
-    def middle(half: int, layer: Any, args: Any, named: Any) -> Any:
-        table, distances = named.get("rel_embeddings"), named.get("relative_pos")
+    def show_middle(half: int, layer: Any, args: Any, kwargs: Any) -> Any:
+        table = kwargs.get("rel_embeddings")
+        distances = kwargs.get("relative_pos")
         if table is None or distances is None:
             return None
         layer.pos_ebd_size = reach = min(int(distances.abs().max()) + 1, half)
-        return args, named | {"rel_embeddings": table[half - reach : half + reach]}
+        return args, kwargs | {"rel_embeddings": table[half - reach : half + reach]}
 
     with ExitStack() as undo:
         for layer in model.modules():
             if half := getattr(layer, "pos_ebd_size", None):
-                hook = layer.register_forward_pre_hook(partial(middle, half), with_kwargs=True)
+                hook = layer.register_forward_pre_hook(partial(show_middle, half), with_kwargs=True)
                 undo.enter_context(hook)
                 undo.callback(setattr, layer, "pos_ebd_size", half)
         yield
@@ -91,14 +100,19 @@ def nearby_positions(model: Any) -> Iterator[None]:
 
 @contextmanager
 def float32_logits(head: Any, outputs: Collection[int]) -> Iterator[None]:
-    """bfloat16 rounds logits to steps of up to 0.125, and so makes ties. These few stay exact."""
+    """Recompute the logits of these few `outputs` in float32.
+
+    bfloat16 rounds logits to steps of up to 0.125, and so makes ties.
+    """
     with ExitStack() as hooks:
         if type(head) is torch.nn.Linear and head.weight.dtype in (torch.bfloat16, torch.float16):
             chosen = sorted(outputs)
-            weight, bias = (_rows_of(head, name, chosen) for name in ("weight", "bias"))
+            weight = _rows_of(head, "weight", chosen)
+            bias = _rows_of(head, "bias", chosen)
 
             def recompute(_: Any, inputs: Any, output: Any) -> Any:
-                logits, states = output.float(), inputs[0].to(weight.device, torch.float32)
+                logits = output.float()
+                states = inputs[0].to(weight.device, torch.float32)
                 exact = torch.nn.functional.linear(states, weight, bias)
                 logits[..., chosen] = exact.to(logits.device)
                 return logits

@@ -21,15 +21,16 @@ class Location:
 
     @staticmethod
     def of(name: str) -> "Location":
-        """The revision is resolved once, so that all files come from one commit, or the cache."""
-        if (path := Path(name).expanduser()).exists():
+        """Resolve the revision once, so that all files come from one commit, or the cache."""
+        path = Path(name).expanduser()
+        if path.exists():
             return Location(str(path))
         repo, _, revision = name.partition("@")
         return Location(repo, resolve_revision(repo, revision or None))
 
     @property
     def name(self) -> str:
-        """For a result, which must not hold a machine's paths."""
+        """The Hub id or the folder's last part, since a result must not hold a machine's paths."""
         return Path(self.source).resolve().name if Path(self.source).is_dir() else self.source
 
     def signature(self) -> str:
@@ -41,14 +42,15 @@ class Location:
 
     def file(self, name: str) -> Path | None:
         with suppress(OSError):
-            found = cached_file(self.source, name, revision=self.revision)
-            return Path(found) if found else None
+            path = cached_file(self.source, name, revision=self.revision)
+            return Path(path) if path else None
         return None
 
     def read(self, name: str) -> dict[str, Any]:
         """A JSON file's fields. A missing file has none."""
         with explained(f"Cannot load the model's {name} in {self.source}", "Save it again."):
-            return dict(json.loads(path.read_bytes())) if (path := self.file(name)) else {}
+            path = self.file(name)
+            return dict(json.loads(path.read_bytes())) if path else {}
 
     def commit_of(self, name: str) -> str | None:
         """The Hub commit that a fetched file came from."""

@@ -49,8 +49,9 @@ class Limits:
         return min(self.tokens, PACK_TOKENS)
 
     def batches(self, items: Sequence[T], length: Callable[[T], int]) -> Iterator[list[T]]:
-        """Longest first, as many as fit once padded. An item over the limit goes alone."""
-        ordered, start = sorted(items, key=length, reverse=True), 0
+        """Yield batches that fit once padded, longest first. An item over the limit goes alone."""
+        ordered = sorted(items, key=length, reverse=True)
+        start = 0
         while start < len(ordered):
             fit = self.tokens // length(ordered[start])
             size = max(1, min(fit, self.items or fit))
@@ -83,15 +84,19 @@ class LocalScorer(Scorer):
             dtype = str(self.model.dtype).removeprefix("torch.")
             quantized = checkpoint.is_quantized
         self.run.update(checkpoint.facts(options.tokenizer), dtype=dtype, quantized=quantized)
-        added = {
-            "adapter": self.run.get("adapter", {}).get("name"),
-            "tokenizer": self.run.get("tokenizer"),
-        }
-        settings = [f"{part} {name}" for part, name in added.items() if name]
-        if checkpoint.loaded:  # It keeps its base's name, however it has been trained since.
-            settings.append("in memory")
-        if settings:
+        if settings := self._setting_tags():
             self.run["settings"] = settings
+
+    def _setting_tags(self) -> list[str]:
+        """What sets this model apart from others of the same name."""
+        tags = []
+        if adapter := self.run.get("adapter", {}).get("name"):
+            tags.append(f"adapter {adapter}")
+        if tokenizer := self.run.get("tokenizer"):
+            tags.append(f"tokenizer {tokenizer}")
+        if self.checkpoint.loaded:  # It keeps its base's name, however it has been trained since.
+            tags.append("in memory")
+        return tags
 
     def configure(self) -> None:
         """Settle how the model is asked, or refuse it, before the weights are loaded."""
@@ -111,7 +116,8 @@ class LocalScorer(Scorer):
 
     def needs(self, questions: Sequence[Question]) -> Needs:
         self._refuse_seen(questions)
-        files, placement = weight_files(self.checkpoint), self.placement
+        files = weight_files(self.checkpoint)
+        placement = self.placement
         problems = [
             "" if files else f"No weights of {self.name} were found. Check its name and files.",
             placement.problem,
@@ -128,26 +134,27 @@ class LocalScorer(Scorer):
         )
 
     def check_resources(self) -> None:
-        if self.model is None and self.placement.problem:
+        if self.model is not None:
+            return
+        if self.placement.problem:
             raise UserError(self.placement.problem)
-        if self.model is None and os.environ.get("LOCAL_RANK", "0") == "0":  # One for each disk
+        if os.environ.get("LOCAL_RANK", "0") == "0":  # One process looks after each disk.
             free_up_disk(self.name, weight_files(self.checkpoint), self.unfinished)
 
     def _load(self) -> Any:
         agreed = replace(self.placement, dtype=self.run["dtype"], quantized=self.run["quantized"])
-        self._was_loaded = True  # Even in part.
+        self._was_loaded = True  # A load that fails partway also leaves memory to free.
         return load_weights(self.checkpoint, self.auto_class, agreed)
 
     def prepare(self, questions: Sequence[Question]) -> None:
         self._refuse_seen(questions)
         if self.model is None:
             self.model = self._load()
-        if self.run["quantized"] and not (
-            self.options.load_in_4bit or self.checkpoint.is_quantized
-        ):
+        expects_quantized = self.options.load_in_4bit or self.checkpoint.is_quantized
+        if self.run["quantized"] and not expects_quantized:
             self.warn(f"{self.name} fits only in 4 bits, which can change its answers.")
-        usual = CPU_BATCH_TOKENS if self.model.device.type == "cpu" else GPU_BATCH_TOKENS
-        self.limits = Limits(self.options.batch_tokens or usual, self.options.batch_size)
+        default_tokens = CPU_BATCH_TOKENS if self.model.device.type == "cpu" else GPU_BATCH_TOKENS
+        self.limits = Limits(self.options.batch_tokens or default_tokens, self.options.batch_size)
         self.run.update(
             parameters=self.model.num_parameters(),
             device=self.model.device.type,
@@ -158,7 +165,7 @@ class LocalScorer(Scorer):
         self._check_vocabulary()
 
     def score(self, questions: Sequence[Question]) -> list[Answer]:
-        """Answers are kept as they come, and those of an interrupted run are taken over."""
+        """Store each answer as it comes, and reuse those of an interrupted run."""
         keys = {q: digest(q.prompt, q.labels, q.premise, q.hypothesis)[:16] for q in questions}
         known = self.unfinished.answers(self.run_key)
         self.run["resumed"] = resumed = sum(key in known for key in keys.values())
@@ -174,15 +181,15 @@ class LocalScorer(Scorer):
             progress.update(len(scores))
 
         remedy = "Check its config.json, or serve it and score it as openai:NAME."
-        failing = explained(f"Cannot score {self.name}", remedy)
+        explaining_errors = explained(f"Cannot score {self.name}", remedy)
         inference = _inference(self.model, borrowed=bool(self.checkpoint.loaded))
-        with failing, progress, inference, quickest_kernels(self.model):
+        with explaining_errors, progress, inference, quickest_kernels(self.model):
             while remaining := [question for question, key in keys.items() if key not in known]:
                 self._score_or_shrink(remaining, answered)
         return [Answer.likeliest(known[keys[question]]) for question in questions]
 
     def _score_or_shrink(self, questions: Sequence[Question], answered: Answered) -> None:
-        """If memory runs out, the batches are halved for the next try."""
+        """Score the questions. If memory runs out, halve the batches for the next try."""
         try:
             return self.logprobs(questions, answered)
         except Exception as error:
@@ -193,12 +200,13 @@ class LocalScorer(Scorer):
 
     def cleanup(self) -> None:
         """Free the weights, so that the next model has room."""
-        self.model, self.tokens = None, {}
+        self.model = None
+        self.tokens = {}
         if self._was_loaded:
             _free_memory()
 
     def _refuse_seen(self, questions: Sequence[Question]) -> None:
-        """Test items can reach a training file in many ways, so the check is made here."""
+        """Refuse a model trained on test items. They can reach a training file in many ways."""
         seen = self.checkpoint.seen_pairs()
         leaked = {q.id for q in questions if seen and pair_key(q.premise, q.hypothesis) in seen}
         if leaked:
@@ -209,24 +217,28 @@ class LocalScorer(Scorer):
 
     def _refuse_long(self) -> None:
         limit = self.options.max_length or self.context_length()
-        if not (long := [q for q, tokens in self.tokens.items() if limit and len(tokens) > limit]):
+        too_long = [q for q, tokens in self.tokens.items() if limit and len(tokens) > limit]
+        if not too_long:
             return
+        first = too_long[0]
         ids = list(dict.fromkeys(question.id for question in self.tokens))
-        remedies = {
-            "a larger --max-length": self.options.max_length,
-            "fewer shots": self.options.shots,
-            f"--limit {ids.index(long[0].id)} for the items before it": long[0].id != ids[0],
-            "a dataset of shorter items, or a model with a longer context": True,
-        }
+        remedies = []
+        if self.options.max_length:
+            remedies.append("a larger --max-length")
+        if self.options.shots:
+            remedies.append("fewer shots")
+        if first.id != ids[0]:
+            remedies.append(f"--limit {ids.index(first.id)} for the items before it")
+        remedies.append("a dataset of shorter items, or a model with a longer context")
         raise UserError(
-            f"{len({question.id for question in long})} of {len(ids)} items are too long. Item "
-            f"{long[0].id} takes {len(self.tokens[long[0]])} tokens, and {self.name} reads at most "
-            f"{limit}. Use {', '.join(remedy for remedy, helps in remedies.items() if helps)}."
+            f"{len({question.id for question in too_long})} of {len(ids)} items are too long. Item "
+            f"{first.id} takes {len(self.tokens[first])} tokens, and {self.name} reads at most "
+            f"{limit}. Use {', '.join(remedies)}."
         )
 
     def _check_vocabulary(self) -> None:
-        known = getattr(self.model.config.get_text_config(), "vocab_size", None)
-        if known and max(map(max, self.tokens.values())) >= known:
+        vocab_size = getattr(self.model.config.get_text_config(), "vocab_size", None)
+        if vocab_size and max(map(max, self.tokens.values())) >= vocab_size:
             raise UserError(
                 f"The tokenizer has tokens that {self.name} lacks. Name the one that it was "
                 "trained with in --tokenizer, or save the model with its new embeddings."
@@ -252,7 +264,10 @@ def _free_memory() -> None:
 
 @contextmanager
 def _inference(model: Any, *, borrowed: bool) -> Iterator[None]:
-    """A borrowed model may be in training: it gets its modes back, and no inference tensor."""
+    """Run the model in eval mode, without gradients.
+
+    A borrowed model may be in training, so it gets its modes back, and no inference tensor.
+    """
     modes = {module: module.training for module in model.modules()}
     try:
         with torch.no_grad() if borrowed else torch.inference_mode():
@@ -272,4 +287,5 @@ def alike(one: Any, other: Any, model: Any) -> bool:
 def padded(sequences: Sequence[Sequence[int]], value: int, device: Any) -> Any:
     """One tensor, padded on the right."""
     width = max(map(len, sequences))
-    return torch.tensor([[*s, *[value] * (width - len(s))] for s in sequences], device=device)
+    rows = [list(tokens) + [value] * (width - len(tokens)) for tokens in sequences]
+    return torch.tensor(rows, device=device)

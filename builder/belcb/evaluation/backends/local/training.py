@@ -4,7 +4,8 @@ from pydantic import BaseModel
 
 from belcb.base.hashing import digest
 
-CONFIG_KEY, PAIRS_FILE = "belcb_training", "training-pairs.txt"
+CONFIG_KEY = "belcb_training"
+PAIRS_FILE = "training-pairs.txt"
 
 
 class TrainingRecord(BaseModel):
@@ -23,5 +24,6 @@ class TrainingRecord(BaseModel):
 
 
 def pair_key(premise: str, hypothesis: str) -> str:
-    """Follows letters and digits alone, so that other quotes or spacing hide nothing."""
-    return digest(*("".join(filter(str.isalnum, t.casefold())) for t in (premise, hypothesis)))[:16]
+    """Hash a pair's letters and digits alone, so that other quotes or spacing hide nothing."""
+    texts = ["".join(filter(str.isalnum, text.casefold())) for text in (premise, hypothesis)]
+    return digest(*texts)[:16]

@@ -36,7 +36,8 @@ def load_weights(checkpoint: Checkpoint, auto_class: Any, placement: Placement) 
         # transformers would attach an adapter that lies beside the weights, and check neither.
         settings.update(adapter_kwargs={"subfolder": "no-adapter"}, config=checkpoint.config)
         base, report = checkpoint.load(auto_class, output_loading_info=True, **settings)
-        model, missing = adapter.apply(base), sorted(filter(adapter.lacks, report["missing_keys"]))
+        model = adapter.apply(base)
+        missing = sorted(filter(adapter.lacks, report["missing_keys"]))
     if missing:
         raise UserError(
             f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}, which would "
@@ -65,7 +66,10 @@ class Adapter:
         return not any(name.endswith(key) for name in self.weights)
 
     def apply(self, base: Any) -> Any:
-        """peft would only warn of weights that fit nowhere, and give the base's scores."""
+        """Attach the adapter to its base, and refuse it if any weight does not fit.
+
+        peft would only warn of weights that fit nowhere, and give the base's scores.
+        """
         from peft import PeftModel
 
         settings = {"revision": self.revision, "strict_adapter_check": "ignore"}
@@ -74,24 +78,25 @@ class Adapter:
             model = PeftModel.from_pretrained(base, self.source, **settings)
             report = model.load_adapter(self.source, "default", **settings)  # Only this reports.
             unused = [name for name in report.unexpected_keys if not self._is_copy(name, model)]
-            if faults := [*report.missing_keys, *unused]:
-                raise ValueError(f"{len(faults)} weights do not fit, such as {faults[0]}")
+            if misfits := [*report.missing_keys, *unused]:
+                raise ValueError(f"{len(misfits)} weights do not fit, such as {misfits[0]}")
         return model
 
     def _add_tokens(self, base: Any) -> None:
+        """Resize the base's embeddings to those that the adapter saved, if it saved any."""
         table = base.get_input_embeddings()
-        own = next(name for name, module in base.named_modules() if module is table)
+        table_name = next(name for name, module in base.named_modules() if module is table)
         for name, saved in self.weights.items():
-            if name.startswith(f"base_model.model.{own}.") and name.endswith(".weight"):
+            if name.startswith(f"base_model.model.{table_name}.") and name.endswith(".weight"):
                 base.resize_token_embeddings(len(saved), mean_resizing=False)
 
     def _is_copy(self, name: str, model: Any) -> bool:
-        """peft saves some embeddings under two names, and restores them from one."""
+        """Whether the model has this weight. peft saves some embeddings twice, and loads one."""
         saved = self.weights.get(name.replace(".default", ""))
-        alike = (
-            own for own in model.parameters() if saved is not None and own.shape == saved.shape
-        )
-        return any(not own.is_meta and own.equal(saved.to(own)) for own in alike)
+        if saved is None:
+            return False
+        same_shape = (weight for weight in model.parameters() if weight.shape == saved.shape)
+        return any(not weight.is_meta and weight.equal(saved.to(weight)) for weight in same_shape)
 
     def _applying(self) -> AbstractContextManager[None]:
         remedy = "Check its base model, or save the two merged by peft's merge_and_unload."
