@@ -18,7 +18,7 @@ from belcb.data.items import Label
 from belcb.evaluation.results.record import Prediction
 
 Answered = tuple[Mapping[str, Any], Prediction]
-_WRITTEN_LEAN: dict[object, float] = {
+_LEAN_OF_LABEL: dict[object, float] = {
     Label.ENTAILMENT: 1,
     Label.NEUTRAL: 0,
     Label.CONTRADICTION: -1,
@@ -26,7 +26,10 @@ _WRITTEN_LEAN: dict[object, float] = {
 
 
 def pair_accuracy(answered: Iterable[Answered]) -> Estimate | None:
-    """None without pairs. A hypothesis counts once, however many premises it stands under."""
+    """Return the minimal-pair accuracy, or None if the rows hold no pair.
+
+    A hypothesis counts once, however many premises it appears with.
+    """
     by_hypothesis: dict[str, dict[str, list[Answered]]] = defaultdict(lambda: defaultdict(list))
     for row, prediction in answered:
         by_hypothesis[row["hypothesis"]][row["label"]].append((row, prediction))
@@ -40,8 +43,9 @@ def pair_accuracy(answered: Iterable[Answered]) -> Estimate | None:
 
 
 def pair_metrics(answered: Iterable[Answered]) -> dict[str, float | None]:
-    """Its entries in a result's `metrics`."""
-    if not (estimate := pair_accuracy(answered)):
+    """Return the entries for pair accuracy in a result's `metrics`."""
+    estimate = pair_accuracy(answered)
+    if not estimate:
         return {}
     return {
         "pair_accuracy": estimate.value,
@@ -51,23 +55,45 @@ def pair_metrics(answered: Iterable[Answered]) -> dict[str, float | None]:
     }
 
 
+def logprobs_by_label(prediction: Prediction, labels: Sequence[Label]) -> dict[Label, float]:
+    """Return the logprobs that a prediction lists. `labels` are its row's, in option order."""
+    options = zip(labels, prediction.logprobs or (), strict=False)
+    return {label: logprob for label, logprob in options if logprob is not None}
+
+
 def _share_right(entailed: Sequence[Answered], contradicted: Sequence[Answered]) -> float:
-    """By probabilities where both answers have them, and else by labels. No answer is a tie."""
-    first, second = _leans(entailed)[:, :, None], _leans(contradicted)[:, None, :]
-    by_probability, by_label = (first > second).astype(np.int8) - (first < second)
-    has_probabilities = ~np.isnan(first[0]) & ~np.isnan(second[0])
-    return float(np.where(has_probabilities, by_probability, by_label).mean() + 1) / 2
+    """Return the share of one hypothesis's pairs that are right.
+
+    A pair is judged by log-odds if both its answers have them, and otherwise by their labels.
+    A missing answer makes it a tie.
+    """
+    first_odds, first_labels = _leans(entailed)
+    second_odds, second_labels = _leans(contradicted)
+    by_odds = _compare_all(first_odds, second_odds)
+    by_label = _compare_all(first_labels, second_labels)
+    both_have_odds = np.logical_and.outer(~np.isnan(first_odds), ~np.isnan(second_odds))
+    mean_sign = np.where(both_have_odds, by_odds, by_label).mean()
+    return float(mean_sign + 1) / 2
 
 
-def _leans(answered: Sequence[Answered]) -> Floats:
-    """The leans by probabilities, and below them those by labels. NaN is an unknown one."""
-    written = [_WRITTEN_LEAN.get(prediction.label, math.nan) for _, prediction in answered]
-    return np.array([[_log_odds(*one) for one in answered], written])
+def _compare_all(first: Floats, second: Floats) -> Any:
+    """Return a matrix with 1 where `first[i] > second[j]`, -1 where it is less, and otherwise 0."""
+    return np.greater.outer(first, second).astype(np.int8) - np.less.outer(first, second)
+
+
+def _leans(answered: Sequence[Answered]) -> tuple[Floats, Floats]:
+    """Return each answer's lean towards entailment, by log-odds and by label. NaN is unknown."""
+    by_odds = [_log_odds(row, prediction) for row, prediction in answered]
+    by_label = [_LEAN_OF_LABEL.get(prediction.label, math.nan) for _, prediction in answered]
+    return np.array(by_odds), np.array(by_label)
 
 
 def _log_odds(row: Mapping[str, Any], prediction: Prediction) -> float:
-    """Of entailment against contradiction. A letter that an API did not list has probability 0."""
-    given = zip(option_labels(row["options"]), prediction.logprobs or (), strict=False)
-    listed = {label: logprob for label, logprob in given if logprob is not None}
-    odds = listed.get(Label.ENTAILMENT, -math.inf) - listed.get(Label.CONTRADICTION, -math.inf)
-    return round(odds, 6)
+    """Return the log-odds of entailment against contradiction, or NaN if neither has a logprob.
+
+    A letter that an API did not list has probability 0.
+    """
+    logprobs = logprobs_by_label(prediction, option_labels(row["options"]))
+    entailment = logprobs.get(Label.ENTAILMENT, -math.inf)
+    contradiction = logprobs.get(Label.CONTRADICTION, -math.inf)
+    return round(entailment - contradiction, 6)

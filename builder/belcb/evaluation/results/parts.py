@@ -1,7 +1,8 @@
-"""A result on a dataset of parts counts for each part, and results on all parts count for it.
+"""Splitting and joining the results on a dataset that is made of parts, such as `core`.
 
-The whole's log keeps under `parts` what each part's log says differently, so nothing is lost by
-joining results and splitting them again.
+A result on the whole dataset holds a result on each part, called its share, and results on all
+the parts make one on the whole. The whole's log keeps under `parts` whatever differs in each
+part's log, so nothing is lost by joining results and splitting them again.
 """
 
 from collections import Counter, defaultdict
@@ -15,31 +16,42 @@ from belcb.evaluation.results.check import find_damage, metrics_of
 from belcb.evaluation.results.record import WRITTEN_ANSWER, Prediction, Result, RunLog
 
 PARTS: Final = "parts"
-_ADDED_UP = (
-    *("seconds", "ties", "resumed", "unanswered", "cost_usd", "input_tokens", "output_tokens"),
-    *("replies", "from_journal", "follow_ups", "read_from_text"),
-)
-_OF_ONE_PART = ("inputs", "examples", "letter_probability", "unknown_tokens")
+# The log keys that `_joined_log` adds up, combines as lists, or leaves to the parts' own logs.
+_SUMMED_KEYS = {
+    "seconds",
+    "ties",
+    "resumed",
+    "unanswered",
+    "cost_usd",
+    "input_tokens",
+    "output_tokens",
+    "replies",
+    "from_journal",
+    "follow_ups",
+    "read_from_text",
+}
+_LIST_KEYS = {"warnings", "served_by"}
+_PER_PART_KEYS = {"inputs", "examples", "letter_probability", "unknown_tokens"}
 
 
 def split(result: Result, whole: Dataset) -> Iterator[Result]:
-    """A sound result's share of each part that it reaches."""
-    said = {prediction.index: prediction for prediction in result.predictions}
+    """Yield a sound result's share of each part in which it has predictions."""
+    by_index = {prediction.index: prediction for prediction in result.predictions}
     shared: dict[str, Any] = {key: value for key, value in result.run.items() if key != PARTS}
-    for part, places in zip(whole.parts, _places(whole), strict=True):
+    for part, index_in_whole in zip(whole.parts, _indices_in_whole(whole), strict=True):
         predictions = [
-            said[place].model_copy(update={"index": index})
-            for index, place in places.items()
-            if place in said
+            by_index[whole_index].model_copy(update={"index": part_index})
+            for part_index, whole_index in index_in_whole.items()
+            if whole_index in by_index
         ]
         if predictions:
             log = shared | result.run.get(PARTS, {}).get(part.config_name, {})
             method = log.pop("method", result.method)
-            yield _remade(result, part, predictions, method, log)
+            yield _derived_result(result, part, predictions, method, log)
 
 
 def sound_shares(result: Result) -> list[Result]:
-    """A stored result's shares. One that is damaged, or whose dataset is gone, has none."""
+    """Return a stored result's shares, or none if it is damaged or its dataset is gone."""
     with suppress(UserError):
         if not find_damage(result, result.items):
             return list(split(result, result.items))
@@ -47,34 +59,40 @@ def sound_shares(result: Result) -> list[Result]:
 
 
 def join(results: Sequence[Result], whole: Dataset) -> Result:
-    """From one model's results on the parts, in their order. A limited run lacks the last ones."""
+    """Join one model's results on the parts, given in order. A limited run lacks the last ones."""
     predictions = [
-        prediction.model_copy(update={"index": places[prediction.index]})
-        for result, places in zip(results, _places(whole), strict=False)
+        prediction.model_copy(update={"index": index_in_whole[prediction.index]})
+        for result, index_in_whole in zip(results, _indices_in_whole(whole), strict=False)
         for prediction in result.predictions
     ]
     methods = {result.method for result in results}
+    # The methods differ only if an API gave logprobs on some parts and not on others.
     method = methods.pop() if len(methods) == 1 else WRITTEN_ANSWER
     log = _joined_log([result.run for result in results])
-    shared, log[PARTS] = {**log, "method": method}, {}
+    shared = {**log, "method": method}
+    log[PARTS] = {}
     for part, result in zip(whole.parts, results, strict=False):
-        own = {**result.run, "method": result.method}
-        log[PARTS][part.config_name] = {k: v for k, v in own.items() if shared.get(k) != v}
-    return _remade(results[0], whole, predictions, method, log)
+        part_log = {**result.run, "method": result.method}
+        differences = {key: value for key, value in part_log.items() if shared.get(key) != value}
+        log[PARTS][part.config_name] = differences
+    return _derived_result(results[0], whole, predictions, method, log)
 
 
 def joined(results: Sequence[Result], whole: Dataset) -> Iterator[Result]:
-    """A result on the whole for each model and setup that has a full one on every part."""
+    """Yield a result on the whole for each model and setup with a complete result on every part."""
     runs: dict[tuple[str, bool], dict[str, Result]] = defaultdict(dict)
-    for result in (result for result in results if not result.partial):
-        setup = result.spec.key_without_dataset, result.setup.all_orders
-        runs[setup].setdefault(result.dataset.fingerprint, result)
+    for result in results:
+        if not result.partial:
+            by_dataset = runs[result.spec.key_without_dataset, result.setup.all_orders]
+            by_dataset.setdefault(result.dataset.fingerprint, result)
     fingerprints = [part.fingerprint for part in whole.parts]
     for (key, all_orders), by_dataset in runs.items():
-        if not all_orders and not by_dataset.keys().isdisjoint(fingerprints):
-            held = runs.get((key, True), {}).items()  # A run in all orders holds the plain one.
-            by_dataset = {**{dataset: _in_one_order(r) for dataset, r in held}, **by_dataset}
-        if by_dataset.keys() >= set(fingerprints):
+        has_some_part = any(fingerprint in by_dataset for fingerprint in fingerprints)
+        if has_some_part and not all_orders:
+            # A run in all orders contains the plain run, so it can stand in for a missing part.
+            for fingerprint, result in runs.get((key, True), {}).items():
+                by_dataset.setdefault(fingerprint, _in_one_order(result))
+        if all(fingerprint in by_dataset for fingerprint in fingerprints):
             yield join([by_dataset[fingerprint] for fingerprint in fingerprints], whole)
 
 
@@ -85,7 +103,7 @@ def _in_one_order(result: Result) -> Result:
 
 
 def with_shares(results: Iterable[Result]) -> Iterator[Result]:
-    """Each sound result, after its shares of the parts that it covers in full."""
+    """Yield each sound result, preceded by its shares of the parts that it covers in full."""
     for result in results:
         for share in split(result, result.items):
             share.path = result.path
@@ -94,8 +112,8 @@ def with_shares(results: Iterable[Result]) -> Iterator[Result]:
         yield result
 
 
-def _places(whole: Dataset) -> Iterator[dict[int, int]]:
-    """For each part, where its rows stand in the whole."""
+def _indices_in_whole(whole: Dataset) -> Iterator[dict[int, int]]:
+    """Yield, for each part, a map from its rows' indices to their indices in the whole."""
     start = 0
     for part in whole.parts:
         yield {row["index"]: place for place, row in enumerate(part.test, start)}
@@ -103,35 +121,38 @@ def _places(whole: Dataset) -> Iterator[dict[int, int]]:
 
 
 def _joined_log(logs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Counts are added up, and warnings gathered. Otherwise the latest part speaks for all."""
-    scorings = sorted(logs, key=lambda log: str(log.get("date")))
-    whole = {
-        key: value for log in scorings for key, value in log.items() if key not in _OF_ONE_PART
-    }
-    for key in whole.keys() & _ADDED_UP:
-        counts = [log.get(key) for log in scorings]
+    """Merge the parts' logs: add up counts, combine lists, and otherwise take the latest value."""
+    logs = sorted(logs, key=lambda log: str(log.get("date")))
+    whole = {key: value for log in logs for key, value in log.items() if key not in _PER_PART_KEYS}
+    for key in whole.keys() & _SUMMED_KEYS:
+        counts = [log.get(key) for log in logs]
         is_known = all(isinstance(count, int | float) for count in counts)
-        whole[key] = round(sum(filter(None, counts)), 6) if is_known else None
+        whole[key] = round(sum(count for count in counts if count), 6) if is_known else None
     if "no_answer" in whole:
         causes: Counter[str] = Counter()
-        for log in scorings:
+        for log in logs:
             causes.update(log.get("no_answer"))
         whole["no_answer"] = dict(causes)
-    for key in whole.keys() & {"warnings", "served_by"}:
-        listed = (log[key] for log in scorings if isinstance(log.get(key), list))
-        whole[key] = list(dict.fromkeys(str(text) for texts in listed for text in texts))
+    for key in whole.keys() & _LIST_KEYS:
+        lists = [log[key] for log in logs if isinstance(log.get(key), list)]
+        whole[key] = list(dict.fromkeys(str(text) for texts in lists for text in texts))
     return whole
 
 
-def _remade(
-    like: Result, dataset: Dataset, predictions: list[Prediction], method: str, log: dict[str, Any]
+def _derived_result(
+    source: Result,
+    dataset: Dataset,
+    predictions: list[Prediction],
+    method: str,
+    log: dict[str, Any],
 ) -> Result:
+    """Build a result on `dataset` with the model, prompt and setup of `source`."""
     result = Result(
-        model=like.model,
+        model=source.model,
         dataset=dataset.ref,
         method=method,
-        prompt_version=like.prompt_version,
-        setup=like.setup,
+        prompt_version=source.prompt_version,
+        setup=source.setup,
         metrics=metrics_of(predictions, dataset),
         run=cast(RunLog, log),
         predictions=predictions,

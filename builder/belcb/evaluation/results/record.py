@@ -23,9 +23,12 @@ from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT, Setup
 
 FORMAT_VERSION = 3
 # A result's `method`: how its backend got the answers.
-HEAD, CAUSAL = "inference-head", "letter-likelihood"
-PREDICTIONS, FUNCTION = "predictions", "function"
-TOP_LOGPROBS, WRITTEN_ANSWER = "top-logprobs", "written-answer"
+HEAD = "inference-head"
+CAUSAL = "letter-likelihood"
+PREDICTIONS = "predictions"
+FUNCTION = "function"
+TOP_LOGPROBS = "top-logprobs"
+WRITTEN_ANSWER = "written-answer"
 
 
 def reads_prompt(method: str) -> bool:
@@ -37,9 +40,9 @@ def reads_prompt(method: str) -> bool:
 class ModelSpec:
     """A model as it ran. Each field but the name has the same key in a result's `run`.
 
-    `revision` is its Hub commit, and `signature` stands for whatever of it no commit covers.
-    `classes` are the labels of a head's outputs. `settings` are short words for all else that
-    changes its answers.
+    `revision` is its Hub commit, and `signature` identifies whatever no commit covers. `classes`
+    are the labels of a head's outputs. `settings` are short tags for anything else that changes
+    its answers.
     """
 
     name: str
@@ -56,28 +59,30 @@ class ModelSpec:
 
     @classmethod
     def of(cls, name: str, run: Mapping[str, Any]) -> Self:
-        logged = {known.name: run[known.name] for known in fields(cls) if known.name in run}
+        logged = {field.name: run[field.name] for field in fields(cls) if field.name in run}
         logged.update(name=name, settings=tuple(map(str, run.get("settings") or ())))
         return cls(**logged)
 
     @property
     def conditions(self) -> list[str]:
-        """How it ran, where that was not in float32, under its chat template and as it comes."""
-        tags = {
-            str(self.dtype): self.dtype not in (None, "float32"),
-            "quantised": self.quantized,
-            "plain text": self.chat_template is False,
-        }
-        return [*(tag for tag, applies in tags.items() if applies), *self.settings]
+        """Tags for what differs from float32, its own chat template and default settings."""
+        tags = []
+        if self.dtype not in (None, "float32"):
+            tags.append(str(self.dtype))
+        if self.quantized:
+            tags.append("quantised")
+        if self.chat_template is False:
+            tags.append("plain text")
+        return [*tags, *self.settings]
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    """A run's identity. It alone decides the result's file, its row, its pairs and "done".
+    """A run's identity. It alone decides the run's file, row and pairs, and whether it is done.
 
-    `method` counts an API's two as one, since only the replies decide between them.
+    `method` is `WRITTEN_ANSWER` for both API methods, since only the replies show which applies.
     `prompt_version` is None for a model that reads no prompt. `inputs` is a hash of anything else
-    that the score follows from: when that changes, the run is made again and replaces its result.
+    that the score depends on: when that changes, the run is repeated and replaces its result.
     """
 
     fingerprint: str
@@ -90,27 +95,34 @@ class RunSpec:
 
     @property
     def key_without_dataset(self) -> str:
-        """Matches one model and setup across datasets. A run in all orders holds the plain one."""
+        """A key that matches one model and setup across datasets.
+
+        It leaves out `all_orders`, because a run in all orders contains the plain run.
+        """
         setup = self.setup.model_dump(exclude={"all_orders"})
         return digest(asdict(self.model), self.method, setup, self.prompt_version)
 
     @property
     def key(self) -> str:
-        """Two results with one key are of one run."""
+        """Two results with the same key are results of the same run."""
         return digest(self.key_without_dataset, self.setup.all_orders, self.fingerprint, self.items)
 
     @property
     def tags(self) -> list[str]:
-        """What sets it apart from a plain run of its model."""
+        """Tags for what sets this run apart from a plain run of its model."""
         setup = self.setup
-        shown = {
-            f"{setup.shots}-shot": setup.shots,
-            "premise-blind": setup.without_premise,
-            "all-orders": setup.all_orders,
-            f"prompt {setup.prompt}": setup.prompt != DEFAULT_PROMPT,
-            setup.method: setup.method != DEFAULT_METHOD,
-        }
-        return [*self.model.conditions, *(tag for tag, applies in shown.items() if applies)]
+        tags = list(self.model.conditions)
+        if setup.shots:
+            tags.append(f"{setup.shots}-shot")
+        if setup.without_premise:
+            tags.append("premise-blind")
+        if setup.all_orders:
+            tags.append("all-orders")
+        if setup.prompt != DEFAULT_PROMPT:
+            tags.append(f"prompt {setup.prompt}")
+        if setup.method != DEFAULT_METHOD:
+            tags.append(setup.method)
+        return tags
 
 
 @with_config(extra="allow")
@@ -134,7 +146,7 @@ class RunLog(TypedDict, total=False):
     request: dict[str, Any]  # The fields sent with every prompt.
     own_server: bool
     served_by: list[str]  # The model names in the replies.
-    no_answer: dict[str, int]  # How many items have none, by cause.
+    no_answer: dict[str, int]  # How many items have no answer, by cause.
     read_from_text: int | None  # Answers that came without usable logprobs.
     replies: int | None
     from_journal: int | None
@@ -144,10 +156,10 @@ class RunLog(TypedDict, total=False):
 class Prediction(BaseModel):
     """A model's answer on one row. `label` is None for no answer, which counts as wrong.
 
-    `logprobs` follows the row's option order; None in it is a letter that an API did not list.
-    With `all_orders`, `orders` holds the label chosen under each of `ORDERS`, while
-    `label` and `logprobs` stay those of the row's own order. `replies` are the ends of what an
-    API model wrote: its reply, then any follow-up's. They may quote a premise: submit drops them.
+    `logprobs` is in the row's option order, with None for a letter that an API did not list.
+    With `all_orders`, `orders` holds the label chosen under each of `ORDERS`, while `label` and
+    `logprobs` stay those of the row's own order. `replies` holds the end of an API model's reply,
+    then of any follow-up reply. They may quote a premise, so `belcb submit` drops them.
     """
 
     index: int
@@ -195,7 +207,7 @@ class Result(BaseModel):
 
     @property
     def file_name(self) -> str:
-        """Valid on every system, and different for runs that must not replace each other."""
+        """A name that is valid on every system, and differs between runs that must both be kept."""
         spec = self.spec
         tags = [*spec.tags, f"first-{spec.items}"] if self.partial else spec.tags
         parts = [self.dataset.name[-30:], self.model[-60:], *(tag[:20] for tag in tags[:6])]
@@ -204,7 +216,7 @@ class Result(BaseModel):
 
     @property
     def base_model(self) -> str | None:
-        """What `belcb finetune` started from."""
+        """The model that `belcb finetune` started from, if it made this one."""
         return self.run.get("training", {}).get("base_model") or None
 
     @cached_property
@@ -215,44 +227,50 @@ class Result(BaseModel):
     @cached_property
     def items(self) -> Dataset:
         """The dataset that it was measured on: its workspace's, or the one that it names."""
-        beside = self.path and Workspace(self.path.resolve().parents[1]).dataset
+        folder = Workspace(self.path.resolve().parents[1]).dataset if self.path else None
         try:
-            return dataset_of(
-                self.dataset, [read_folder(beside)] if beside and beside.is_dir() else []
-            )
+            in_workspace = [read_folder(folder)] if folder and folder.is_dir() else []
+            return dataset_of(self.dataset, in_workspace)
         except UserError as error:
             raise UserError(f"The result of {self.model}: {error}") from error
 
     def to_pandas(self) -> Any:
-        """A row an item: id, gold and predicted label, whether they agree, texts and tags."""
+        """Return one row per item: id, gold and predicted label, correctness, texts and tags."""
         import pandas
 
         rows = {row["index"]: row for row in self.items.test}
-        more = ["premise", "hypothesis", "group_id", "article_id", "source"]
-        more += [tag.name for tag in self.items.tags]
-        return pandas.DataFrame(
-            {"id": p.id, "gold": row["label"], "predicted": p.label and str(p.label)}
-            | {"correct": p.label == row["label"], **{name: row.get(name) for name in more}}
-            for p in self.predictions
-            for row in [rows[p.index]]
-        )
+        columns = ["premise", "hypothesis", "group_id", "article_id", "source"]
+        columns += [tag.name for tag in self.items.tags]
+        records = []
+        for prediction in self.predictions:
+            row = rows[prediction.index]
+            record = {
+                "id": prediction.id,
+                "gold": row["label"],
+                "predicted": str(prediction.label) if prediction.label else None,
+                "correct": prediction.label == row["label"],
+            }
+            records.append(record | {name: row.get(name) for name in columns})
+        return pandas.DataFrame(records)
 
     def text(self) -> str:
-        """The file's content, with one prediction a line, so that it reads well in a diff."""
-        head = json_with_canary(self.model_dump(mode="json", exclude={"predictions"}))
+        """Return the file's content, with one prediction per line so that diffs read well."""
+        header = json_with_canary(self.model_dump(mode="json", exclude={"predictions"}))
+        unclosed = header.removesuffix("\n}")
         lines = ",\n".join(
             f"  {p.model_dump_json(exclude_defaults=True)}" for p in self.predictions
         )
-        return f'{head[:-2]},\n "predictions": [\n{lines}\n ]\n}}\n'
+        return f'{unclosed},\n "predictions": [\n{lines}\n ]\n}}\n'
 
     def save(self, folder: Path, replaced: Path | None = None) -> Path:
-        self.path = path = replaced or folder / self.file_name
-        write_text(path, self.text())
-        return path
+        """Write the result over the file `replaced`, or else under its own name in `folder`."""
+        self.path = replaced or folder / self.file_name
+        write_text(self.path, self.text())
+        return self.path
 
 
 def is_lightevals(path: Path) -> bool:
-    """A launch leaves lighteval's own summary among the results. It has no predictions."""
+    """Whether this is the summary, without predictions, that lighteval leaves among the results."""
     with path.open("rb") as file:
         return b'"config_general"' in file.read(200)
 
@@ -264,7 +282,7 @@ def read_result(path: Path) -> Result:
 
 
 def results_folder(folder: Path) -> Path:
-    """A workspace's results, or else the folder itself."""
+    """Return the results folder if `folder` is a workspace, and otherwise `folder` itself."""
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name a workspace or a folder of results.")
     workspace = Workspace.find(folder)
@@ -272,7 +290,7 @@ def results_folder(folder: Path) -> Path:
 
 
 def result_files(folder: Path) -> list[Path]:
-    """Every result file in a folder and its subfolders. A missing folder has none."""
+    """List every result file in a folder and its subfolders. A missing folder has none."""
     return [
         path
         for path in sorted(folder.rglob("*.[jJ][sS][oO][nN]"))
@@ -286,7 +304,7 @@ def read_results(folder: Path) -> list[Result]:
 
 
 def results_by_key(folder: Path) -> dict[str, Result]:
-    """By their runs' keys. A damaged file is passed over: the report names it."""
+    """Read a folder's results, by run key. A damaged file is skipped, and the report names it."""
     results = []
     for path in result_files(folder):
         with suppress(UserError):
