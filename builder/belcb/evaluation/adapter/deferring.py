@@ -1,4 +1,4 @@
-"""Importing a package without the libraries that it imports and seldom uses."""
+"""Importing a package while putting off the imports of libraries that it seldom uses."""
 
 import builtins
 import gc
@@ -10,7 +10,7 @@ from typing import Any
 
 
 class _Deferred:
-    """Stands for a module or a name in one, and imports it when it is first called."""
+    """A placeholder for a module or a name in one, which imports it when it is first called."""
 
     def __init__(self, name: str, module: str) -> None:
         self._name, self._module = name, module
@@ -30,29 +30,31 @@ class _Deferred:
         return self._module in sys.modules and isinstance(value, pkgutil.resolve_name(self._name))
 
     def __ror__(self, other: Any) -> Any:
-        """For an annotation."""
+        """Let the placeholder appear in a union annotation, as in `str | Placeholder`."""
         return other
 
 
 @contextmanager
 def deferring(importer: str, modules: Sequence[str]) -> Iterator[None]:
-    """Only the importer's own imports are put off. Whoever else asks gets the real module."""
-    usual, was_collecting = builtins.__import__, gc.isenabled()
+    """Put off the package `importer`'s imports of `modules`. Other code gets the real modules."""
+    real_import = builtins.__import__
+    was_collecting = gc.isenabled()
 
-    def importing(
+    def deferring_import(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
-        is_its_own = str((globals or {}).get("__name__")).startswith(f"{importer}.")
+        from_importer = str((globals or {}).get("__name__")).startswith(f"{importer}.")
         is_listed = any(f"{name}.".startswith(f"{module}.") for module in modules)
-        if is_its_own and is_listed and not level and name not in sys.modules:
+        if from_importer and is_listed and not level and name not in sys.modules:
+            # `from a.b import c` expects the module `a.b`, and `import a.b` the package `a`.
             return _Deferred(name if fromlist else name.partition(".")[0], name)
-        return usual(name, globals, locals, fromlist, level)
+        return real_import(name, globals, locals, fromlist, level)
 
-    builtins.__import__ = importing
+    builtins.__import__ = deferring_import
     gc.disable()  # Imports make many lasting objects, and no garbage to speak of.
     try:
         yield
     finally:
-        builtins.__import__ = usual
+        builtins.__import__ = real_import
         if was_collecting:
             gc.enable()

@@ -26,13 +26,18 @@ def run_tasks(
     workspace: Workspace,
     save_details: bool,
 ) -> list[Result]:
-    """Each task's result, from a model that is loaded once. Only the main process gets any."""
-    pipelines = []
+    """Run the tasks, loading the model once. Only the main process returns their results.
+
+    Each of `tasks` is a task's name and its number of shots.
+    """
+    runs = []
     for config in _find_tasks(tasks, task_file):
         with_shots = options.model_copy(update={"shots": config.num_fewshots})
-        pipelines.append(TaskRun(config, Task(load_dataset(config.hf_repo), with_shots), workspace))
-    outcomes, results = run_all([model], [run.asked for run in pipelines], workspace), []
-    for outcome, run in zip(outcomes, pipelines, strict=True):
+        task = Task(load_dataset(config.hf_repo), with_shots)
+        runs.append(TaskRun(config, task, workspace))
+    outcomes = run_all([model], [run.asked for run in runs], workspace)
+    results = []
+    for outcome, run in zip(outcomes, runs, strict=True):
         result = outcome.unwrap()
         if Processes().is_main:
             run.report(result)
@@ -47,7 +52,8 @@ def _find_tasks(tasks: list[tuple[str, int]], task_file: str) -> list[Any]:
             f"No task file {task_file}. Leave --custom-tasks out to use the packaged one."
         )
     table = task_table(task_file)
-    tasks = list(dict.fromkeys((one, n) for name, n in tasks for one in expand_task(name, table)))
+    expanded = [(task, shots) for name, shots in tasks for task in expand_task(name, table)]
+    tasks = list(dict.fromkeys(expanded))
     for name, _ in tasks:
         if name not in table:
             raise UserError(f"No task '{name}'. Choose from: {', '.join(table)}.")
@@ -61,10 +67,11 @@ def _find_tasks(tasks: list[tuple[str, int]], task_file: str) -> list[Any]:
 
 def _save_lighteval_files(run: TaskRun, model: str, save_details: bool) -> None:
     parts = (re.sub(r"[^\w.-]+", "-", part).strip(".-") for part in model.split("/")[-2:])
-    details = run.save_scores("/".join(filter(None, parts)) or "model")
+    folder_name = "/".join(part for part in parts if part) or "model"
+    details_path = run.save_scores(folder_name)
     if save_details:
         try:
-            run.save_details(details)
+            run.save_details(details_path)
         except (OSError, ValueError, TypeError) as error:
             logging.getLogger(__name__).warning(
                 "The scores are saved, but the details are not (%s).", error

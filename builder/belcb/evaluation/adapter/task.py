@@ -19,14 +19,17 @@ from belcb.evaluation.results.record import Prediction
 
 
 def details(row: Mapping[str, Any]) -> dict[str, Any]:
-    """What scorers and metrics need of a row, beside its prompt."""
+    """Return what scorers and metrics need of a row, besides its prompt."""
     keys = ("index", "id", "options", "premise", "hypothesis", "article_id", "group_id")
     labels = list(map(str, row.get("labels", LABELS)))
     return {key: row[key] for key in keys if key in row} | {"labels": labels}
 
 
 def predicted_label(doc: Doc, response: ModelResponse) -> Label | None:
-    """Our scorers name their letter, or none. lighteval's own models only give likelihoods."""
+    """Return the label that a response chose, or None for no answer.
+
+    Our scorers respond with a letter or an empty text. lighteval's own models give only logprobs.
+    """
     labels = option_labels(doc.specific["options"])
     if response.text:
         return dict(zip(LETTERS, labels, strict=True)).get(response.text[0])
@@ -39,12 +42,12 @@ class ItemOutcome(SampleLevelComputation):
     """One item's gold and predicted label, with all else that the metrics need of it."""
 
     def compute(self, doc: Doc, model_response: ModelResponse, **_: Any) -> dict[str, Any]:
-        row, labels = doc.specific, doc.specific["labels"]
-        found = option_labels(row["options"])[doc.gold_index], predicted_label(doc, model_response)
-        gold, predicted = (collapse(label, labels) for label in found)
+        row = doc.specific
+        labels = row["labels"]
+        gold = option_labels(row["options"])[doc.gold_index]
         return {
-            "gold": gold,
-            "predicted": predicted,
+            "gold": collapse(gold, labels),
+            "predicted": collapse(predicted_label(doc, model_response), labels),
             "article": row["article_id"],
             "labels": labels,
             "hypothesis": row.get("hypothesis", ""),
@@ -54,10 +57,10 @@ class ItemOutcome(SampleLevelComputation):
 
 
 def label_metrics(outcomes: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """Returning a dict keeps lighteval from adding its own error bars, which are too small."""
-    gold, predicted, articles = (
-        [outcome[key] for outcome in outcomes] for key in ("gold", "predicted", "article")
-    )
+    """Return a dict of metrics, so that lighteval omits its error bars, which are too small."""
+    gold = [outcome["gold"] for outcome in outcomes]
+    predicted = [outcome["predicted"] for outcome in outcomes]
+    articles = [outcome["article"] for outcome in outcomes]
     metrics = headline(gold, predicted, articles, outcomes[0]["labels"])
     metrics |= pair_metrics(map(_answered, outcomes))
     return {name: value for name, value in metrics.items() if value is not None}

@@ -1,7 +1,7 @@
 """Everything that lighteval 0.13.0 needs fixed, and the lighteval names that the rest uses.
 
 Import lighteval through this module: three of the fixes must come before lighteval's own imports.
-Each numbered fault has a test in tests/evaluation/test_workarounds.py that fails once it is gone.
+Each numbered bug has a test in tests/evaluation/test_workarounds.py that fails once it is gone.
 """
 
 # ruff: noqa: E402
@@ -89,7 +89,8 @@ info_loggers.xxhash = SimpleNamespace(xxh64=lambda text: xxhash.xxh64(text.encod
 
 # 5. The general logger looks for a git repository at its own path cut at the first "src".
 def _start_log(logger: Any) -> None:
-    logger.lighteval_sha, logger.start_time = "?", time.perf_counter()
+    logger.lighteval_sha = "?"
+    logger.start_time = time.perf_counter()
 
 
 info_loggers.GeneralConfigLogger.__init__ = _start_log
@@ -104,7 +105,7 @@ def _load_rows(task: Any) -> Any:
     if not isinstance(task.config, TaskConfig):
         return _download(task)
     dataset = load_dataset(task.config.hf_repo)
-    # For fault 8 under lighteval's own command, whose cache goes by the task's config.
+    # This works around bug 8 under lighteval's own command, whose cache key is the task's config.
     task.config.hf_revision = digest(fingerprints(dataset), prompt_version())
     return {
         name: [_task_row(row, render(row), dataset) for row in rows]
@@ -113,7 +114,7 @@ def _load_rows(task: Any) -> Any:
 
 
 def _task_row(row: Row, prompt: str, dataset: Dataset) -> dict[str, Any]:
-    """What a task file's prompt function is given."""
+    """Return the row as a task file's prompt function receives it."""
     return {**row, "prompt": prompt, "labels": dataset.labels}
 
 
@@ -122,21 +123,25 @@ LightevalTask.download_dataset_worker = staticmethod(_load_rows)
 
 
 def expand_task(name: str, table: Mapping[str, Any]) -> list[str]:
-    """A task on `all` stands for one on each benchmark, because a pooled score means nothing."""
-    if isinstance(config := table.get(name), TaskConfig) and config.hf_repo == "all":
+    """Expand a task on `all` into one on each benchmark, because a pooled score means nothing."""
+    config = table.get(name)
+    if isinstance(config, TaskConfig) and config.hf_repo == "all":
         return [f"belarusian_evals:cb_{benchmark}" for benchmark in BENCHMARKS]
     return [name]
 
 
+def _expand_definition(registry: Any, definition: str) -> list[str]:
+    names = _expand(registry, definition)
+    return [task for name in names for task in expand_task(name, registry._task_registry)]
+
+
 _expand = Registry._expand_task_definition
-Registry._expand_task_definition = lambda registry, name: [
-    task for one in _expand(registry, name) for task in expand_task(one, registry._task_registry)
-]
+Registry._expand_task_definition = _expand_definition
 
 
 # 7. The registry imports every built-in task first, and some of those download files.
 def task_table(module: str) -> dict[str, Any]:
-    """The tasks of one task file, given by path or by module name."""
+    """Return the tasks of one task file, given by path or by module name."""
     return dict(Registry._extract_configs(Registry.create_custom_tasks_module(module)))
 
 
@@ -152,15 +157,18 @@ class _ResultModel(LightevalModel):
     result: Result
 
     def __init__(self, rows: list[Row]) -> None:
-        self.rows, self.config = rows, ModelConfig(model_name="")
+        self.rows = rows
+        self.config = ModelConfig(model_name="")
 
     def loglikelihood(self, docs: list[Doc]) -> list[ModelResponse]:
-        responses, predictions = [], {p.index: p for p in self.result.predictions}
+        by_index = {prediction.index: prediction for prediction in self.result.predictions}
+        responses = []
         for row in self.rows:
-            order, said = option_labels(row["options"]), predictions[row["index"]]
-            label = Label.NEUTRAL if said.label == NOT_ENTAILMENT else said.label
+            order = option_labels(row["options"])
+            prediction = by_index[row["index"]]
+            label = Label.NEUTRAL if prediction.label == NOT_ENTAILMENT else prediction.label
             letter = LETTERS[order.index(label)] if label else ""
-            responses.append(ModelResponse(text=[letter], logprobs=said.logprobs or []))
+            responses.append(ModelResponse(text=[letter], logprobs=prediction.logprobs or []))
         return responses
 
     def greedy_until(self, docs: list[Doc]) -> list[ModelResponse]:
@@ -192,15 +200,17 @@ class TaskRun(Pipeline):
 
     def report(self, result: Result) -> None:
         """Have lighteval compute its metrics and details from the run's answers."""
-        self.model.result, self.model.config = result, ModelConfig(model_name=result.model)
+        self.model.result = result
+        self.model.config = ModelConfig(model_name=result.model)
         self.evaluation_tracker.general_config_logger.log_model_info(self.model.config)
         self.evaluate()
 
     def _init_tasks_and_requests(self, tasks: str) -> None:
-        # 9. `get_docs` shuffles, which would part the items that share a premise.
+        # 9. `get_docs` shuffles, which would separate the items that share a premise.
         self.docs = self.task.eval_docs()
         for doc in self.docs:
-            doc.task_name, doc.sampling_methods = tasks, [SamplingMethod.LOGPROBS]
+            doc.task_name = tasks
+            doc.sampling_methods = [SamplingMethod.LOGPROBS]
         self.registry = None
         self.tasks_dict = {tasks: self.task}
         self.sampling_docs = defaultdict(list, {SamplingMethod.LOGPROBS: self.docs})
@@ -210,19 +220,20 @@ class TaskRun(Pipeline):
     def _init_random_seeds(self) -> None:
         """Nothing here is random, so the caller's generators stay as they are."""
 
-    # 10. `save` builds the details before it writes the scores, so a fault in them loses both.
+    # 10. `save` builds the details before it writes the scores, so an error there loses both.
     # It puts `|` and `:` in a file name, and follows a `..` in the model's name.
     def save_scores(self, folder_name: str) -> Path:
         """Write lighteval's own results file, and return the path for its details."""
-        tracker, moment = self.evaluation_tracker, datetime.now().isoformat().replace(":", "-")
+        tracker = self.evaluation_tracker
+        timestamp = datetime.now().isoformat().replace(":", "-")
         tracker.general_config_logger.max_samples = self.asked.options.limit
         results = tracker.results
         tracker.general_config_logger.model_name = folder_name
-        tracker.save_results(moment, results)
+        tracker.save_results(timestamp, results)
         tracker.general_config_logger.model_name = self.model.config.model_name
         task = self.task.full_name.replace(":", "-").replace("|", "-")
-        folder = Path(tracker.output_dir, "details", folder_name, moment)
-        return folder / f"details_{task}_{moment}.parquet"
+        folder = Path(tracker.output_dir, "details", folder_name, timestamp)
+        return folder / f"details_{task}_{timestamp}.parquet"
 
     def save_details(self, path: Path) -> None:
         import pyarrow as pa

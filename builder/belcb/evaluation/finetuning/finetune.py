@@ -15,7 +15,7 @@ from transformers import AutoModelForSequenceClassification, set_seed
 from belcb.base.errors import UserError
 from belcb.base.files import write_text
 from belcb.base.hashing import digest
-from belcb.data.items import LABELS, Label
+from belcb.data.items import LABELS, Item, Label
 from belcb.evaluation.backends.local.checkpoints import Checkpoint
 from belcb.evaluation.backends.local.head import named_classes, pair_limit
 from belcb.evaluation.backends.local.training import (
@@ -29,13 +29,16 @@ from belcb.evaluation.finetuning.training_sets import TrainingSet
 from belcb.evaluation.options import Training
 
 MAX_TOKENS = 512
-UNFINISHED = "unfinished-training"  # In the new model's folder, until all its files are written.
+UNFINISHED = "unfinished-training"  # Stays in the model's folder until all is saved.
 
 
 def finetune(
     model: str, sets: Sequence[TrainingSet], folder: Path, training: Training
 ) -> tuple[TrainingRecord, dict[str, float]]:
-    """Save in `folder` a model that `belcb eval` can score. Returns its record, loss and time."""
+    """Train a model that `belcb eval` can score, and save it in `folder`.
+
+    Returns its training record, and the loss and duration of the training.
+    """
     unfinished = folder / UNFINISHED
     if (folder / "config.json").exists() and not unfinished.exists():
         raise UserError(f"{folder} already holds a model. Remove it, or choose another --out.")
@@ -43,26 +46,20 @@ def finetune(
     if checkpoint.adapter:
         raise UserError(f"{model} is an adapter. Merge it into its base with peft, and tune that.")
     folder.mkdir(parents=True, exist_ok=True)
-    drawn = [_draw(found, training) for found in sets]
-    items = [item for found in drawn for item in found.items]
+    drawn = [_draw(training_set, training) for training_set in sets]
+    items = [item for training_set in drawn for item in training_set.items]
     set_seed(training.seed)
     tokenizer = checkpoint.tokenizer()
     # A head that already knows the three labels keeps its order, and so what it has learnt.
     classes = named_classes(checkpoint.config) or LABELS
     network = _with_head(checkpoint, tokenizer, classes)
-    # An overlong pair loses the end of its longer text.
-    limit = min(pair_limit(network, tokenizer) or MAX_TOKENS, MAX_TOKENS)
-    settings = {"truncation": True, "max_length": limit, "split_special_tokens": True}
-    examples = [
-        {**tokenizer(item.premise, item.hypothesis, **settings), "label": classes.index(item.label)}
-        for item in items
-    ]
-    # Other weights, pairs or settings take over nothing.
-    run = digest(
+    examples = _tokenize(items, network, tokenizer, classes)
+    # Training resumes only with the same weights, examples, settings and number of processes.
+    run_key = digest(
         checkpoint.signature(), examples, training.model_dump(), os.environ.get("WORLD_SIZE")
-    )
+    )[:16]
     with redirect_stdout(sys.stderr):
-        trainer = ResumingTrainer(network, tokenizer, examples, training, unfinished / run[:16])
+        trainer = ResumingTrainer(network, tokenizer, examples, training, unfinished / run_key)
         metrics = trainer.finish()
     if not all(weights.isfinite().all() for weights in trainer.model.parameters()):
         shutil.rmtree(unfinished, ignore_errors=True)
@@ -71,7 +68,8 @@ def finetune(
     record = _record(model, checkpoint, drawn, training, trainer)
     setattr(trainer.model.config, CONFIG_KEY, record.model_dump())
     if trainer.is_world_process_zero():
-        keys = checkpoint.seen_pairs() | {pair_key(i.premise, i.hypothesis) for i in items}
+        new_keys = {pair_key(item.premise, item.hypothesis) for item in items}
+        keys = checkpoint.seen_pairs() | new_keys
         write_text(folder / PAIRS_FILE, "".join(f"{key}\n" for key in sorted(keys)))
         trainer.model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
@@ -79,10 +77,23 @@ def finetune(
     return record, metrics
 
 
-def _draw(found: TrainingSet, training: Training) -> TrainingSet:
-    if not training.limit or training.limit >= len(found.items):
-        return found
-    return TrainingSet(found.name, random.Random(training.seed).sample(found.items, training.limit))
+def _draw(training_set: TrainingSet, training: Training) -> TrainingSet:
+    if not training.limit or training.limit >= len(training_set.items):
+        return training_set
+    sample = random.Random(training.seed).sample(training_set.items, training.limit)
+    return TrainingSet(training_set.name, sample)
+
+
+def _tokenize(
+    items: Sequence[Item], network: Any, tokenizer: Any, classes: Sequence[Label]
+) -> list[dict[str, Any]]:
+    """Return the training examples. An overlong pair loses the end of its longer text."""
+    max_tokens = min(pair_limit(network, tokenizer) or MAX_TOKENS, MAX_TOKENS)
+    settings = {"truncation": True, "max_length": max_tokens, "split_special_tokens": True}
+    return [
+        {**tokenizer(item.premise, item.hypothesis, **settings), "label": classes.index(item.label)}
+        for item in items
+    ]
 
 
 def _with_head(checkpoint: Checkpoint, tokenizer: Any, classes: Sequence[Label]) -> Any:
@@ -98,7 +109,7 @@ def _with_head(checkpoint: Checkpoint, tokenizer: Any, classes: Sequence[Label])
         label2id={label.value: number for number, label in enumerate(classes)},
         ignore_mismatched_sizes=True,
     )
-    # Training in another language would move its words away from the Belarusian ones.
+    # Training in another language would move that language's embeddings away from Belarusian's.
     model.get_input_embeddings().requires_grad_(False)
     return model
 
@@ -106,15 +117,15 @@ def _with_head(checkpoint: Checkpoint, tokenizer: Any, classes: Sequence[Label])
 def _record(
     model: str, checkpoint: Checkpoint, sets: list[TrainingSet], training: Training, trainer: Any
 ) -> TrainingRecord:
-    earlier, state = checkpoint.training, trainer.state
-    data = " and ".join(f"{len(found.items):,} pairs of {found.name}" for found in sets)
+    earlier = checkpoint.training
+    data = " and ".join(f"{len(drawn.items):,} pairs of {drawn.name}" for drawn in sets)
     return TrainingRecord(
         base_model=earlier.base_model if earlier else model,
         base_revision=earlier.base_revision if earlier else checkpoint.commit,
         data=f"{earlier.data}, then {data}" if earlier else data,
-        examples=sum(len(found.items) for found in sets),
-        steps=state.global_step,
-        epochs=round(state.epoch, 3),
+        examples=sum(len(drawn.items) for drawn in sets),
+        steps=trainer.state.global_step,
+        epochs=round(trainer.state.epoch, 3),
         batch_size=trainer.args.train_batch_size * trainer.args.world_size,
         learning_rate=training.learning_rate,
         seed=training.seed,

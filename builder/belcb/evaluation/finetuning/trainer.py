@@ -1,4 +1,4 @@
-"""transformers' Trainer, made to go on after an interruption as if there had been none."""
+"""transformers' Trainer, made to resume after an interruption as if there had been none."""
 
 import time
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ SECONDS_BETWEEN_SAVES = 300.0
 
 
 class ResumingTrainer(Trainer):
-    """It saves its state in `folder` every few minutes, and starts from the latest one there."""
+    """A Trainer that saves its state in `folder` every few minutes, and resumes from the latest."""
 
     def __init__(
         self, network: Any, tokenizer: Any, examples: list[Any], training: Training, folder: Path
@@ -39,32 +39,37 @@ class ResumingTrainer(Trainer):
             report_to="none",
         )
         super().__init__(network, arguments, train_dataset=examples, processing_class=tokenizer)
-        self.add_callback(_SavesInTime(self.accelerator))
+        self.add_callback(_TimedSaves(self.accelerator))
 
     def finish(self) -> dict[str, float]:
-        """The mean loss over all steps, and the seconds that those of this command took."""
+        """Train to the end. Return the mean loss over all steps, and this command's seconds."""
         metrics = self.train(resume_from_checkpoint=self._latest_save()).metrics
-        total, step = 0.0, 0
-        for entry in (entry for entry in self.state.log_history if "loss" in entry):
-            total += entry["loss"] * (entry["step"] - step)
-            step = entry["step"]
-        return {"loss": total / step, "seconds": metrics["train_runtime"]}
+        total_loss = 0.0
+        last_step = 0
+        for entry in self.state.log_history:
+            if "loss" in entry:  # It is the mean over the steps since the previous entry.
+                total_loss += entry["loss"] * (entry["step"] - last_step)
+                last_step = entry["step"]
+        return {"loss": total_loss / last_step, "seconds": metrics["train_runtime"]}
 
     def _latest_save(self) -> str | None:
-        """The state's file is written last, so a save that was cut short has none that reads."""
-        steps = {}
+        """Return the folder of the latest complete save, if there is one.
+
+        The state file is written last, so a save that was cut short has no readable one.
+        """
+        folders_by_step = {}
         for file in Path(self.args.output_dir).glob("checkpoint-*/trainer_state.json"):
             with suppress(ValueError):
-                steps[TrainerState.load_from_json(file).global_step] = str(file.parent)
-        return steps[max(steps)] if steps else None
+                folders_by_step[TrainerState.load_from_json(file).global_step] = str(file.parent)
+        return folders_by_step[max(folders_by_step)] if folders_by_step else None
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         lengths = [len(example["input_ids"]) for example in self.train_dataset]
-        return _ByLength(lengths, self.args.train_batch_size, self)
+        return _LengthGroupedSampler(lengths, self.args.train_batch_size, self)
 
 
-class _ByLength(torch.utils.data.Sampler):
-    """Batches of like length, which need little padding, in an order that follows the epoch."""
+class _LengthGroupedSampler(torch.utils.data.Sampler):
+    """Batches examples of similar length, to save padding. The seed and epoch fix the order."""
 
     def __init__(self, lengths: list[int], batch_size: int, trainer: Any) -> None:
         self.lengths, self.batch_size, self.trainer = lengths, batch_size, trainer
@@ -78,11 +83,12 @@ class _ByLength(torch.utils.data.Sampler):
         return iter(get_length_grouped_indices(self.lengths, self.batch_size, generator=generator))
 
 
-class _SavesInTime(TrainerCallback):
-    """Each save and the last step are logged too, so that the log has every step's loss."""
+class _TimedSaves(TrainerCallback):
+    """Saves every few minutes. It logs at each save and at the end, so no step's loss is lost."""
 
     def __init__(self, accelerator: Any) -> None:
-        self.accelerator, self.last_save = accelerator, time.monotonic()
+        self.accelerator = accelerator
+        self.last_save = time.monotonic()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         is_last = state.global_step >= state.max_steps
@@ -90,7 +96,8 @@ class _SavesInTime(TrainerCallback):
             self.accelerator.set_trigger()  # All processes must save at the same step.
         if self.accelerator.check_trigger():
             control.should_save = control.should_log = True
-        control.should_log |= is_last
+        if is_last:
+            control.should_log = True
 
     def on_save(self, *_: Any, **__: Any) -> None:
         self.last_save = time.monotonic()

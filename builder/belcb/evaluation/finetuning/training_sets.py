@@ -13,7 +13,7 @@ from belcb.data.table import COLUMNS, TableSpec, labelled, read_pairs
 
 # XNLI's Russian part: the nearest language to Belarusian among its fifteen.
 DEFAULT_TRAIN = "facebook/xnli:ru"
-_HOW = "Name each label, or give their order, as in --labels entailment,neutral,contradiction."
+_HINT = "Name each label, or give their order, as in --labels entailment,neutral,contradiction."
 
 
 @dataclass(frozen=True)
@@ -23,24 +23,29 @@ class TrainingSet:
 
 
 def read_training_set(spec: str, labels: Sequence[Label] | None = None) -> TrainingSet:
-    """`labels` says what the numbers 0, 1 and 2 stand for, where the data does not."""
+    """Read the training set that `spec` names.
+
+    `labels` says what the numbers 0, 1 and 2 stand for, where the data does not.
+    """
     table = TableSpec.of(spec)
     path = table.path
     if path.suffix.lower() in SUFFIXES or path.is_file():
         rows = read_pairs(table, "train")
-        found = TrainingSet(path.name, _items(rows, table.meanings | _numbered(labels), path))
+        meanings = table.meanings | _numbered(labels)
+        training_set = TrainingSet(path.name, _items(rows, meanings, path))
     elif spec in shipped_names() or path.is_dir():
-        found = _validation_split(spec)
+        training_set = _validation_split(spec)
     else:
-        found = _read_hub(spec, labels)
-    if missing := set(Label) - {item.label for item in found.items}:
+        training_set = _read_hub(spec, labels)
+    if missing := set(Label) - {item.label for item in training_set.items}:
         raise UserError(f"{spec} has no {min(missing)} examples. Train on all three labels.")
-    return found
+    return training_set
 
 
 def _validation_split(spec: str) -> TrainingSet:
     dataset = load_dataset(spec)
-    if not (rows := dataset.splits.get("validation")):
+    rows = dataset.splits.get("validation")
+    if not rows:
         raise UserError(
             f"{dataset.name} has no validation split, and test rows are never trained on. "
             "Use open, a file, or XNLI."
@@ -54,7 +59,7 @@ def _numbered(order: Sequence[Label] | None) -> dict[str, str]:
 
 
 def _items(rows: Sequence[TableRow], meanings: dict[str, str], name: object) -> list[Item]:
-    pairs = labelled(rows, meanings, _HOW, name)
+    pairs = labelled(rows, meanings, _HINT, name)
     if any(pair["canary"] == CANARY for pair in pairs):
         raise UserError(
             f"{name} holds rows of the benchmark, perhaps test rows. Name the dataset's "
@@ -66,6 +71,7 @@ def _items(rows: Sequence[TableRow], meanings: dict[str, str], name: object) -> 
 
 
 def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
+    """Read the train split of a Hub dataset, given as `org/name:config@revision`."""
     import datasets
 
     name, _, revision = spec.partition("@")
@@ -83,8 +89,8 @@ def _read_hub(spec: str, labels: Sequence[Label] | None) -> TrainingSet:
     train = splits.get("train")
     if train is None or not set(COLUMNS) <= set(train.column_names):
         raise UserError(f"{spec} needs a train split with premise, hypothesis and label columns.")
-    names = getattr(train.features["label"], "names", None) or ()
-    order = labels or [label for name in names if (label := parse_label(name))]
+    class_names = getattr(train.features["label"], "names", None) or ()
+    order = labels or [label for label in map(parse_label, class_names) if label]
     rows = []
     for number, row in enumerate(train.select_columns(list(COLUMNS)).to_list(), 1):
         if not isinstance(row["premise"], str) or not isinstance(row["hypothesis"], str):

@@ -20,19 +20,26 @@ from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT, Options
 from belcb.evaluation.prompt import load_prompt, render
 from belcb.evaluation.task import Task
 
-LIGHTEVAL_FILE, LIGHTEVAL_SUITE = "belarusian_cb.py", "belarusian_cb"
+LIGHTEVAL_FILE = "belarusian_cb.py"
+LIGHTEVAL_SUITE = "belarusian_cb"
 TEMPLATES = text_templates(Path(__file__).parent)
 _LANGUAGES = {"be": "belarusian", "en": "english", "ru": "russian"}
 
 
 def export(datasets: Sequence[Dataset], folder: Path, options: Options) -> list[dict[str, Any]]:
-    """Files are named after the task, so that one folder holds several. Returns the JSON values."""
-    name = load_prompt(options.prompt, options.method).name
+    """Write each dataset's rows and task files, and return a JSON summary of each export.
+
+    The files are named after the task, so that one folder can hold several.
+    """
+    prompt_name = load_prompt(options.prompt, options.method).name
+    suffixes = []
+    if prompt_name != DEFAULT_PROMPT:
+        suffixes += ["prompt", prompt_name]
+    if options.method != DEFAULT_METHOD:
+        suffixes.append(options.method)
     tasks: dict[str, Dataset] = {}
-    asking = ["prompt", name] if name != DEFAULT_PROMPT else []
-    asking += [options.method] if options.method != DEFAULT_METHOD else []
     for dataset in datasets:
-        task = re.sub(r"\W+", "_", "_".join(["cb", dataset.config_name, *asking])).lower()
+        task = re.sub(r"\W+", "_", "_".join(["cb", dataset.config_name, *suffixes])).lower()
         if tasks.setdefault(task, dataset) is not dataset:
             raise UserError(f"Two of the datasets would be {task}. Export each to its own folder.")
     return [_export(task, dataset, folder, options) for task, dataset in tasks.items()]
@@ -75,7 +82,7 @@ def _export(task: str, dataset: Dataset, folder: Path, options: Options) -> dict
 
 
 def pushed_as(dataset: Dataset) -> tuple[str, str | None] | None:
-    """The repository or folder that is known to hold these very rows, and its commit."""
+    """Return the repository or folder known to hold exactly these rows, and its commit."""
     if dataset.address:
         return dataset.address.partition(":")[0], dataset.revision
     if dataset.path is None:  # It is one that we ship.
@@ -88,26 +95,32 @@ def pushed_as(dataset: Dataset) -> tuple[str, str | None] | None:
 def export_for_lighteval(
     datasets: Sequence[Dataset], folder: Path, repo: str, revision: str | None = None
 ) -> list[str]:
-    """One task file, which reads the datasets from `repo` after a push. Returns its tasks."""
-    for dataset in datasets if Path(repo).is_dir() else ():
-        if read_folder(Path(repo), dataset.config_name).fingerprint != dataset.fingerprint:
-            raise UserError(f"{repo} holds other items than {dataset.name}. Name another --repo.")
-    prompt = load_prompt().version
-    versions = {d.config_name: int(digest(d.fingerprint, prompt)[:6], 16) for d in datasets}
+    """Write a task file that reads the pushed datasets from `repo`, and return its task names."""
+    if Path(repo).is_dir():
+        for dataset in datasets:
+            if read_folder(Path(repo), dataset.config_name).fingerprint != dataset.fingerprint:
+                raise UserError(
+                    f"{repo} holds other items than {dataset.name}. Name another --repo."
+                )
+    prompt_version = load_prompt().version
+    versions = {
+        dataset.config_name: int(digest(dataset.fingerprint, prompt_version)[:6], 16)
+        for dataset in datasets
+    }
     languages = {dataset.provenance.language.partition("-")[0] for dataset in datasets}
     text = TEMPLATES.get_template("lighteval.py.j2").render(
         repo=json.dumps(repo, ensure_ascii=False),
         repo_in_text=re.sub(r"[^\w./-]+", "-", repo),
         revision=repr(revision),
         versions=versions,
-        languages=sorted(filter(None, map(_LANGUAGES.get, languages))),
+        languages=sorted(_LANGUAGES[code] for code in languages if code in _LANGUAGES),
     )
     write_text(folder / LIGHTEVAL_FILE, text)
     return [f"{LIGHTEVAL_SUITE}:{config}" for config in versions]
 
 
 def with_prompts(dataset: Dataset) -> Dataset:
-    """With the column `prompt`: all that a model is shown by default."""
+    """Return the dataset with a `prompt` column: all that a model is shown by default."""
     splits: dict[str, Any] = {
         name: [{**row, "prompt": render(row)} for row in rows]
         for name, rows in dataset.splits.items()
@@ -116,12 +129,12 @@ def with_prompts(dataset: Dataset) -> Dataset:
 
 
 def eval_yaml(configs: Iterable[str]) -> str:
-    """The Hub's description of a benchmark. It allows only inspect-ai's own generating solvers."""
+    """Return the Hub's benchmark file. The Hub allows only inspect-ai's generating solvers."""
     template = TEMPLATES.get_template("eval.yaml.j2")
     return template.render(configs=configs, pattern=written_answer(LETTERS))
 
 
 def written_answer(choices: Sequence[str]) -> str:
-    """A pattern for a reply whose first line is one choice. It guesses at nothing looser."""
+    """Return a pattern for a reply whose first line is one choice. Nothing looser matches."""
     spelled = "|".join(re.escape(c) if c in LETTERS else f"(?i:{re.escape(c)})" for c in choices)
     return rf"(?m)\A\W*(?:(?i:адказ|answer)\W+)?({spelled})(?:[.)] \w+)?[^\w\n?]*$"
