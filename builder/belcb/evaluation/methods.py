@@ -10,9 +10,9 @@ from belcb.evaluation.results.record import CAUSAL
 
 @dataclass(frozen=True)
 class Method:
-    """A way of asking. `choices` makes the answers from the options' words, in their order.
+    """A way of asking. `choices` turns the options' words into the answers to score, in order.
 
-    `scoring` is its name in a causal model's result, and `noun` what messages call the choices.
+    `scoring` is its name in a causal model's result, and `noun` is what messages call the choices.
     """
 
     name: str

@@ -9,7 +9,8 @@ from belcb.base.errors import UserError
 from belcb.base.options import CAP_HELP, Record, option
 from belcb.data.items import LABELS, Label, parse_label
 
-DEFAULT_PROMPT, DEFAULT_METHOD = "oz", "letters"
+DEFAULT_PROMPT = "oz"
+DEFAULT_METHOD = "letters"
 
 
 class Setup(Record, frozen=True, extra="ignore"):
@@ -71,7 +72,7 @@ class Training(Record, frozen=True):
 def label_order(text: str) -> tuple[Label, ...]:
     """Read the labels that classes 0, 1 and 2 stand for."""
     words = text.replace(",", " ").replace("/", " ").split()
-    labels = tuple(label for word in words if (label := parse_label(word)))
+    labels = tuple(label for label in map(parse_label, words) if label)
     if len(words) != len(LABELS) or set(labels) != set(LABELS):
         raise UserError(
             f"'{text}' is not an order of the three labels. "

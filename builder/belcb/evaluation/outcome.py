@@ -34,7 +34,7 @@ class RunOutcome:
         return " ".join(f"{kind}{self.error or ''}".split())
 
     def unwrap(self) -> Result:
-        """The result, for a caller that goes no further without it."""
+        """Return the result, or raise the error that stopped the run."""
         if self.result is None:
             raise self.error or UserError(self.state)
         return self.result
@@ -49,7 +49,10 @@ def raise_if_only_waiting(outcomes: Iterable[RunOutcome]) -> None:
 
 
 def _drop_frames(error: Exception) -> None:
-    """They would keep the weights in memory. An unforeseen error keeps their text, as a note."""
+    """Remove the error's tracebacks, whose frames would keep a model's weights in memory.
+
+    An unexpected error keeps the text of its traceback, as a note.
+    """
     for cause in causes(error):
         if cause.__traceback__ and not isinstance(cause, UserError | Pending):
             cause.add_note("".join(traceback.format_tb(cause.__traceback__)))

@@ -1,4 +1,4 @@
-"""What a command would do, and what stands in its way. No prompt is sent, and no weight fetched."""
+"""What a command would do, and what would stop it, without sending prompts or fetching weights."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -32,13 +32,12 @@ class ModelPlan:
 
 @dataclass(frozen=True)
 class Plan:
-    """`models` are in the order of the run: those that take nothing, then the cheapest first."""
+    """`models` are in running order: those with nothing to do, then the cheapest and smallest."""
 
     models: list[ModelPlan]
     remaining_usd: float  # What the cap leaves.
-    safe_cap_usd: (
-        int | None
-    )  # A cap that covers the high estimates, if this one covers only the low.
+    # A cap that covers the high estimates, if the current one covers only the low ones.
+    safe_cap_usd: int | None
     free_disk_bytes: int | None
 
     @property
@@ -47,8 +46,9 @@ class Plan:
 
 
 def make_plan(models: Sequence[str], tasks: Sequence[Task], workspace: Workspace) -> Plan:
-    stored, plans = StoredResults(workspace), []
+    stored = StoredResults(workspace)
     unfinished = Unfinished(workspace, [model for model in models if not is_api_model(model)])
+    plans = []
     for model in models:
         with closing(ModelRuns(model, stored, unfinished, alone=True)) as runs:
             plans.append(_plan_of(model, runs, tasks_for(model, models, tasks)))
@@ -57,26 +57,30 @@ def make_plan(models: Sequence[str], tasks: Sequence[Task], workspace: Workspace
         _hold_to_cap(plans, broker.budget)
         remaining_usd = broker.budget.remaining_usd
         safe_cap = _safe_cap(plans, broker.budget)
-    free = None
+    free_bytes = None
     if any(plan.needs.download_bytes for plan in plans):
         from belcb.evaluation.backends.local.downloads import free_disk
 
-        free = free_disk()
-    return Plan(plans, remaining_usd, safe_cap, free)
+        free_bytes = free_disk()
+    return Plan(plans, remaining_usd, safe_cap, free_bytes)
 
 
 def tasks_for(model: str, models: Sequence[str], tasks: Sequence[Task]) -> Sequence[Task]:
-    """In a list that has API models, their options are no mistake for the others."""
-    given = tasks[0].options
-    has_api_options = given.base_url or given.api_settings
+    """Return the tasks for one of `models`.
+
+    If the list has API models, the API options are meant for them, so a local model gets none.
+    """
+    options = tasks[0].options
+    has_api_options = options.base_url or options.api_settings
     if not has_api_options or is_api_model(model) or not any(map(is_api_model, models)):
         return tasks
-    options = given.model_copy(update={"base_url": None, "api_settings": []})
-    return [replace(task, options=options) for task in tasks]
+    local_options = options.model_copy(update={"base_url": None, "api_settings": []})
+    return [replace(task, options=local_options) for task in tasks]
 
 
 def _plan_of(model: str, runs: ModelRuns, tasks: Sequence[Task]) -> ModelPlan:
-    plan, questions = ModelPlan(model), dict[Question, None]()
+    plan = ModelPlan(model)
+    questions: dict[Question, None] = {}  # An ordered set, since datasets can share questions.
     try:
         for task in tasks:
             if unanswered := runs.unanswered(task, dry_run=True):
@@ -85,37 +89,38 @@ def _plan_of(model: str, runs: ModelRuns, tasks: Sequence[Task]) -> ModelPlan:
         plan.questions = len(questions)
         plan.needs = runs.scorer.needs(list(questions)) if questions else Needs()
     except UserError as error:
-        plan.needs = Needs(_lost_access(model, error), problems=[str(error)])
+        plan.needs = Needs(access="gated" if _is_gated(model, error) else "", problems=[str(error)])
     except Exception as error:  # The run shows the traceback, and goes on to the other models.
         plan.needs = Needs(problems=[f"{model} crashed: {type(error).__name__}: {error}"])
     return plan
 
 
-def _lost_access(model: str, error: UserError) -> str:
+def _is_gated(model: str, error: UserError) -> bool:
     if is_api_model(model):
-        return ""
+        return False
     from belcb.evaluation.backends.local.errors import is_gated
 
-    return "gated" if is_gated(error) else ""
+    return is_gated(error)
 
 
 def _hold_to_cap(plans: Sequence[ModelPlan], budget: Budget) -> None:
+    """Add a problem to each model that could not finish on what the models before it leave."""
     paid = [plan for plan in plans if plan.needs.cap_needed_usd and not plan.needs.problems]
-    enough = sum(plan.needs.cap_needed_usd for plan in paid)
-    left = budget.remaining_usd
+    needed_usd = sum(plan.needs.cap_needed_usd for plan in paid)
+    remaining_usd = budget.remaining_usd
     for plan in paid:
-        if plan.needs.cap_needed_usd <= left:
-            left -= plan.needs.cost_usd
+        if plan.needs.cap_needed_usd <= remaining_usd:
+            remaining_usd -= plan.needs.cost_usd
         else:
             plan.needs.problems.append(
                 f"{plan.model} could not finish under max_cost_usd = {budget.cap:g}. "
-                f"Pass --max-cost-usd {budget.cap_that_leaves(enough)}."
+                f"Pass --max-cost-usd {budget.cap_that_leaves(needed_usd)}."
             )
 
 
 def _safe_cap(plans: Sequence[ModelPlan], budget: Budget) -> int | None:
     low = sum(plan.needs.cost_usd for plan in plans)
     high = sum(plan.needs.high_cost_usd for plan in plans)
-    return (
-        budget.cap_that_leaves(COST_MARGIN * high) if low <= budget.remaining_usd < high else None
-    )
+    if low <= budget.remaining_usd < high:
+        return budget.cap_that_leaves(COST_MARGIN * high)
+    return None

@@ -11,18 +11,21 @@ T = TypeVar("T")
 
 
 class Processes:
-    """Those that were launched, or with `alone` this one. A lone process sets up nothing."""
+    """All the launched processes, or with `alone` only this one. A lone process needs no setup."""
 
     def __init__(self, *, alone: bool = False) -> None:
-        self.count, self.rank, self._state = 1, 0, None
+        self.count = 1
+        self.rank = 0
+        self._state = None
         if not alone and int(os.environ.get("WORLD_SIZE", 1)) > 1:
             import torch
             from accelerate import PartialState
 
             # One process may finish its share long before another.
-            patience = timedelta(hours=12)
-            self._state = PartialState(cpu=not torch.accelerator.is_available(), timeout=patience)
-            self.count, self.rank = self._state.num_processes, self._state.process_index
+            timeout = timedelta(hours=12)
+            self._state = PartialState(cpu=not torch.accelerator.is_available(), timeout=timeout)
+            self.count = self._state.num_processes
+            self.rank = self._state.process_index
 
     @property
     def is_main(self) -> bool:
@@ -34,14 +37,15 @@ class Processes:
 
         if self._state:
             return self._state.device
-        on_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true"
-        found = None if on_cpu else torch.accelerator.current_accelerator(check_available=True)
-        return found or torch.device("cpu")
+        if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true":
+            return torch.device("cpu")
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
     def on_each(self, step: Callable[[], T]) -> list[T]:
-        """What the step gives on each process. If it fails on one, it fails on all.
+        """Run the step on every process, and return all their values.
 
-        Otherwise that one would go on to the next run, and hand its answers to this one.
+        If it fails on one process, it fails on all. Otherwise that process would go on to the next
+        run, and the others would gather that run's answers as this one's.
         """
         if self.count == 1:
             return [step()]
@@ -59,5 +63,5 @@ class Processes:
         return [value for value, _ in outcomes]
 
     def on_main(self, step: Callable[[], Any]) -> Any:
-        """What the step gives on the main process, which alone takes it."""
+        """Run the step on the main process only, and return its value on every process."""
         return self.on_each(step if self.is_main else lambda: None)[0]

@@ -21,9 +21,10 @@ from belcb.evaluation.methods import METHODS, Method
 from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT
 
 _OPTIONS = ("option_a", "option_b", "option_c")
-_KNOWN = ("question", "premise", "hypothesis", "task", *_OPTIONS)
-_ITEM_STARTS = re.compile(r"^.*\{\{\s*(?:question|premise|hypothesis)\s*\}\}", re.MULTILINE)
-_TASK = "\nПытанне: "
+_PLACEHOLDERS = ("question", "premise", "hypothesis", "task", *_OPTIONS)
+# A template's instruction ends, and its item begins, at the first line that matches this.
+_ITEM_LINE = re.compile(r"^.*\{\{\s*(?:question|premise|hypothesis)\s*\}\}", re.MULTILINE)
+_TASK_PREFIX = "\nПытанне: "  # In a row's `questions`, the text after this fills `{{task}}`.
 
 
 class PromptFile(BaseModel, extra="forbid"):
@@ -40,7 +41,7 @@ class PromptFile(BaseModel, extra="forbid"):
 
 @dataclass(frozen=True)
 class Prompt:
-    """A prompt file under one method."""
+    """A prompt file, with the method that selects one of its templates."""
 
     name: str
     method: Method
@@ -52,7 +53,7 @@ class Prompt:
 
     @property
     def version(self) -> str:
-        """Follows all that the model is shown. Results of two versions never share a ranking."""
+        """A hash of all that the model is shown. Two versions never share a ranking."""
         words = self.file.model_dump(exclude={"templates"}, exclude_defaults=True)
         return digest(self.text, load_template("question-without-premise"), *words.values())[:8]
 
@@ -61,29 +62,30 @@ class Prompt:
 
     def render(self, row: Mapping[str, Any], examples: Sequence[Mapping[str, Any]] = ()) -> str:
         """Write out the instruction, then any worked examples, then the row's own item."""
-        first_item_line = _ITEM_STARTS.search(self.text)
+        first_item_line = _ITEM_LINE.search(self.text)
         start = first_item_line.start() if first_item_line else 0
         instruction, item = self.text[:start], self.text[start:]
         item_lists_options = not placeholders(item).isdisjoint(_OPTIONS)
         solved = []
         for example in examples:
-            if not item_lists_options:  # They stand once, in the row's order.
+            if not item_lists_options:  # The instruction lists them once, in the row's order.
                 example = {**example, "options": row["options"]}
-            right = option_labels(example["options"]).index(example["label"])
-            answer = self.choices(example)[right]
+            answer_index = option_labels(example["options"]).index(example["label"])
+            answer = self.choices(example)[answer_index]
             solved.append(f"{fill(item, self._values(example))} {answer}\n\n")
         values = self._values(row)
         return fill(instruction, values) + "".join(solved) + fill(item, values)
 
     def _options(self, row: Mapping[str, Any]) -> list[str]:
-        words = self.file.labels
-        return (
-            [words[label] for label in option_labels(row["options"])] if words else row["options"]
-        )
+        if not self.file.labels:
+            return list(row["options"])
+        return [self.file.labels[label] for label in option_labels(row["options"])]
 
     def _values(self, row: Mapping[str, Any]) -> dict[str, str]:
-        asked = row["questions"] if _TASK in row["questions"] else load_template("question")
-        task = asked.rpartition(_TASK)[2]
+        """Return the text for each placeholder."""
+        has_task = _TASK_PREFIX in row["questions"]
+        question = row["questions"] if has_task else load_template("question")
+        _, _, task = question.rpartition(_TASK_PREFIX)
         return {
             "question": row["questions"],
             "premise": row.get("premise") or self.file.hidden_premise,
@@ -98,29 +100,19 @@ def prompt_names() -> list[str]:
 
 
 def load_prompt(spec: str = DEFAULT_PROMPT, method: str = DEFAULT_METHOD) -> Prompt:
-    """One of ours by name, or a user's file: TOML like ours, or a bare template."""
-    path, name = Path(spec).expanduser(), spec
+    """Load one of our prompts by name, or a user's file: TOML like ours, or a bare template."""
+    path = Path(spec).expanduser()
     if method not in METHODS:
         raise UserError(f"No method '{method}'. Choose from: {', '.join(METHODS)}.")
     if spec in prompt_names():
-        file = read_toml(PROMPTS / f"{spec}.toml", PromptFile)
-    elif not path.is_file():
-        raise UserError(f"No prompt '{spec}'. Give a file, or one of: {', '.join(prompt_names())}.")
-    elif (name := path.name).lower().endswith(".toml"):
-        file = read_toml(path, PromptFile, str(PROMPTS / "en.toml"))
+        name, file = spec, read_toml(PROMPTS / f"{spec}.toml", PromptFile)
+    elif path.is_file():
+        name, file = path.name, _read_user_file(path, method)
     else:
-        text = "\n".join(read_text(path).splitlines())
-        file = PromptFile(templates={method: text})
-    if method not in file.templates or (file.labels and set(file.labels) != set(LABELS)):
-        raise UserError(f"{spec} needs a template `{method}`, and words for all labels or none.")
-    for short, long in permutations(file.labels.values(), 2):
-        if method != DEFAULT_METHOD and long.startswith(short):
-            raise UserError(
-                f"In {spec}, '{long}' begins with '{short}', so it could never be the likelier. "
-                "Choose label words that begin differently."
-            )
+        raise UserError(f"No prompt '{spec}'. Give a file, or one of: {', '.join(prompt_names())}.")
+    _check_file(file, spec, method)
     prompt = Prompt(name, METHODS[method], file)
-    _check(placeholders(prompt.text), spec, needs_options=method == DEFAULT_METHOD)
+    _check_placeholders(placeholders(prompt.text), spec, needs_options=method == DEFAULT_METHOD)
     return prompt
 
 
@@ -138,9 +130,31 @@ def _default() -> Prompt:
     return load_prompt()
 
 
-def _check(found: set[str], spec: str, *, needs_options: bool) -> None:
-    if unknown := sorted(found - set(_KNOWN)):
-        raise UserError(f"{spec} holds {braced(*unknown)}. The placeholders are {braced(*_KNOWN)}.")
-    needed = [*(() if "question" in found else _KNOWN[1:3]), *(_OPTIONS if needs_options else ())]
-    if missing := [name for name in needed if name not in found]:
+def _read_user_file(path: Path, method: str) -> PromptFile:
+    if path.name.lower().endswith(".toml"):
+        return read_toml(path, PromptFile, str(PROMPTS / "en.toml"))
+    template = "\n".join(read_text(path).splitlines())
+    return PromptFile(templates={method: template})
+
+
+def _check_file(file: PromptFile, spec: str, method: str) -> None:
+    if method not in file.templates or (file.labels and set(file.labels) != set(LABELS)):
+        raise UserError(f"{spec} needs a template `{method}`, and words for all labels or none.")
+    for short, long in permutations(file.labels.values(), 2):
+        if method != DEFAULT_METHOD and long.startswith(short):
+            raise UserError(
+                f"In {spec}, '{long}' begins with '{short}', so it could never be the likelier. "
+                "Choose label words that begin differently."
+            )
+
+
+def _check_placeholders(used: set[str], spec: str, *, needs_options: bool) -> None:
+    if unknown := sorted(used - set(_PLACEHOLDERS)):
+        raise UserError(
+            f"{spec} holds {braced(*unknown)}. The placeholders are {braced(*_PLACEHOLDERS)}."
+        )
+    needed = [] if "question" in used else ["premise", "hypothesis"]
+    if needs_options:
+        needed += _OPTIONS
+    if missing := [name for name in needed if name not in used]:
         raise UserError(f"{spec} lacks {braced(*missing)}. Add that, with its double braces.")

@@ -34,17 +34,17 @@ class RosterModel:
         return self.id if self.status in ("available", "gated") else self.successor
 
 
-def _data() -> dict[str, Any]:
+def _read_roster() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("roster.toml").read_text(encoding="utf-8"))
 
 
 def tier_names() -> dict[int, str]:
-    return {int(tier): name for tier, name in _data()["tiers"].items()}
+    return {int(tier): name for tier, name in _read_roster()["tiers"].items()}
 
 
 def load_roster(today: date | None = None) -> list[RosterModel]:
     entries = []
-    for fields in _data()["models"]:
+    for fields in _read_roster()["models"]:
         ends = fields.pop("ends", None)
         if ends and ends <= (today or date.today()):
             fields["status"] = "retired"
@@ -57,9 +57,14 @@ def models_of(entries: Sequence[RosterModel]) -> list[str]:
 
 
 def outcome_without_run(entry: RosterModel, task: Task, workspace: Workspace) -> RunOutcome:
-    """An entry with nothing to run is done once a model that was tuned from it has been scored."""
-    stored = list(results_by_key(workspace.results).values())
-    for result in (*stored, *(joined(stored, task.dataset) if task.dataset.parts else ())):
+    """Return the outcome for an entry that has no model to run.
+
+    It is done if a model that was fine-tuned from it has been scored, and skipped otherwise.
+    """
+    results = list(results_by_key(workspace.results).values())
+    if task.dataset.parts:
+        results += list(joined(results, task.dataset))
+    for result in results:
         same_rows = result.dataset.fingerprint == task.dataset.fingerprint and not result.partial
         if same_rows and entry.id and result.base_model == entry.id and not result.spec.tags:
             return RunOutcome(result.model, task.name, "done", result)

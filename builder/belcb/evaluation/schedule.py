@@ -21,27 +21,33 @@ def run_plan(
     workspace: Workspace,
     announce: Callable[[RunOutcome], object],
 ) -> dict[str, list[RunOutcome]]:
-    """Each model's outcomes, a task each. Of launched processes, the main one asks the APIs."""
+    """Run the plan, and return each model's outcomes, one for each task.
+
+    When several processes were launched, only the main one calls the APIs.
+    """
     models = [planned.model for planned in plan.models]
     outcomes: dict[str, list[RunOutcome]] = {model: [] for model in models}
     local = [model for model in models if not is_api_model(model)]
-    remote = list(filter(is_api_model, models)) if Processes().is_main else []
+    remote = [model for model in models if is_api_model(model)] if Processes().is_main else []
 
-    def run(lane: list[str], **how: bool) -> None:
-        if lane:
-            for outcome in run_all(lane, tasks_for(lane[0], models, tasks), workspace, **how):
-                outcomes[outcome.model].append(outcome)
-                announce(outcome)
+    def run(group: list[str], *, is_api: bool) -> None:
+        if not group:
+            return
+        group_tasks = tasks_for(group[0], models, tasks)
+        for outcome in run_all(group, group_tasks, workspace, alone=is_api, whole_models=is_api):
+            outcomes[outcome.model].append(outcome)
+            announce(outcome)
 
-    with _meanwhile(lambda: run(remote, alone=True, whole_models=True)):
-        run(local)
+    with _in_background(lambda: run(remote, is_api=True)):
+        run(local, is_api=False)
     return outcomes
 
 
 @contextmanager
-def _meanwhile(work: Callable[[], None]) -> Iterator[None]:
+def _in_background(work: Callable[[], None]) -> Iterator[None]:
     """Do the work in a thread, and wait for it at the end. Its errors are raised here."""
-    done, errors = threading.Event(), list[BaseException]()
+    done = threading.Event()
+    errors: list[BaseException] = []
 
     def guarded() -> None:
         try:
@@ -57,7 +63,7 @@ def _meanwhile(work: Callable[[], None]) -> Iterator[None]:
         yield
         wait_for([done])
     except BaseException:
-        # Only the main thread gets Ctrl-C. Passed on, it lets the replies in flight be saved.
+        # Only the main thread gets Ctrl-C. Pass it on, so that the replies in flight are saved.
         if not done.is_set():
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
                 ctypes.c_ulong(thread.ident or 0), ctypes.py_object(KeyboardInterrupt)

@@ -23,7 +23,10 @@ LITTLE_PROBABILITY = 0.01
 
 @dataclass(frozen=True)
 class Question:
-    """One row as it is asked. `prompt` is the whole text, and `labels` stand behind `choices`."""
+    """One row as it is put to a model.
+
+    `prompt` is the whole text. `labels` holds the label that each of `choices` stands for.
+    """
 
     id: str
     prompt: str
@@ -38,8 +41,8 @@ class Question:
 class Answer:
     """A model's answer. `choice` is the option's position, or None for no answer.
 
-    `logprobs` follows the options; None in it is a letter that the model did not list.
-    `replies` are the ends of what it wrote, if it wrote.
+    `logprobs` is in the order of the options, with None for a letter that the model did not list.
+    `replies` holds the end of each reply, if the model answered in writing.
     """
 
     choice: int | None
@@ -48,7 +51,7 @@ class Answer:
 
     @classmethod
     def likeliest(cls, logprobs: Sequence[float | None]) -> Self:
-        """The likeliest option. A tie goes to the earlier letter."""
+        """Answer with the likeliest option. A tie goes to the earlier letter."""
         rounded = [None if value is None else round(value, 6) for value in logprobs]
         listed = [value for value in rounded if value is not None]
         return cls(rounded.index(max(listed)) if listed else None, rounded)
@@ -61,10 +64,10 @@ class Answer:
 
 @dataclass
 class Needs:
-    """What it would take for a model to answer. Each of `problems` stops it, and has a remedy.
+    """What it would take for a model to answer. Each of `problems` stops it, and names a remedy.
 
-    `cost_usd` is for bare answers, and `high_cost_usd` for a model that thinks or explains. Once
-    a model has replied, both follow its replies. `cap_needed_usd` has a margin for their error.
+    `cost_usd` assumes bare answers, and `high_cost_usd` a model that thinks or explains. Once a
+    model has replied, both are estimated from its replies. `cap_needed_usd` adds a margin of error.
     """
 
     access: str = ""
@@ -80,22 +83,25 @@ class Needs:
 
 
 class Scorer(ABC):
-    """A way to reach a model. A subclass sets `method` and defines `score`.
+    """A way to get answers from a model. A subclass sets `method` and defines `score`.
 
-    Making one is quick, and puts the model's identity in `run`: see `ModelSpec`. Slow work belongs
-    in `prepare`, which a run that is done never calls. All of `run` goes into the result.
+    The constructor must be quick, and puts the model's identity in `run`: see `ModelSpec`. Slow
+    work belongs in `prepare`, which is never called for a run that is already done. All of `run`
+    goes into the result.
     """
 
     method: str
     # Whether several processes share the questions. Otherwise the main one takes them all.
     parallel = False
-    inputs: str | None = None  # Its part of a run's `inputs`.
-    dataset: Dataset  # The one whose rows it is being asked.
+    inputs: str | None = None  # The scorer's contribution to `RunSpec.inputs`.
+    dataset: Dataset  # The dataset that the current questions come from.
     unfinished = Unfinished(None)
-    run_key = ""  # The run whose answers `unfinished` keeps.
+    run_key = ""  # The key under which `unfinished` keeps the current run's answers.
 
     def __init__(self, model: str, options: Options, processes: Processes) -> None:
-        self.name, self.options, self.processes = model, options, processes
+        self.name = model
+        self.options = options
+        self.processes = processes
         self.run: dict[str, Any] = {"warnings": []}
 
     @property
@@ -104,17 +110,17 @@ class Scorer(ABC):
 
     @abstractmethod
     def score(self, questions: Sequence[Question]) -> list[Answer]:
-        """One answer for each question, in order. A failure raises and is never an answer."""
+        """Return one answer for each question, in order. A failure must raise an error."""
 
     def identify(self, questions: Sequence[Question], *, dry_run: bool = False) -> None:
-        """Complete the identity of a model that must be asked to be known."""
+        """Complete the identity in `run`, for a model that can only be identified by asking it."""
 
     def needs(self, questions: Sequence[Question]) -> Needs:
-        """Sends no prompt, and downloads no weights."""
+        """Estimate what answering would take, without sending a prompt or downloading weights."""
         return Needs()
 
     def refuse_unaffordable(self, questions: Sequence[Question]) -> None:
-        """Raise if the workspace's cap would stop it before the last of these answers."""
+        """Raise if the workspace's spending cap would be reached before the last answer."""
 
     def check_resources(self) -> None:
         """Find memory and disk for the model, or refuse it, before any process loads it."""
@@ -138,29 +144,36 @@ class Scorer(ABC):
         self.processes.on_each(self.check_resources)
         self.processes.on_each(lambda: self.prepare(questions))
         started = time.perf_counter()
-        size = math.ceil(len(questions) / (self.processes.count if self.parallel else 1))
-        share = questions[self.processes.rank * size : (self.processes.rank + 1) * size]
-        answers = list(chain(*self.processes.on_each(lambda: self.score(share) if share else [])))
+        share = self._share_of(questions)
+        answers_by_process = self.processes.on_each(lambda: self.score(share) if share else [])
+        answers = list(chain.from_iterable(answers_by_process))
         self.processes.on_main(lambda: self._check(questions, answers))
         self.run["seconds"] = round(time.perf_counter() - started, 2)
         return answers
 
     def by_label(self, question: Question, label: str, where: str) -> Answer:
-        """The answer of a model that names a label, and does not choose among the options."""
+        """Return the answer of a model that names a label instead of choosing an option."""
         if label == NOT_ENTAILMENT and label not in self.dataset.labels:
             raise UserError(f"{where}: {self.dataset.name} has three labels. Say which is meant.")
         return Answer(question.labels.index(Label.NEUTRAL if label == NOT_ENTAILMENT else label))
 
     def check_letters(self, answers: Sequence[Answer], remedy: str) -> None:
-        """A model that would write none of the choices here is only ranked on noise."""
-        listed = [p for answer in answers for p in answer.logprobs or () if p is not None]
-        mass = sum(map(math.exp, listed)) / len(answers)
+        """Warn if the choices get so little probability that their ranking is only noise."""
+        logprobs = chain.from_iterable(answer.logprobs or () for answer in answers)
+        mass = sum(math.exp(value) for value in logprobs if value is not None) / len(answers)
         self.run["letter_probability"] = round(mass, 6)
         if mass < LITTLE_PROBABILITY:
             self.warn(
                 f"The three {METHODS[self.options.method].noun} hold only {mass:.2%} of the "
                 f"model's probability, so the score says little. {remedy}"
             )
+
+    def _share_of(self, questions: Sequence[Question]) -> Sequence[Question]:
+        """Return the questions that this process scores."""
+        workers = self.processes.count if self.parallel else 1
+        size = math.ceil(len(questions) / workers)
+        start = self.processes.rank * size
+        return questions[start : start + size]
 
     def _check(self, questions: Sequence[Question], answers: Sequence[Answer]) -> None:
         for question, answer in zip(questions, answers, strict=True):
@@ -169,7 +182,8 @@ class Scorer(ABC):
                     f"{self.name} gave NaN or infinite scores on item {question.id}. "
                     "Try --dtype float32 or bfloat16, and check the model's weights."
                 )
-        self.run["ties"] = ties = sum(answer.tied for answer in answers)
+        ties = sum(answer.tied for answer in answers)
+        self.run["ties"] = ties
         if ties:
             self.warn(
                 f"{ties} of {len(answers)} answers were ties and went to the earlier letter. "

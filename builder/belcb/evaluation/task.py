@@ -1,4 +1,4 @@
-"""A dataset as one run asks it: its questions, the run's identity, and the result."""
+"""A task turns a dataset's rows into questions, and a model's answers into a result."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -33,9 +33,9 @@ from belcb.evaluation.scorer import Answer, Question, Scorer
 
 @dataclass
 class Task:
-    """A dataset, or its name, with the options under which a model is asked it.
+    """A dataset, or its name, with the options under which a model is evaluated on it.
 
-    `custom_prompts` are those of a lighteval task file, one for each of `rows`.
+    `custom_prompts` come from a lighteval task file, one for each of `rows`.
     """
 
     source: str | Dataset
@@ -57,12 +57,12 @@ class Task:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """The test rows as the options present them: six times each under `all_orders`."""
+        """The test rows as the model sees them. With `all_orders`, each comes six times."""
         if not self.dataset.has_text:
             raise UserError(
                 f"{self.dataset.name} was loaded without its premises. Load it by its name."
             )
-        rows = self.dataset.test[: self.options.limit]
+        rows = self._test_rows
         if self.options.without_premise:
             rows = [hide_premise(row) for row in rows]
         if self.options.all_orders:
@@ -102,8 +102,9 @@ class Task:
     @cached_property
     def parts(self) -> "list[Task]":
         """The tasks that make up this one. A dataset without parts is its own only part."""
-        tasks, start = [], 0
-        for part, options in _parts_asked(self.dataset, self.options):
+        tasks = []
+        start = 0
+        for part, options in _parts_within_limit(self.dataset, self.options):
             task = Task(part, options, whole=self)
             if self.custom_prompts:
                 task.custom_prompts = self.custom_prompts[start : start + len(task.rows)]
@@ -112,26 +113,29 @@ class Task:
         return tasks or [self]
 
     def spec(self, scorer: Scorer) -> RunSpec:
-        """The identity of this task's run by that model, which is known before it is scored."""
-        prompted, prompt = reads_prompt(scorer.method), self._recorded_prompt(scorer)
-        if self.options.shots and not prompted and scorer.method != PREDICTIONS:
+        """Return the identity of this task's run by that model. It is known before scoring."""
+        is_prompted = reads_prompt(scorer.method)
+        prompt = self._recorded_prompt(scorer)
+        if self.options.shots and not is_prompted and scorer.method != PREDICTIONS:
             raise UserError(f"{scorer.name} reads no prompt, so it takes no examples. Use 0 shots.")
-        # The fingerprint covers the test split alone, and so not the worked examples.
+        # The fingerprint covers only the test split. The first prompt covers the worked examples.
         first_prompt = self.questions[0].prompt if self.options.shots else None
         inputs = digest(scorer.inputs, first_prompt)[:16] if scorer.inputs or first_prompt else None
         setup = dict(self.options) | {"prompt": prompt.name, "method": prompt.method.name}
         return RunSpec(
             fingerprint=self.dataset.fingerprint,
-            items=len(self.dataset.test[: self.options.limit]),
+            items=len(self._test_rows),
             model=scorer.spec,
             method=scorer.method,
             setup=Setup.model_validate(setup),
-            prompt_version=self._prompt_version if prompted else None,
+            prompt_version=self._prompt_version if is_prompted else None,
             inputs=inputs,
         )
 
     def result(self, scorer: Scorer, answers: Sequence[Answer]) -> Result:
-        spec, predictions = self.spec(scorer), self._predictions(answers)
+        """Build the result from the scorer's answers, one for each of `questions`."""
+        spec = self.spec(scorer)
+        predictions = self._predictions(answers)
         by_logprobs = scorer.method == WRITTEN_ANSWER and any(p.logprobs for p in predictions)
         log = scorer.run | {
             "unanswered": sum(prediction.label is None for prediction in predictions),
@@ -155,6 +159,11 @@ class Task:
         result.items = self.dataset
         return result
 
+    @property
+    def _test_rows(self) -> list[Row]:
+        """The test rows within the limit, as the dataset stores them."""
+        return self.dataset.test[: self.options.limit]
+
     @cached_property
     def _prompt_version(self) -> str:
         if self.whole:
@@ -164,34 +173,42 @@ class Task:
         return self.prompt.version
 
     def _recorded_prompt(self, scorer: Scorer) -> Prompt:
-        """A model that reads none is recorded under the default, whichever was chosen."""
+        """Return the chosen prompt, or the default one for a model that reads no prompt."""
         return self.prompt if reads_prompt(scorer.method) else load_prompt()
 
     def _predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
-        said = {}
+        """Return one prediction for each test row, in however many option orders it was asked."""
+        answer_to = {}  # The keys of both are a row's index and an order of its options.
+        label_of = {}
         for row, answer in zip(self.rows, answers, strict=True):
-            order = option_labels(row["options"])
-            label = None if answer.choice is None else self.dataset.collapse(order[answer.choice])
-            said[row["index"], *order] = label, answer
-        predictions, all_orders = [], self.options.all_orders
-        for item in self.dataset.test[: self.options.limit]:
-            index = item["index"]
-            label, answer = said[index, *option_labels(item["options"])]
+            order = tuple(option_labels(row["options"]))
+            chosen = None if answer.choice is None else order[answer.choice]
+            answer_to[row["index"], order] = answer
+            label_of[row["index"], order] = self.dataset.collapse(chosen)
+
+        predictions = []
+        for row in self._test_rows:
+            index = row["index"]
+            stored_order = tuple(option_labels(row["options"]))
+            answer = answer_to[index, stored_order]
+            labels_by_order = None
+            if self.options.all_orders:
+                labels_by_order = [label_of[index, order] for order in ORDERS]
             predictions.append(
                 Prediction(
                     index=index,
-                    id=item["id"],
-                    label=label,
-                    logprobs=list(answer.logprobs or ()) or None,
-                    orders=[said[index, *order][0] for order in ORDERS] if all_orders else None,
+                    id=row["id"],
+                    label=label_of[index, stored_order],
+                    logprobs=list(answer.logprobs) if answer.logprobs else None,
+                    orders=labels_by_order,
                     replies=list(answer.replies),
                 )
             )
         return predictions
 
 
-def _parts_asked(dataset: Dataset, options: Options) -> Iterator[tuple[Dataset, Options]]:
-    """The parts that a run reaches, each with what is left of its limit."""
+def _parts_within_limit(dataset: Dataset, options: Options) -> Iterator[tuple[Dataset, Options]]:
+    """Yield the parts that a run reaches, each with options whose limit is the rows still left."""
     remaining = len(dataset.test[: options.limit])
     for part in dataset.parts:
         if remaining > 0:
@@ -205,14 +222,20 @@ def hide_premise(row: Row) -> Row:
 
 
 def reorder(row: Row, order: Sequence[Label]) -> Row:
-    words = dict(zip(option_labels(row["options"]), row["options"], strict=True))
-    right = order.index(list(words)[row["answer_index"]])
-    options = [words[label] for label in order]
-    return {**row, "options": options, "answer": LETTERS[right], "answer_index": right}
+    """Return the row with its options in that order, and its correct answer moved to match."""
+    labels = option_labels(row["options"])
+    word_of = dict(zip(labels, row["options"], strict=True))
+    answer_index = order.index(labels[row["answer_index"]])
+    return {
+        **row,
+        "options": [word_of[label] for label in order],
+        "answer": LETTERS[answer_index],
+        "answer_index": answer_index,
+    }
 
 
 def choose_examples(dataset: Dataset, shots: int) -> list[Row]:
-    """The same validation rows for every item, spread over labels, letters and groups."""
+    """Choose the validation rows shown with every item, spread over labels, groups and letters."""
     pool = sorted(dataset.splits.get("validation", []), key=lambda row: digest("shot", row["id"]))
     if shots > len(pool):
         raise UserError(
@@ -229,8 +252,9 @@ def choose_examples(dataset: Dataset, shots: int) -> list[Row]:
         ]
 
     for _ in range(shots):
-        chosen.append(min(pool, key=repeats))
-        pool.remove(chosen[-1])
+        example = min(pool, key=repeats)
+        chosen.append(example)
+        pool.remove(example)
     return chosen
 
 

@@ -1,12 +1,13 @@
-"""What an interrupted command needs to go on: local models' answers, and what it downloaded.
+"""What an interrupted command needs to resume: local models' answers, and what it downloaded.
 
-Each is a file of JSON lines that is only added to, so that the processes of several machines can
-share a workspace, and a kill spoils at most the line being written.
+Each is an append-only file of JSON lines, so that the processes of several machines can share a
+workspace, and a killed process spoils at most the line that it was writing.
 """
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from belcb.base.hashing import digest
@@ -14,7 +15,7 @@ from belcb.base.paths import Workspace
 
 
 class Unfinished:
-    """For a command that scores these models. Without a workspace, it keeps nothing."""
+    """The saved progress of a command that scores `models`. Without a workspace, none is kept."""
 
     def __init__(self, workspace: Workspace | None, models: Sequence[object] = ()) -> None:
         self._folder = workspace.unfinished if workspace else None
@@ -22,7 +23,7 @@ class Unfinished:
         self._downloads = f"downloads-{digest(names)[:16]}"
 
     def answers(self, run: str) -> dict[str, list[float]]:
-        """A run's log-probabilities so far, by question."""
+        """Return a run's log-probabilities so far, by question."""
         return {key: scores for batch in self._read(run) for key, scores in batch.items()}
 
     def add_answers(self, run: str, answers: Mapping[str, Sequence[float]], rank: int) -> None:
@@ -32,19 +33,24 @@ class Unfinished:
         self._drop(run)
 
     def downloads(self) -> list[str]:
-        """The paths of the weights that were not in the Hub's cache before this command."""
-        latest = {path: own for paths in self._read(self._downloads) for path, own in paths.items()}
-        return [path for path, is_own in latest.items() if is_own]
+        """Return the paths of the weights that were not in the Hub's cache before this command."""
+        is_ours: dict[str, bool] = {}
+        for marks in self._read(self._downloads):
+            is_ours.update(marks)  # A path's latest mark counts.
+        return [path for path in is_ours if is_ours[path]]
 
     def mark_downloads(self, paths: Sequence[str], *, own: bool) -> None:
         self._add(self._downloads, dict.fromkeys(paths, own))
 
     def drop_downloads(self) -> None:
-        """Once all is scored, what the command downloaded is the user's."""
+        """Forget the downloads. Once everything is scored, they belong to the user."""
         self._drop(self._downloads)
 
+    def _files(self, name: str) -> list[Path]:
+        return sorted(self._folder.glob(f"{name}.*")) if self._folder else []
+
     def _read(self, name: str) -> Iterator[Any]:
-        for path in sorted(self._folder.glob(f"{name}.*")) if self._folder else ():
+        for path in self._files(name):
             for line in path.read_bytes().splitlines():
                 with suppress(ValueError):
                     yield json.loads(line)
@@ -56,5 +62,5 @@ class Unfinished:
                 file.write(f"\n{json.dumps(value)}")  # The last line may have been cut short.
 
     def _drop(self, name: str) -> None:
-        for path in self._folder.glob(f"{name}.*") if self._folder else ():
+        for path in self._files(name):
             path.unlink(missing_ok=True)
