@@ -33,7 +33,7 @@ def by_belcb(scorer, questions):
 
 
 def by_default_kernel(scorer, questions):
-    with patch.object(kernels, "_quicker", dict):
+    with patch.object(kernels, "quicker_kernels", dict):
         return by_belcb(scorer, questions)
 
 
@@ -84,7 +84,11 @@ def rows_of(family, datasets, items):
     name, peer = peer_of(family, scorer, asked[datasets[0]])
     for dataset, questions in asked.items():
         sides = {dataset: by_belcb}
-        if dataset == datasets[0] and scorer.model.device.type == "cpu" and kernels._quicker():
+        if (
+            dataset == datasets[0]
+            and scorer.model.device.type == "cpu"
+            and kernels.quicker_kernels()
+        ):
             sides[f"{dataset}, without oneDNN"] = by_default_kernel
         peer_seconds, expected = timed(peer, scorer, questions)
         for title, ours in sides.items():

@@ -36,7 +36,7 @@ def make_model(folder):
 
 
 def measure(model, items, out):
-    import belcb.evaluation.backends.likelihood  # Imports are not timed
+    import belcb.evaluation.backends.local.likelihood  # Imports are not timed
     from support.data import synthetic_dataset
 
     dataset, started = synthetic_dataset(groups=items // 3), time.perf_counter()

@@ -136,7 +136,7 @@ def test_no_answer_counts_as_wrong_and_is_reported_by_cause(score):
     assert result.run["no_answer"] == {"unreadable": 1, "refused": 1, "cut_off": 1}
     assert "1 unreadable, 1 refused, 1 cut off" in result.run["warnings"][0]
     assert (server.calls, result.run["follow_ups"]) == (12 + 3 + 1, 1)
-    assert result.many_unread
+    assert result.many_unanswered
     assert "Over 5% of the answers are unread" in summary(result)
     assert "Over 5% of the answers are unread" in summary(result)
 
@@ -257,7 +257,7 @@ def test_a_model_that_is_always_right_scores_one_or_is_flagged(served, seed):
     assert all(
         p.label in (r["label"], None) for p, r in zip(result.predictions, DATASET.test, strict=True)
     )
-    assert result.metrics["accuracy"] == 1 or (seed >= 3 and result.many_unread)
+    assert result.metrics["accuracy"] == 1 or (seed >= 3 and result.many_unanswered)
 
 
 @pytest.mark.parametrize(("tokens", "rounds"), [(1400, 3), (12_000, 5)])

@@ -147,7 +147,7 @@ def test_a_second_run_sees_the_edited_premise_and_prompt(llama, dataset, scored,
     row = dataset.test[0]
     row = row | {"questions": row["questions"].replace("Пазней", "Раней")}
     edited = replace(dataset, splits={"test": [row, *dataset.test[1:]]})
-    template = prompt.template
+    template = prompt.load_template
     monkeypatch.setattr(prompt, "load_template", lambda name: f"Увага! {template(name)}")
     second = scored(llama, edited, limit=6)
     assert gap(second, plain_passes.causal(llama, edited.test[:6])) < 0.002

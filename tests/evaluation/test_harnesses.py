@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from belcb import load_dataset
 from belcb.data.items import LETTERS
 from belcb.data.names import BENCHMARKS
-from belcb.evaluation.harnesses.export import written_answer
+from belcb.evaluation.harnesses.export import answer_pattern
 from belcb.publishing.folder import write_dataset
 from support import tiny_models
 from support.data import synthetic_dataset, write_synthetic, write_two_labels
@@ -258,7 +258,7 @@ def test_stock_lighteval_takes_cb_all_as_the_four_benchmarks(monkeypatch):
     ],
 )
 def test_only_a_plain_written_answer_is_read(reply, letter):
-    found = re.search(written_answer(LETTERS), reply)
+    found = re.search(answer_pattern(LETTERS), reply)
     assert (found and found[1]) == letter
 
 

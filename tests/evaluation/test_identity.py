@@ -22,7 +22,7 @@ from belcb.evaluation.results.record import read_results
 from belcb.evaluation.runner import run_all
 from belcb.evaluation.task import Task
 from belcb.report.gather import gather
-from belcb.report.overview import editions
+from belcb.report.overview import group_boards
 from support import tiny_models
 from support.data import synthetic_dataset
 from support.publishing import belcb as command
@@ -201,7 +201,7 @@ def test_a_gap_to_english_needs_the_same_weights(llama, retrained):
         retrain(Path("model/model.safetensors"), random.Random(0))
     Run("model", dataset=TWIN).outcome()
     boards, _ = gather(read_results(Path("out/results")), [DATASET, TWIN])
-    assert bool(editions(boards)[0].twin_gaps) != retrained
+    assert bool(group_boards(boards)[0].twin_gaps) != retrained
     identities = {entry.identity for board in boards for entry in board.runs}
     assert len(identities) == 1 + retrained
 

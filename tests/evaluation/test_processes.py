@@ -14,7 +14,7 @@ SCRIPT = """
 import os, sys
 from pathlib import Path
 from belcb import cli
-from belcb.evaluation.backends import likelihood, placement
+from belcb.evaluation.backends.local import likelihood, placement
 
 if os.environ["RANK"] == "1":
 {fault}

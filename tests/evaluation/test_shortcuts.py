@@ -44,11 +44,11 @@ def products(monkeypatch):
         monkeypatch.setattr(kernels, "_gain", lambda: gain)
         monkeypatch.setattr(kernels, "SMALLEST_PRODUCT", 1)
         monkeypatch.setattr(kernels, "_product", lambda *a: made.append(1) or product(*a))
-        kernels._quicker.cache_clear()
+        kernels.quicker_kernels.cache_clear()
         return made
 
     yield with_gain
-    kernels._quicker.cache_clear()
+    kernels.quicker_kernels.cache_clear()
 
 
 @needs_onednn

@@ -17,9 +17,9 @@ from belcb.base.errors import UserError
 from belcb.cli import app
 from belcb.data.dataset import option_labels
 from belcb.data.items import LABELS, ORDERS, Label
-from belcb.evaluation import runner
+from belcb.evaluation import model_runs
 from belcb.evaluation.options import Options
-from belcb.evaluation.prompt import load_prompt, prompt_version
+from belcb.evaluation.prompt import load_prompt, prompt_version, render
 from belcb.evaluation.results.record import read_result
 from belcb.evaluation.scorer import Answer, Scorer
 from belcb.evaluation.task import choose_examples
@@ -42,7 +42,7 @@ def scripted(monkeypatch):
                 return [Answer(choose(question)) for question in questions]
 
         monkeypatch.setattr(
-            runner,
+            model_runs,
             "load_scorer",
             lambda name, options, _, processes: Scripted(name, options, processes),
         )
@@ -58,7 +58,7 @@ def knows(dataset):
 
 def test_the_task_file_turns_a_row_into_a_doc(dataset):
     task, row = belarusian_evals.TASKS_TABLE[0], dataset.test[4]
-    doc = task.prompt_function(row, task.name)
+    doc = task.prompt_function(row | {"prompt": render(row)}, task.name)
     assert task.name == "belarusian_evals:cb_task"
     assert (doc.choices, doc.gold_index) == (["A", "B", "C"], row["answer_index"])
     a, b, c = row["options"]

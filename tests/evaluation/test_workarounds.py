@@ -25,12 +25,19 @@ from belcb.evaluation.adapter.workarounds import (
     info_loggers,
 )
 from belcb.evaluation.options import Options
+from belcb.evaluation.prompt import render
 from support import tiny_models
 from support.data import write_synthetic
 from support.launching import WITHOUT_SOCKETS
 from support.running import through_lighteval
 
 TASK = belarusian_evals.TASKS_TABLE[0]
+
+
+def asked(row):
+    return row | {"prompt": render(row)}
+
+
 LIGHTEVAL = Path(info_loggers.__file__).parents[1]
 
 
@@ -73,7 +80,7 @@ def test_3_importing_the_model_turns_gradients_off():
 def test_4_the_details_logger_hashes_text(dataset):
     logger = stock("logging/info_loggers.py", "DetailsLogger")()
     with pytest.raises(TypeError, match="must be encoded"):
-        logger.log("task", belarusian_evals.prompt(dataset.test[0]), ModelResponse(), {})
+        logger.log("task", belarusian_evals.prompt(asked(dataset.test[0])), ModelResponse(), {})
 
 
 def test_5_the_general_logger_cuts_its_path_at_src(tmp_path):
@@ -123,7 +130,7 @@ def test_8_the_sample_cache_answers_a_new_prompt_with_old_scores(dataset, tmp_pa
 
     @torch.no_grad()
     def score(row):
-        doc = replace(belarusian_evals.prompt(row, TASK.full_name), id="0")
+        doc = replace(belarusian_evals.prompt(asked(row), TASK.full_name), id="0")
         return model.loglikelihood([doc])[0].logprobs
 
     assert score(dataset.test[0]) == score(dataset.test[5])

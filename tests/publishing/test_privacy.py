@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from belcb.publishing.store import without_paths
+from belcb.report.privacy import without_paths
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from belcb.base.statistics import paired
 from belcb.building.audit import audit
 from belcb.evaluation.options import Setup
 from belcb.publishing.tables import NO_RESULTS, SCORES, Tables
-from belcb.report.formats.terminal import comparison, plain_edition
+from belcb.report.formats.terminal import comparison, plain_group
 from belcb.report.gather import gather
 from belcb.report.headline import core_scores
-from belcb.report.overview import editions, overview, twin_section
+from belcb.report.overview import group_boards, overview, twin_section
 from support.publishing import made_up, named
 from support.scored import result_of, truth, twin_of
 
@@ -37,7 +37,7 @@ def missing(dataset, misses, model="m", **fields):
 
 
 def arranged(*results):
-    return editions(gather(results, [result.items for result in results])[0])
+    return group_boards(gather(results, [result.items for result in results])[0])
 
 
 def test_the_gap_is_paired_on_the_shared_items_and_given_on_clean_premises_too(dataset):
@@ -134,7 +134,7 @@ def test_the_overviews_gap_is_that_on_core_in_every_row():
     whole = on_core("whole", 0.3)
     results = [*whole, *on_core("whole", 0, ("commitment", "commitment:en"))]
     results += on_core("half", 0.3, ("words", "words:en"))
-    rows = rows_of(overview(editions(gather(results)[0])))
+    rows = rows_of(overview(group_boards(gather(results)[0])))
     said = {p.id: p.label for result in whole[:2] for p in result.predictions}
     twin = load_dataset("core:en").test
     right = [said[row["original_id"]] == row["label"] for row in twin]
@@ -147,7 +147,7 @@ def test_the_overviews_gap_is_that_on_core_in_every_row():
 def test_the_loss_in_lacinka_is_positive_wherever_it_is_shown():
     results = on_core("m", 1, ("words", "frames"))
     results += [made_up(load_dataset(f"{name}:be-latn"), "m", 0.4) for name in ("words", "frames")]
-    found = editions(gather(results)[0])
+    found = group_boards(gather(results)[0])
     said = {p.id: p.label for result in results[2:] for p in result.predictions}
     rows = load_dataset("core:be-latn").test
     right = [said[row["id"]] == row["label"] for row in rows]
@@ -160,11 +160,11 @@ def test_the_loss_in_lacinka_is_positive_wherever_it_is_shown():
     ]
     assert [vars(loss) for loss in shown] == [pytest.approx(vars(expected))] * 3
     assert gaps[0].difference.value == -expected.value < 0
-    assert "Accuracy on core less accuracy on core:be-latn." in plain_edition(found[0])
+    assert "Accuracy on core less accuracy on core:be-latn." in plain_group(found[0])
 
 
 def test_the_overview_shows_what_a_score_must_beat():
-    rows = rows_of(overview(editions(gather(on_core("m", 0.5))[0])))
+    rows = rows_of(overview(group_boards(gather(on_core("m", 0.5))[0])))
     assert (next(iter(rows)), list(rows)[-1]) == ("Fresh model reader", "Chance")
     assert rows["Fresh model reader"]["core"].n == 300
     masked = rows["Model reader, the key masked"]["words"].value

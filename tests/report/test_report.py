@@ -214,7 +214,7 @@ def test_a_summary_gives_the_datasets_own_chance(tmp_path):
 
 
 def test_without_its_source_text_a_dataset_shows_scores_and_no_items(tmp_path, monkeypatch):
-    monkeypatch.setattr("belcb.data.edition.at_hand", lambda sources: False)
+    monkeypatch.setattr("belcb.data.edition.is_downloaded", lambda sources: False)
     monkeypatch.setattr("belcb.data.edition.read_articles", lambda _: pytest.fail("downloaded"))
     dataset = load_dataset("open", download=False)
     result_of(dataset, "m", answers_of(dataset, 0.5)).save(tmp_path / "results")

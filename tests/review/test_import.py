@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from belcb.base.errors import UserError
-from belcb.building.review.form import Returned
+from belcb.building.review.form import ReturnedRow
 from belcb.building.review.importing import import_files, withdraw
 from belcb.building.review.records import Mark, sheet_items
 from belcb.recipes import RECIPES
@@ -91,7 +91,7 @@ def test_an_id_and_a_label_are_a_full_answer(desk):
     ],
 )
 def test_the_words_of_an_answer(label, natural, mark):
-    assert Returned("", "", label=label, natural=natural).mark(RECIPES["triples"]) == mark
+    assert ReturnedRow("", "", label=label, natural=natural).mark(RECIPES["triples"]) == mark
 
 
 def test_what_cannot_be_read_is_named_by_row_and_the_rest_is_kept(desk):
@@ -192,8 +192,8 @@ def test_labels_beside_the_wrong_text_are_set_aside(desk):
 def test_letters_lost_to_windows_1251_are_no_change_of_text():
     entry, *_ = sheet_items(synthetic_groups(1)).values()
     entry = replace(entry, premise="Lubartów мае 158 км² (не больш).")
-    assert Returned("", "", premise="Lubart?w мае 158 км2 (не больш).").shows(entry)
-    assert not Returned("", "", premise="Lubart?w мае 159 км? (не больш).").shows(entry)
+    assert ReturnedRow("", "", premise="Lubart?w мае 158 км2 (не больш).").shows(entry)
+    assert not ReturnedRow("", "", premise="Lubart?w мае 159 км? (не больш).").shows(entry)
 
 
 def test_a_dry_run_records_nothing(desk):

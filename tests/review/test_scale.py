@@ -67,7 +67,7 @@ def test_an_answer_off_the_scale_is_named_and_a_number_is_no_label_elsewhere(des
     assert (outcome.answers, len(outcome.unreadable)) == (1, 2)
     assert ", ".join(CHOICES) in outcome.unreadable[0]
     with pytest.raises(ValueError, match="Энтэймент"):
-        form.Returned("row 2", "id", label="1").mark(RECIPES["triples"])
+        form.ReturnedRow("row 2", "id", label="1").mark(RECIPES["triples"])
 
 
 def test_every_kind_of_sheet_offers_the_scale(desk):

@@ -115,7 +115,7 @@ def test_no_cell_of_a_csv_is_a_formula_and_its_guard_is_no_change_of_text(tmp_pa
     path.write_bytes(spreadsheet.to_csv(entries))
     guarded = ["'" + text if text in FORMULAS else text for text in TEXTS]
     assert [row["Тэкст"] for row in read_csv(path)] == guarded
-    assert all(map(form.Returned.shows, spreadsheet.read_sheet(path), entries))
+    assert all(map(form.ReturnedRow.shows, spreadsheet.read_sheet(path), entries))
 
 
 @pytest.mark.programs

@@ -144,12 +144,12 @@ def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
             raise UserError(f"{where}: {_explain(error, where)}. Fix it.") from error
 
 
-def read_json(path: Path, model: type[Model], remedy: str, fault: str = "damaged") -> Model:
+def read_json(path: Path, model: type[Model], remedy: str, problem: str = "damaged") -> Model:
     """Read one record, and refuse it if its `format_version` is later than the model's own."""
     try:
         record = model.model_validate_json(read_utf8(path))
     except ValidationError as error:
-        raise UserError(f"{path} is {fault} ({_explain(error, path)}). {remedy}") from error
+        raise UserError(f"{path} is {problem} ({_explain(error, path)}). {remedy}") from error
     if version_field := model.model_fields.get("format_version"):
         version = vars(record)["format_version"]
         if version > version_field.default:

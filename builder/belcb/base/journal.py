@@ -70,14 +70,14 @@ class Journal(AbstractContextManager["Journal"]):
         with self._access():
             return {key: json.loads(value) for key, value in self._db.execute(query, (kind,))}
 
-    def since(self, kind: str, place: int) -> Iterator[tuple[int, str, Any]]:
-        """The entries written after the row id `place`, each as its row id, key and value.
+    def since(self, kind: str, last_row_id: int) -> Iterator[tuple[int, str, Any]]:
+        """The entries written after the row id `last_row_id`, each as its row id, key and value.
 
         SQLite can reuse a deleted row's id, so use this only for a kind that is never deleted.
         """
         query = "SELECT rowid, key, value FROM entries WHERE rowid > ? AND +kind = ? ORDER BY rowid"
         with self._access():
-            for row_id, key, value in self._db.execute(query, (place, kind)):
+            for row_id, key, value in self._db.execute(query, (last_row_id, kind)):
                 yield row_id, key, json.loads(value)
 
     def put(self, kind: str, entries: Mapping[str, Any]) -> None:
@@ -104,19 +104,19 @@ class Journal(AbstractContextManager["Journal"]):
                 yield
 
     @contextmanager
-    def lock(self, work: str, *, wait: bool = True) -> Iterator[None]:
-        """Let one command at a time do `work`, such as "building", in a workspace.
+    def lock(self, activity: str, *, wait: bool = True) -> Iterator[None]:
+        """Let one command at a time do `activity`, such as "building", in a workspace.
 
         A killed command releases the lock at once.
         """
         if self.path is None:
             yield
             return
-        lock = FileLock(self.path.with_name(f".{digest(work)[:8]}.lock"))
+        lock = FileLock(self.path.with_name(f".{digest(activity)[:8]}.lock"))
         try:
             lock.acquire(timeout=1 if wait else 0)
         except Timeout:
-            busy = f"Another command is {work or 'starting'} in {self.path.parent}."
+            busy = f"Another command is {activity or 'starting'} in {self.path.parent}."
             if not wait:
                 raise Pending(f"{busy} Run this one again when it has finished.") from None
             logging.getLogger(__name__).warning("%s This one waits for it.", busy)

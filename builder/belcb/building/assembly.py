@@ -20,7 +20,7 @@ _ENOUGH_GUESSES = 10
 def require_enough(pool: CandidatePool, cause: str, remedy: str) -> None:
     if lacking := select(pool).lacking:
         raise UserError(
-            f"{cause}: {_lacks(lacking)} ({drops(pool)}). No dataset was written. "
+            f"{cause}: {_lacks(lacking)} ({describe_funnel(pool)}). No dataset was written. "
             f"{remedy}, or lower per_label; what was paid for is kept."
         )
 
@@ -113,7 +113,7 @@ def funnel(pool: CandidatePool, chosen: Selection) -> Funnel:
     )
 
 
-def drops(pool: CandidatePool) -> str:
+def describe_funnel(pool: CandidatePool) -> str:
     """The funnel in a few words, for a message."""
     steps = funnel(pool, select(pool)).model_copy(update={"sampling": {}}).steps()
     return "; ".join(f"{count} {words}" for words, count in steps)

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from belcb.base.errors import UserError
-from belcb.building.assembly import drops, require_enough
+from belcb.building.assembly import describe_funnel, require_enough
 from belcb.building.candidates import Candidate, CandidatePool, Status
 from belcb.building.config import Config
 from belcb.building.corpus.sampling import sample_passages
@@ -85,7 +85,8 @@ class LiveBuild:
                 hint = "" if self._refused else "; if replies are cut off, raise thinking_tokens"
                 raise UserError(
                     f"{len(jobs)} more attempts added nothing that the dataset lacks "
-                    f"({drops(self.pool)}). Check the prompts, the recipe and the models{hint}."
+                    f"({describe_funnel(self.pool)}). "
+                    f"Check the prompts, the recipe and the models{hint}."
                 )
         require_enough(self.pool, "The sources ran out", "Add articles")
         return self.pool

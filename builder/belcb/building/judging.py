@@ -57,7 +57,7 @@ def verdicts_on(groups: Sequence[Group], stage: Stage[Any]) -> dict[str, Verdict
     """A stage's verdicts by item id, once it has been asked. An unanswered item has none."""
     items = [item for group in groups for item in group.items]
     answers = stage.versioned([_shown(stage.step, item) for item in items])
-    seat, ablated = stage.step.asked_as
+    seat, ablated = stage.step.seat_and_ablated
     verdicts = {}
     for item, (answer, version) in zip(items, answers, strict=True):
         if answer:

@@ -14,7 +14,7 @@ from belcb.building.review.corrections import judge_corrections
 from belcb.building.review.records import Reviews
 from belcb.building.review.status import BUILD, rulings
 from belcb.building.selection import select
-from belcb.building.source import broker_for, protect_own_build, resolve
+from belcb.building.spec import broker_for, protect_own_build, resolve
 from belcb.data.dataset import Dataset
 from belcb.data.edition import with_review
 from belcb.data.load import load_dataset

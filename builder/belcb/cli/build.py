@@ -88,7 +88,7 @@ def build(
     """
     from belcb.building.config import Config
     from belcb.building.estimate import estimate_round
-    from belcb.building.source import broker_for, resolve
+    from belcb.building.spec import broker_for, resolve
 
     workspace = Workspace(spending.out)
     if not spending.dry_run:

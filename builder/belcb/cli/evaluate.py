@@ -154,14 +154,14 @@ def _announced(outcome: "RunOutcome") -> "RunOutcome":
 
 
 def report_results(results: "list[Result]", out: Path, *, as_list: bool = False) -> None:
-    from belcb.data.load import wholes_of
-    from belcb.evaluation.results.parts import joined
+    from belcb.data.load import combined_datasets
+    from belcb.evaluation.results.parts import join_complete_runs
     from belcb.report.formats.terminal import summary
 
     values = [result.model_dump(mode="json") for result in results]
     asked = {result.spec.key for result in results}
-    wholes = wholes_of([result.items for result in results])
-    on_wholes = [result for whole in wholes for result in joined(results, whole)]
+    wholes = combined_datasets([result.items for result in results])
+    on_wholes = [result for whole in wholes for result in join_complete_runs(results, whole)]
     implied = [result for result in on_wholes if result.spec.key not in asked]
     text = "\n\n".join(map(summary, [*results, *implied]))
     emit(values if as_list or len(values) > 1 else values[0], text)

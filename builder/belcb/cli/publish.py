@@ -147,7 +147,7 @@ def export(
         LIGHTEVAL_FILE,
         export,
         export_for_lighteval,
-        pushed_as,
+        hub_location,
     )
 
     options = Options.checked(prompt=prompt, method=method)
@@ -163,7 +163,7 @@ def export(
         f"(cd {quoted} && inspect eval {scripts} --model hf/MODEL -M dtype=float32)",
     ]
     # One lighteval task file reads from one repository, at one revision.
-    sources = {(repo, None) if repo else pushed_as(dataset) for dataset in loaded}
+    sources = {(repo, None) if repo else hub_location(dataset) for dataset in loaded}
     source = sources.pop() if len(sources) == 1 else None
     if (prompt, method) != (DEFAULT_PROMPT, DEFAULT_METHOD):
         lines.append("There is no lighteval task: a pushed dataset holds only the default prompt.")

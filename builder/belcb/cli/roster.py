@@ -36,7 +36,7 @@ def roster(
     dry_run: DryRun = False,
 ) -> None:
     """List the benchmark's 23 models, or score them."""
-    from belcb.evaluation.roster import load_roster, models_of, why_not
+    from belcb.evaluation.roster import load_roster, models_of, skip_reason
 
     entries = [entry for entry in load_roster() if not tier or entry.tier in tier]
     if not (run or dry_run):
@@ -49,7 +49,9 @@ def roster(
         _ = task.questions  # Fail on a mistake in the options now, not once for each model.
     if dry_run:
         notes = [
-            f"{entry.name} is left out. {why_not(entry)}" for entry in entries if not entry.runs_as
+            f"{entry.name} is left out. {skip_reason(entry)}"
+            for entry in entries
+            if not entry.runs_as
         ]
         emit_plan(models_of(entries), tasks, Workspace(out), notes)
     else:

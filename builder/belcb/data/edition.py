@@ -11,7 +11,7 @@ from belcb.base.errors import UserError
 from belcb.base.files import json_lines, read_json, read_lines, write_text
 from belcb.base.paths import EditionFolder
 from belcb.data.dataset import Dataset, Row, fingerprint, with_canary
-from belcb.data.pinned import PinnedSource, Pointer, at_hand, read_articles
+from belcb.data.pinned import PinnedSource, Pointer, is_downloaded, read_articles
 from belcb.data.provenance import Provenance, Reading
 from belcb.data.rows import make_row
 
@@ -48,7 +48,7 @@ def read_frozen(folder: EditionFolder, *, download: bool = True) -> Dataset:
     frozen = read_json(folder.selection, Frozen, remedy)
     provenance = frozen.provenance.model_copy(update={"readings": stored_readings(folder)})
     provenance.name = provenance.name or folder.root.resolve().name
-    has_text = download or not frozen.sources or at_hand(frozen.sources)
+    has_text = download or not frozen.sources or is_downloaded(frozen.sources)
     articles = read_articles(frozen.sources) if has_text else {}
     blank = {tag.name: "" for tag in provenance.tags}
     splits: dict[str, list[Row]] = {}

@@ -49,7 +49,7 @@ def load_dataset(spec: str, *, extra_columns: bool = False, download: bool = Tru
     return replace(dataset, path=local_path)
 
 
-def wholes_of(datasets: Sequence[Dataset]) -> list[Dataset]:
+def combined_datasets(datasets: Sequence[Dataset]) -> list[Dataset]:
     """Those datasets that have parts, plus `core` or its twin if all its parts are among them."""
     names = {dataset.provenance.name for dataset in datasets}
     wholes = {dataset.fingerprint: dataset for dataset in datasets if dataset.parts}

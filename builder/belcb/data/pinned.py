@@ -99,7 +99,7 @@ def read_articles(sources: Sequence[PinnedSource]) -> dict[str, Article]:
     return articles
 
 
-def at_hand(sources: Sequence[PinnedSource]) -> bool:
+def is_downloaded(sources: Sequence[PinnedSource]) -> bool:
     """Whether `read_articles` would need no download."""
     import pooch
 

@@ -89,19 +89,19 @@ def read_label(word: str) -> str | None:
     return _SPELLINGS.get(word) or parse_label(word)
 
 
-def label_of(row: TableRow, meanings: Mapping[str, str], how: str) -> str:
-    """The row's label. An unknown one is never guessed: it is an error, with the remedy `how`."""
+def label_of(row: TableRow, meanings: Mapping[str, str], remedy: str) -> str:
+    """The row's label. An unknown one is never guessed: it is an error, which ends in `remedy`."""
     text = row["label"].removesuffix(".0")  # pandas writes whole numbers so beside a blank.
     if label := meanings.get(bare(text)) or read_label(text):
         return label
     if not text:
         raise UserError(f"{row.where} has no label. Fill it in, or remove the row.")
     raise UserError(
-        f"{row.where}: unknown label '{text[:40]}', whose meaning is never guessed. {how}"
+        f"{row.where}: unknown label '{text[:40]}', whose meaning is never guessed. {remedy}"
     )
 
 
-def how_to_name(spec: object, values: Iterable[str]) -> str:
+def label_remedy(spec: object, values: Iterable[str]) -> str:
     """A remedy that shows the file's own values. It suggests no meaning: a guess gets pasted."""
     unknown = {value.removesuffix(".0") for value in values if not read_label(value)}
     unknown -= {"", *_UNLABELLED}
@@ -119,7 +119,7 @@ def read_pairs(table: TableSpec, split: str) -> list[TableRow]:
 
 
 def labelled(
-    rows: Sequence[TableRow], meanings: Mapping[str, str], how: str, path: object
+    rows: Sequence[TableRow], meanings: Mapping[str, str], remedy: str, path: object
 ) -> list[TableRow]:
     """The rows that have a label, with each label by its name."""
     skipped = set(_UNLABELLED) - meanings.keys()
@@ -127,7 +127,7 @@ def labelled(
     for row in kept:
         if not row["premise"] or not row["hypothesis"]:
             raise UserError(f"{row.where} lacks a premise or a hypothesis. Fill it or remove it.")
-        row.cells["label"] = label_of(row, meanings, how)
+        row.cells["label"] = label_of(row, meanings, remedy)
     if not kept:
         raise UserError(f"{path} has no labelled row. Name a split whose labels are public.")
     if len(kept) < len(rows):
@@ -144,7 +144,7 @@ def read_table_dataset(table: TableSpec) -> Dataset:
     """
     path = table.path
     pairs = read_pairs(table, "test")
-    remedy = how_to_name(path, (pair["label"] for pair in pairs))
+    remedy = label_remedy(path, (pair["label"] for pair in pairs))
     pairs = labelled(pairs, table.meanings, remedy, path)
     labels = {pair["label"] for pair in pairs}
     is_two_way = NOT_ENTAILMENT in labels or (len(labels) == 2 and Label.ENTAILMENT in labels)

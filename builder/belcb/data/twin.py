@@ -15,7 +15,7 @@ from belcb.base.paths import EditionFolder
 from belcb.data.dataset import Dataset, Row
 from belcb.data.edition import FORMAT_VERSION, checked, read_frozen
 from belcb.data.items import Article
-from belcb.data.pinned import PinnedSource, Pointer, at_hand, read_articles
+from belcb.data.pinned import PinnedSource, Pointer, is_downloaded, read_articles
 from belcb.data.provenance import Funnel
 from belcb.data.rows import make_row
 from belcb.data.tags import KNOWN_TAGS
@@ -82,7 +82,7 @@ def overlay(
     else:
         folder = edition.twin(language)
         plan = read_toml(folder.plan, TwinPlan)
-        has_text = download or not plan.sources or at_hand(plan.sources)
+        has_text = download or not plan.sources or is_downloaded(plan.sources)
         articles = read_articles(plan.sources) if has_text else {}
         paths = sorted(folder.candidates.glob("*.jsonl"))
         lines = {line.id: line for path in paths for line in read_lines(path, Translation)}

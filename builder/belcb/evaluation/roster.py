@@ -10,7 +10,7 @@ from typing import Any, Literal
 from belcb.base.errors import UserError
 from belcb.base.paths import Workspace
 from belcb.evaluation.outcome import RunOutcome
-from belcb.evaluation.results.parts import joined
+from belcb.evaluation.results.parts import join_complete_runs
 from belcb.evaluation.results.record import results_by_key
 from belcb.evaluation.task import Task
 
@@ -63,15 +63,15 @@ def outcome_without_run(entry: RosterModel, task: Task, workspace: Workspace) ->
     """
     results = list(results_by_key(workspace.results).values())
     if task.dataset.parts:
-        results += list(joined(results, task.dataset))
+        results += list(join_complete_runs(results, task.dataset))
     for result in results:
         same_rows = result.dataset.fingerprint == task.dataset.fingerprint and not result.partial
         if same_rows and entry.id and result.base_model == entry.id and not result.spec.tags:
             return RunOutcome(result.model, task.name, "done", result)
-    return RunOutcome("", task.name, "skipped", error=UserError(why_not(entry)))
+    return RunOutcome("", task.name, "skipped", error=UserError(skip_reason(entry)))
 
 
-def why_not(entry: RosterModel) -> str:
+def skip_reason(entry: RosterModel) -> str:
     if entry.status == "needs-tuning":
         return f"It has no inference head. Run `belcb finetune {entry.id}`, then `belcb eval`."
     cause = "It is retired" if entry.status == "retired" else "It never existed"

@@ -39,8 +39,8 @@ class Unfinished:
             is_ours.update(marks)  # A path's latest mark counts.
         return [path for path in is_ours if is_ours[path]]
 
-    def mark_downloads(self, paths: Sequence[str], *, own: bool) -> None:
-        self._add(self._downloads, dict.fromkeys(paths, own))
+    def mark_downloads(self, paths: Sequence[str], *, removable: bool) -> None:
+        self._add(self._downloads, dict.fromkeys(paths, removable))
 
     def drop_downloads(self) -> None:
         """Forget the downloads. Once everything is scored, they belong to the user."""

@@ -35,7 +35,7 @@ class Profile(ModelSettings):
 
     `own_server` is any host but the vendor's. A `trusted` address is the vendor's, or that in its
     BASE_URL variable, and alone gets the vendor's key: elsewhere `key_variable` starts empty.
-    `vendors_name` says that models.toml lists the model's name, and not only its provider.
+    `is_listed_model` says that models.toml lists the model's name, and not only its provider.
     """
 
     model_config = ConfigDict(extra="ignore")
@@ -46,7 +46,7 @@ class Profile(ModelSettings):
     output_price: float = 0
     own_server: bool
     trusted: bool
-    vendors_name: bool
+    is_listed_model: bool
     price_is_assumed: bool = False
     needs_key: bool = True
     greedy_needs_top_p: bool = False
@@ -68,7 +68,7 @@ class Profile(ModelSettings):
     @property
     def may_be_swapped(self) -> bool:
         """Whether another model may come to answer at this address under this name."""
-        return self.own_server and not (self.trusted and self.vendors_name)
+        return self.own_server and not (self.trusted and self.is_listed_model)
 
     @property
     def lock_name(self) -> str:
@@ -116,14 +116,16 @@ def profile_of(settings: ModelSettings) -> Profile:
         raise UserError(f"{variable} is not an http(s) URL. Write it as http://localhost:8000/v1.")
     own_server = urlsplit(url).hostname != urlsplit(vendor_url).hostname
     trusted = _origin(url) in (_origin(vendor_url), _origin(gateway_url or vendor_url))
-    vendors_name = len(entries) > 1
-    if own_server and settings.provider == "openai" and not vendors_name:
+    is_listed_model = len(entries) > 1
+    if own_server and settings.provider == "openai" and not is_listed_model:
         entries = [_table()["compatible"]]
     values = {name: value for entry in entries for name, value in entry.items()}
     if not trusted:
         values["key_variable"] = ""
     values |= settings.chosen | {"model": settings.model, "base_url": url}
-    profile = Profile(**values, own_server=own_server, trusted=trusted, vendors_name=vendors_name)
+    profile = Profile(
+        **values, own_server=own_server, trusted=trusted, is_listed_model=is_listed_model
+    )
     return profile if settings.input_price is not None else _with_price(profile)
 
 
@@ -133,7 +135,7 @@ def _with_price(profile: Profile) -> Profile:
     One's own server is free. A public one that takes a key is somebody's paid service.
     """
     is_service = os.environ.get(profile.key_variable) and not _is_private(profile.base_url)
-    if profile.own_server and not profile.vendors_name and not is_service:
+    if profile.own_server and not profile.is_listed_model and not is_service:
         return profile
     if _PRICED_FIELDS & profile.extra_body.keys():
         raise UserError("That service tier has no known price. Set input_price and output_price.")

@@ -26,6 +26,6 @@ class SubmitOptions(Record, frozen=True):
     eval_results: Path | None = option(
         None, "Also write .eval_results/ here, for the model's page."
     )
-    check: bool = option(False, "Verify every submitted result and table. Exits 1 on a fault.")
+    check: bool = option(False, "Verify every submitted result and table. Exits 1 if any fails.")
     refresh: bool = option(False, "Verify every submitted result, and redraw the tables.")
     dry_run: bool = option(False, "Verify, and change nothing.")

@@ -24,7 +24,7 @@ from belcb.data.licences import licence_problem
 from belcb.data.load import load_dataset
 from belcb.data.names import BENCHMARKS, CORE
 from belcb.evaluation.harnesses.export import eval_yaml, with_prompts
-from belcb.evaluation.results.parts import PARTS, sound_shares
+from belcb.evaluation.results.parts import PARTS, valid_part_results
 from belcb.evaluation.results.record import Result, read_results, results_by_key
 from belcb.publishing.card import repository_pages
 from belcb.publishing.folder import write_repository
@@ -210,7 +210,7 @@ def _workspace_results(datasets: Iterable[Dataset]) -> Iterator[Result]:
             for result in results_by_key(workspace.results).values():
                 if not result.partial:
                     result.model = public_name(result)
-                    yield from sound_shares(result) if PARTS in result.run else [result]
+                    yield from valid_part_results(result) if PARTS in result.run else [result]
 
 
 def _check_and_download(

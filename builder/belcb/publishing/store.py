@@ -14,7 +14,7 @@ from belcb.base.paths import EDITIONS, HUB_FOLDER, EditionFolder, is_hub_folder
 from belcb.data.core import core_twins
 from belcb.data.dataset import Dataset, DatasetRef
 from belcb.data.folder import DATASET_FILES, config_names, read_folder
-from belcb.data.load import dataset_of, load_dataset, wholes_of
+from belcb.data.load import combined_datasets, dataset_of, load_dataset
 from belcb.data.names import CORE, is_shipped, shipped_names
 from belcb.data.twin import twin_names
 from belcb.evaluation.results.parts import split
@@ -240,7 +240,7 @@ def store_of(root: Path, datasets: Sequence[Dataset]) -> ResultStore:
     fingerprints = {dataset.fingerprint for dataset in datasets}
 
     def find(ref: DatasetRef) -> Dataset:
-        known = datasets if ref.fingerprint in fingerprints else wholes_of(datasets)
+        known = datasets if ref.fingerprint in fingerprints else combined_datasets(datasets)
         for dataset in known:
             holds_parts = {part.fingerprint for part in dataset.parts} <= fingerprints
             if dataset.fingerprint == ref.fingerprint and holds_parts:

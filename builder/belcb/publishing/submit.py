@@ -15,7 +15,7 @@ from belcb.base.paths import HUB_FOLDER
 from belcb.evaluation.results.record import (
     PREDICTIONS,
     Result,
-    is_lightevals,
+    is_lighteval_summary,
     read_result,
     result_files,
     results_by_key,
@@ -35,7 +35,7 @@ def find_results(path: Path) -> dict[Path, Result]:
     """
     if not path.exists():
         raise UserError(f"No file or folder {path}. Name a result file or a workspace.")
-    if path.is_file() and is_lightevals(path):
+    if path.is_file() and is_lighteval_summary(path):
         raise UserError(
             f"{path} is lighteval's summary, which has no predictions. "
             "Name the launch's --output_dir instead."

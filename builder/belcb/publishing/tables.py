@@ -14,7 +14,7 @@ from belcb.evaluation.results.record import Result
 from belcb.report.formats.markdown import markdown_of
 from belcb.report.gather import gather
 from belcb.report.headline import core_scores
-from belcb.report.overview import LOSSES, editions, overview
+from belcb.report.overview import LOSSES, group_boards, overview
 from belcb.report.sections import Table, by_tier, leaderboard
 
 NO_RESULTS = "No model has been scored on these items yet."
@@ -40,7 +40,7 @@ class Tables:
     def __init__(self, results: Sequence[Result], configs: Sequence[Dataset] = ()) -> None:
         in_order = sorted(results, key=lambda result: result.file_name)
         boards, _ = gather(in_order, configs)
-        self.editions = editions(boards)
+        self.editions = group_boards(boards)
         self.configs = configs
 
     def draw(self, name: str) -> str:

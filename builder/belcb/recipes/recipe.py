@@ -39,7 +39,7 @@ class Step(Generic[A]):
     seat: int | None = None  # Numbers one model's separate answers on the same unit.
 
     @property
-    def asked_as(self) -> tuple[int | None, bool | None]:
+    def seat_and_ablated(self) -> tuple[int | None, bool | None]:
         """A verdict's `seat` and `ablated`, which set apart one model's answers on one item."""
         return self.seat, True if self.hide else None
 

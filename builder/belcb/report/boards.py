@@ -15,7 +15,7 @@ from belcb.data.twin import LACINKA
 from belcb.evaluation.options import DEFAULT_METHOD, DEFAULT_PROMPT
 from belcb.evaluation.prompt import prompt_version
 from belcb.report import baselines, diagnostics, model_info
-from belcb.report.entries import ALL_ORDERS, Entry, told_apart
+from belcb.report.entries import ALL_ORDERS, Entry, with_unique_titles
 
 TRIAL = Phrase("This is a trial set. For the score: belcb eval MODEL --dataset core")
 LANGUAGES = {"en": Phrase("English"), "ru": Phrase("Russian"), LACINKA: Phrase("Łacinka")}
@@ -104,7 +104,7 @@ class Board:
         blind_runs = [entry for entry in self.runs if entry.baseline]
         candidates = [*self.shortcuts, baselines.majority(self.rows, self.dataset)]
         entries = [baseline.on(self.rows, self.dataset) for baseline in candidates]
-        others = told_apart([entry for entry in entries if entry])
+        others = with_unique_titles([entry for entry in entries if entry])
         return _best_first([*blind_runs, *others])
 
     @cached_property
@@ -186,7 +186,10 @@ class Board:
                 shared_tags = tuple(tag for tag in first.setup if all(tag in e.setup for e in rest))
                 named.append(replace(first, name=training_run, setup=shared_tags))
                 curves.append({step: by_step[step].accuracy for step in sorted(by_step)})
-        return {entry.title: curve for entry, curve in zip(told_apart(named), curves, strict=True)}
+        return {
+            entry.title: curve
+            for entry, curve in zip(with_unique_titles(named), curves, strict=True)
+        }
 
 
 def arrange(entries: Sequence[Entry]) -> list[Board]:
@@ -210,7 +213,7 @@ def arrange(entries: Sequence[Entry]) -> list[Board]:
         tables[version, row_indices].setdefault(run_key, entry)
     boards = []
     for (version, _), table in tables.items():
-        runs = _best_first(told_apart(_without_repeats(list(table.values()))))
+        runs = _best_first(with_unique_titles(_without_repeats(list(table.values()))))
         rows = [answer.row for answer in runs[0].answers]
         boards.append(Board(runs[0].dataset, version, rows, runs))
     return sorted(boards, key=lambda b: (-len(b.rows), b.prompt_version != main, b.prompt_version))

@@ -10,7 +10,7 @@ from belcb.data.dataset import Row, tag_of
 from belcb.data.items import CLEAN, text_id
 from belcb.evaluation.results.record import Result
 from belcb.report.diagnostics import ScoredItem, accuracy
-from belcb.report.entries import Entry, checked, told_apart
+from belcb.report.entries import Entry, checked, with_unique_titles
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def compare_results(first: Result, second: Result) -> Comparison:
     b = checked(second, second.items)
     same_run = a.identity == b.identity
     if not same_run:
-        a, b = told_apart([a, b])
+        a, b = with_unique_titles([a, b])
     name_a = f"{a.title} on {a.dataset.name}"
     name_b = f"{b.title} on {b.dataset.name}"
     if not (shared := shared_items(a, b)):

@@ -73,7 +73,7 @@ class Entry(Diagnosis):
         flags = []
         if self.constant:
             flags.append(Phrase("constant answer"))
-        if self.result.many_unread:
+        if self.result.many_unanswered:
             flags.append(Phrase("over {limit:.0%} unread", limit=UNREAD_LIMIT))
         if self.method == PREDICTIONS:
             flags.append(Phrase("not run by us"))
@@ -195,7 +195,7 @@ _DIFFERENCES: tuple[Callable[[Entry, Result], object], ...] = (
 )
 
 
-def told_apart(entries: Sequence[Entry]) -> list[Entry]:
+def with_unique_titles(entries: Sequence[Entry]) -> list[Entry]:
     """The entries of one table, tagged so that each has a title of its own."""
     tagged = _tag_prompts(entries)
     for difference in _DIFFERENCES:

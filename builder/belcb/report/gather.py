@@ -8,9 +8,9 @@ from pathlib import Path
 from belcb import migrate
 from belcb.base.errors import UserError
 from belcb.data.dataset import Dataset
-from belcb.data.load import dataset_of, wholes_of
+from belcb.data.load import combined_datasets, dataset_of
 from belcb.evaluation.results.check import find_damage
-from belcb.evaluation.results.parts import joined, with_shares
+from belcb.evaluation.results.parts import join_complete_runs, with_part_results
 from belcb.evaluation.results.record import Result
 from belcb.report.boards import Board, arrange
 from belcb.report.entries import Entry, from_result
@@ -37,7 +37,7 @@ def gather(
     A dataset not among `known` is loaded by the name in the result.
     """
     sound, left_out = _check_results(results, known)
-    measured = migrate.without_repeated(list(with_shares(sound)))
+    measured = migrate.without_repeated(list(with_part_results(sound)))
     datasets = {result.dataset.fingerprint: result.items for result in reversed(measured)}
     runs: dict[str, dict[Hashable, Entry]] = defaultdict(dict)
     # Once a file's result on one part loses to another file's, its total no longer holds.
@@ -50,8 +50,8 @@ def gather(
         if kept.labels != entry.labels:
             superseded.add(result.path)
             left_out.append(_conflict(result, kept))
-    for whole in wholes_of([*datasets.values(), *known]):
-        for result in joined(measured, whole):
+    for whole in combined_datasets([*datasets.values(), *known]):
+        for result in join_complete_runs(measured, whole):
             entry = from_result(result, datasets.setdefault(whole.fingerprint, whole))
             runs[whole.fingerprint].setdefault(result.spec.key, entry)
     boards = [board for entries in runs.values() for board in arrange(list(entries.values()))]

@@ -13,7 +13,7 @@ from belcb.data.twin import LACINKA
 from belcb.report.baselines import FRESH_READER, FRESH_READER_NOTE, best_of
 from belcb.report.boards import LANGUAGES, Board
 from belcb.report.compare import SharedItems, shared_items
-from belcb.report.entries import ALL_ORDERS, Entry, flags_on, tags_of, told_apart
+from belcb.report.entries import ALL_ORDERS, Entry, flags_on, tags_of, with_unique_titles
 from belcb.report.sections import CHANCE, HUMAN, MODEL, NOTES, Plot, Table, flagged
 
 # The twins of `core` that the overview shows, with their columns' titles.
@@ -109,7 +109,7 @@ def _paired(twins: dict[Hashable, Entry], originals: dict[Hashable, Entry]) -> l
             twin_runs.append(twin)
             original_runs.append(original)
     gaps = []
-    for twin, original in zip(twin_runs, told_apart(original_runs), strict=True):
+    for twin, original in zip(twin_runs, with_unique_titles(original_runs), strict=True):
         if items := shared_items(twin, original):
             gaps.append(TwinGap(twin, original, items))
 
@@ -120,7 +120,7 @@ def _paired(twins: dict[Hashable, Entry], originals: dict[Hashable, Entry]) -> l
     return sorted(gaps, key=best_first)
 
 
-def editions(boards: Sequence[Board]) -> list[BoardGroup]:
+def group_boards(boards: Sequence[Board]) -> list[BoardGroup]:
     """Group each dataset's boards with its twins', and give every board a unique key.
 
     Benchmarks come first, and partial runs last.
@@ -206,7 +206,10 @@ def _full_runs(groups: Sequence[BoardGroup]) -> dict[Hashable, dict[Board, Entry
 def _titles(runs: dict[Hashable, dict[Board, Entry]]) -> dict[Hashable, str]:
     first_runs = [next(iter(by_board.values())) for by_board in runs.values()]
     plain = [replace(entry, setup=own_tags(entry)) for entry in first_runs]
-    return {identity: entry.title for identity, entry in zip(runs, told_apart(plain), strict=True)}
+    return {
+        identity: entry.title
+        for identity, entry in zip(runs, with_unique_titles(plain), strict=True)
+    }
 
 
 def _run_cells(

@@ -17,7 +17,7 @@ from belcb.report.formats.html import render_page
 from belcb.report.formats.markdown import render_markdown
 from belcb.report.gather import LeftOut, gather
 from belcb.report.layout import Layout
-from belcb.report.overview import BoardGroup, editions
+from belcb.report.overview import BoardGroup, group_boards
 from belcb.report.privacy import without_paths
 from belcb.report.sections import MODEL, Table
 
@@ -73,7 +73,7 @@ def report_on(
         workspace = Workspace(out or DEFAULT_OUT)
     html = workspace.report / "index.html"
     markdown = workspace.report / "report.md"
-    layout = Layout(editions(boards), _left_out_table(left_out))
+    layout = Layout(group_boards(boards), _left_out_table(left_out))
     write_text(html, render_page(layout))
     write_text(markdown, render_markdown(layout))
     return Report(html, markdown, layout, left_out, export(layout, workspace.report))

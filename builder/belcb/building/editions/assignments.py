@@ -59,7 +59,7 @@ def rating(folder: EditionFolder, reader: str) -> Assignment:
 def appending(path: Path, step: Step[Any], groups: Iterable[Group], reader: str) -> Assignment:
     """Ask about the items on which the file lacks this reader's answer, and append the answers."""
     earlier = (verdict for verdict in read_lines(path, Verdict) if verdict.reader == reader)
-    seen = {v.item_id for v in earlier if (v.seat, v.ablated) == step.asked_as}
+    seen = {v.item_id for v in earlier if (v.seat, v.ablated) == step.seat_and_ablated}
     unseen = [
         replace(group, items=tuple(item for item in group.items if item.id not in seen))
         for group in groups

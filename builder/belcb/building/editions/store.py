@@ -82,9 +82,9 @@ def read_edition(folder: EditionFolder) -> CandidatePool:
     recipe = RECIPES[plan.recipe]
     articles = read_articles(plan.sources)
     stored = stored_groups(folder)
-    verdicts = by_item(folder.verdicts)
-    guesses = by_item(folder.guesses)
-    ratings = by_item(folder.ratings)
+    verdicts = read_verdicts_by_item(folder.verdicts)
+    guesses = read_verdicts_by_item(folder.guesses)
+    ratings = read_verdicts_by_item(folder.ratings)
 
     latest = {record.key: record for record in stored}
     keys = sorted(latest, key=lambda key: digest(plan.seed, key)) if plan.shuffle else latest
@@ -135,7 +135,7 @@ def last_build(workspace: Workspace) -> CandidatePool:
     return read_edition(workspace.last_build)
 
 
-def by_item(path: Path) -> dict[str, list[Verdict]]:
+def read_verdicts_by_item(path: Path) -> dict[str, list[Verdict]]:
     """A file's verdicts by item id. Any other id gives an empty list."""
     verdicts = defaultdict(list)
     for verdict in read_lines(path, Verdict):

@@ -11,7 +11,7 @@ from belcb.base.paths import EditionFolder
 from belcb.base.templates import fill, load_template
 from belcb.building.candidates import Candidate, Status
 from belcb.building.editions.assignments import appending, as_group, rows_by_group
-from belcb.building.editions.store import by_item
+from belcb.building.editions.store import read_verdicts_by_item
 from belcb.building.judging import Assignment
 from belcb.building.stage import Stage
 from belcb.data.dataset import Dataset, Row, tag_of, with_canary
@@ -137,7 +137,7 @@ def select_twin(edition: EditionFolder, language: str) -> tuple[Dataset, FrozenT
     frozen = FrozenTwin()
     if language != LACINKA:
         _plan(edition, language)  # Fails if the plan is missing or invalid.
-        verdicts = by_item(edition.twin(language).verdicts)
+        verdicts = read_verdicts_by_item(edition.twin(language).verdicts)
         frozen.validators = sorted({v.reader for v in chain(*verdicts.values())})
         draft, _ = overlay(edition, language, frozen)
         for rows in rows_by_group(draft.all_rows):

@@ -39,7 +39,7 @@ def choices(recipe: Recipe) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Returned:
+class ReturnedRow:
     """One row or annotation, still as text. `annotator` tells apart the people in one file.
 
     `problem` says why the row's answer cannot be read. `unread` are the headings of unknown

@@ -14,7 +14,7 @@ from belcb.base.hashing import digest
 from belcb.base.paths import Workspace
 from belcb.base.tables import SUFFIXES
 from belcb.building.review import label_studio, page, spreadsheet
-from belcb.building.review.form import Returned
+from belcb.building.review.form import ReturnedRow
 from belcb.building.review.outcome import Imported, Offer
 from belcb.building.review.records import (
     AnswerKey,
@@ -31,7 +31,7 @@ from belcb.recipes import RECIPES, Recipe
 STANDARD_INPUT = Path("-")
 
 
-def read_returned(path: Path) -> tuple[list[Returned], int]:
+def read_returned(path: Path) -> tuple[list[ReturnedRow], int]:
     """A file's rows, and how many Label Studio annotations were skips."""
     if path.suffix.lower() == ".json" and path.is_file():
         return label_studio.read_export(path)
@@ -271,10 +271,10 @@ def _match_sheets(ids: Collection[str], reviews: Reviews, name: str) -> dict[str
 
 
 def _marks(
-    rows: Sequence[Returned], known: Mapping[str, SheetItem], recipe: Recipe, outcome: Imported
-) -> list[tuple[Returned, Mark]]:
+    rows: Sequence[ReturnedRow], known: Mapping[str, SheetItem], recipe: Recipe, outcome: Imported
+) -> list[tuple[ReturnedRow, Mark]]:
     """One mark for each item and annotator. What cannot be read goes to `outcome`."""
-    copies: dict[tuple[str, str], list[Returned]] = {}
+    copies: dict[tuple[str, str], list[ReturnedRow]] = {}
     for row in rows:
         if row.id in known:
             copies.setdefault((row.annotator, row.id), []).append(row)

@@ -59,24 +59,24 @@ def labelling_config(recipe: Recipe) -> bytes:
     return f"{text}\n".encode()
 
 
-def read_export(path: Path) -> tuple[list[form.Returned], int]:
+def read_export(path: Path) -> tuple[list[form.ReturnedRow], int]:
     """Each annotator's latest answer to each task, and how many annotations were skips."""
-    returned: list[form.Returned] = []
+    returned: list[form.ReturnedRow] = []
     skipped = 0
     for number, task in enumerate(_tasks(path), 1):
         where = f"{path}, task {number if task.id is None else task.id}"
         shown: dict[str, Any] = {
             key: str(task.data.get(key) or "") for key in ("id", "premise", "hypothesis")
         }
-        latest: dict[str, form.Returned] = {}
+        latest: dict[str, form.ReturnedRow] = {}
         for annotation in sorted(task.annotations, key=lambda a: a.updated_at or ""):
             annotator = _annotator(annotation.completed_by)
-            row = form.Returned(where, **shown, **_cells(annotation), annotator=annotator)
+            row = form.ReturnedRow(where, **shown, **_cells(annotation), annotator=annotator)
             if not row.filled:
                 skipped += 1
             if row.filled or annotator not in latest:
                 latest[annotator] = row
-        returned += latest.values() or [form.Returned(where, **shown)]
+        returned += latest.values() or [form.ReturnedRow(where, **shown)]
     return returned, skipped
 
 
@@ -98,7 +98,7 @@ def _tasks(path: Path) -> list[_Task]:
 
 
 def _cells(annotation: _Annotation) -> dict[str, Any]:
-    """The fields of `form.Returned` that an annotation fills."""
+    """The fields of `form.ReturnedRow` that an annotation fills."""
     if annotation.was_cancelled:
         return {}
     values = {}

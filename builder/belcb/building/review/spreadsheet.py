@@ -60,7 +60,7 @@ def to_xlsx(entries: Sequence[SheetItem], recipe: Recipe) -> bytes:
     return data.getvalue()
 
 
-def read_sheet(path: Path) -> list[form.Returned]:
+def read_sheet(path: Path) -> list[form.ReturnedRow]:
     """Read a sheet's rows. Columns are found by their Belarusian or English headings.
 
     A heading that a reviewer added to, as in `Натуральна (Так/Не)`, still names its column.
@@ -82,7 +82,7 @@ def read_sheet(path: Path) -> list[form.Returned]:
                 cells[name] = str(value).strip()
             else:
                 unread.append(heading)
-        returned.append(form.Returned(row.where, **cells, unread=tuple(unread)))
+        returned.append(form.ReturnedRow(row.where, **cells, unread=tuple(unread)))
     return returned
 
 

@@ -10,7 +10,7 @@ from belcb.base.hashing import digest
 from belcb.base.paths import short_path
 from belcb.base.tables import read_table
 from belcb.data.items import LETTERS, bare
-from belcb.data.table import ID, TableSpec, how_to_name, label_of, read_label
+from belcb.data.table import ID, TableSpec, label_of, label_remedy, read_label
 from belcb.evaluation.options import Options
 from belcb.evaluation.processes import Processes
 from belcb.evaluation.results.record import FUNCTION, PREDICTIONS
@@ -64,7 +64,7 @@ class PredictionsScorer(Scorer):
     def score(self, questions: Sequence[Question]) -> list[Answer]:
         by_id = {row["id"]: row for row in self.rows}
         has_letters = self._has_letters()
-        naming = how_to_name(self.name, (row["label"] for row in self.rows))
+        naming = label_remedy(self.name, (row["label"] for row in self.rows))
         remedy = f"If it is a place among the row's options, write Latin A, B or C. {naming}"
         answers = []
         for question in questions:

@@ -59,7 +59,7 @@ def _export(task: str, dataset: Dataset, folder: Path, options: Options) -> dict
         for row, question in zip(asked.rows, asked.questions, strict=True)
     ]
     version = f"{dataset.fingerprint}-{prompt.version}"
-    pattern = repr(written_answer(sorted(asked.questions[0].choices)))
+    pattern = repr(answer_pattern(sorted(asked.questions[0].choices)))
     texts = {f"{task}.jsonl": json_lines(records)}
     for name, template in (
         (f"{task}.yaml", "lm_eval.yaml"),
@@ -81,7 +81,7 @@ def _export(task: str, dataset: Dataset, folder: Path, options: Options) -> dict
     }
 
 
-def pushed_as(dataset: Dataset) -> tuple[str, str | None] | None:
+def hub_location(dataset: Dataset) -> tuple[str, str | None] | None:
     """Return the repository or folder known to hold exactly these rows, and its commit."""
     if dataset.address:
         return dataset.address.partition(":")[0], dataset.revision
@@ -131,10 +131,10 @@ def with_prompts(dataset: Dataset) -> Dataset:
 def eval_yaml(configs: Iterable[str]) -> str:
     """Return the Hub's benchmark file. The Hub allows only inspect-ai's generating solvers."""
     template = TEMPLATES.get_template("eval.yaml.j2")
-    return template.render(configs=configs, pattern=written_answer(LETTERS))
+    return template.render(configs=configs, pattern=answer_pattern(LETTERS))
 
 
-def written_answer(choices: Sequence[str]) -> str:
+def answer_pattern(choices: Sequence[str]) -> str:
     """Return a pattern for a reply whose first line is one choice. Nothing looser matches."""
     spelled = "|".join(re.escape(c) if c in LETTERS else f"(?i:{re.escape(c)})" for c in choices)
     return rf"(?m)\A\W*(?:(?i:адказ|answer)\W+)?({spelled})(?:[.)] \w+)?[^\w\n?]*$"

@@ -50,7 +50,7 @@ def split(result: Result, whole: Dataset) -> Iterator[Result]:
             yield _derived_result(result, part, predictions, method, log)
 
 
-def sound_shares(result: Result) -> list[Result]:
+def valid_part_results(result: Result) -> list[Result]:
     """Return a stored result's shares, or none if it is damaged or its dataset is gone."""
     with suppress(UserError):
         if not find_damage(result, result.items):
@@ -78,7 +78,7 @@ def join(results: Sequence[Result], whole: Dataset) -> Result:
     return _derived_result(results[0], whole, predictions, method, log)
 
 
-def joined(results: Sequence[Result], whole: Dataset) -> Iterator[Result]:
+def join_complete_runs(results: Sequence[Result], whole: Dataset) -> Iterator[Result]:
     """Yield a result on the whole for each model and setup with a complete result on every part."""
     runs: dict[tuple[str, bool], dict[str, Result]] = defaultdict(dict)
     for result in results:
@@ -102,7 +102,7 @@ def _in_one_order(result: Result) -> Result:
     return result.model_copy(update={"predictions": predictions, "setup": setup})
 
 
-def with_shares(results: Iterable[Result]) -> Iterator[Result]:
+def with_part_results(results: Iterable[Result]) -> Iterator[Result]:
     """Yield each sound result, preceded by its shares of the parts that it covers in full."""
     for result in results:
         for share in split(result, result.items):

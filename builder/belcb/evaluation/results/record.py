@@ -200,7 +200,7 @@ class Result(BaseModel):
         return len(self.predictions) < self.dataset.rows
 
     @property
-    def many_unread(self) -> bool:
+    def many_unanswered(self) -> bool:
         """Whether so many items have no answer that the score understates the model."""
         unread = sum(prediction.label is None for prediction in self.predictions)
         return unread > UNREAD_LIMIT * len(self.predictions)
@@ -269,7 +269,7 @@ class Result(BaseModel):
         return self.path
 
 
-def is_lightevals(path: Path) -> bool:
+def is_lighteval_summary(path: Path) -> bool:
     """Whether this is the summary, without predictions, that lighteval leaves among the results."""
     with path.open("rb") as file:
         return b'"config_general"' in file.read(200)
@@ -295,7 +295,7 @@ def result_files(folder: Path) -> list[Path]:
         path
         for path in sorted(folder.rglob("*.[jJ][sS][oO][nN]"))
         if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not is_lightevals(path)
+        and not is_lighteval_summary(path)
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from belcb.base.paths import Workspace
-from belcb.evaluation.results.parts import PARTS, join, sound_shares, split
+from belcb.evaluation.results.parts import PARTS, join, split, valid_part_results
 from belcb.evaluation.results.record import Result, RunSpec, results_by_key
 
 
@@ -55,4 +55,4 @@ class StoredResults:
         """Yield the results of that model and setup on datasets of parts, each with its shares."""
         for result in self.files.values():
             if PARTS in result.run and result.spec.key_without_dataset == spec.key_without_dataset:
-                yield result, sound_shares(result)
+                yield result, valid_part_results(result)

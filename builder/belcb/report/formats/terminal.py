@@ -45,7 +45,7 @@ def _remarks(result: Result, entry: Entry) -> Iterator[str]:
     run = result.run
     if unanswered := entry.labels.count(None):
         yield f"{unanswered} items got no answer and count as wrong."
-    if result.many_unread:
+    if result.many_unanswered:
         yield (
             f"Over {UNREAD_LIMIT:.0%} of the answers are unread, so the score may understate the "
             "model."
@@ -118,7 +118,7 @@ def plain_tiers(board: Board) -> str:
     return f"{one_line(board.caption)}\n{aligned(rows, numbers=range(1, len(rows[0])))}"
 
 
-def plain_edition(group: BoardGroup) -> str:
+def plain_group(group: BoardGroup) -> str:
     blocks = [plain_table(board) for board in group.boards]
     for twin, gaps in group.twin_gaps.items():
         rows = [(gap.loss, gap.original.title, gap.flags) for gap in gaps]

@@ -82,8 +82,8 @@ def free_up_disk(name: str, files: Sequence[WeightFile], unfinished: Unfinished)
             break
         logging.getLogger(__name__).warning("Removing %s, to make room for %s.", path, name)
         _remove(Path(path))
-        unfinished.mark_downloads([path], own=False)
-    unfinished.mark_downloads(new_paths, own=True)
+        unfinished.mark_downloads([path], removable=False)
+    unfinished.mark_downloads(new_paths, removable=True)
 
 
 def _bytes_needed(files: Sequence[WeightFile]) -> float:

@@ -35,7 +35,7 @@ def quickest_kernels(model: Any) -> AbstractContextManager[Any]:
     # Once it has freed a block this large, glibc keeps smaller ones. Otherwise it hands each
     # layer's activations back to the system, and every page of the next layer's must be faulted in.
     torch.empty(_LARGEST_KEPT_BYTES, dtype=torch.uint8)
-    kernels = _quicker()
+    kernels = quicker_kernels()
     return Replaced(kernels) if kernels else nullcontext()
 
 
@@ -60,7 +60,7 @@ class Replaced(TorchFunctionMode):
 
 
 @cache
-def _quicker() -> dict[Any, Callable[..., Any]]:
+def quicker_kernels() -> dict[Any, Callable[..., Any]]:
     """The kernels that are quicker on this machine, keyed by the torch function they replace."""
     if not (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()):
         return {}
