@@ -48,7 +48,7 @@ def stock(module, name):
 
 def task_on(rows):
     task = LightevalTask(TASK)
-    task.dataset = {"test": rows, "validation": rows}
+    task.dataset = dict.fromkeys(("test", "validation"), [asked(row) for row in rows])
     return task
 
 

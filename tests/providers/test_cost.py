@@ -159,7 +159,7 @@ def test_two_models_are_asked_side_by_side(broker, serve):
 KILLED = """
 import os, sys
 from pathlib import Path
-from belcb.journal import Journal
+from belcb.base.journal import Journal
 from belcb.providers.budget import Budget
 
 journal = Journal(Path(sys.argv[1]))

@@ -102,7 +102,7 @@ def involvement(known_as: Sequence[str], provenance: Provenance) -> list[str]:
 
 
 def parameters(result: Result) -> int | None:
-    count = result.run.get("parameters", 0)
+    count = result.run.get("parameters") or 0
     return count if count > 0 else None
 
 

@@ -139,7 +139,7 @@ class RunLog(TypedDict, total=False):
 
     # Local models
     revision: str | None
-    parameters: int
+    parameters: int | None
     training: dict[str, Any]  # What `belcb finetune` stored with the model.
 
     # API models
