@@ -139,7 +139,7 @@ def right_letter(rows):
 
 def test_the_example_recipe_builds_through_exchange_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("numbers.py").write_text(*blocks("recipes.md", "python"), "utf-8")
+    Path("numbers.py").write_text(blocks("recipes.md", "python")[0], "utf-8")
     Path("numbers.toml").write_text(*blocks("recipes.md", "toml"), "utf-8")
     passages = "".join(f'"{synthetic_passage(number)}"\n' for number in range(5))
     Path("articles.csv").write_text(f"text\n{passages}", "utf-8")

@@ -107,3 +107,8 @@ def test_open_gives_its_labels_without_its_source_text(tmp_path, monkeypatch):
         with pytest.raises(UserError, match="without its premises"):
             belcb.evaluate(lambda premise, hypothesis: "neutral", bare)
     assert load_dataset("open", download=False).fingerprint == "a95858ac81501842"
+
+
+def test_a_twin_takes_no_ablated_verdicts(tmp_path):
+    arguments = "edition", "judge", "words:en", "exchange:reader", "--ablated", "--out", tmp_path
+    assert "--ablated works on the Belarusian" in refusal(*arguments)

@@ -48,7 +48,8 @@ def stock(module, name):
 
 def task_on(rows):
     task = LightevalTask(TASK)
-    task.dataset = dict.fromkeys(("test", "validation"), [asked(row) for row in rows])
+    rows = [asked(row) for row in rows]
+    task.dataset = {"test": rows, "validation": rows}
     return task
 
 

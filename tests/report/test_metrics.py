@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from belcb.base.statistics import headline, holm, paired, scores, share, wilson
+from belcb.base.statistics import classification_metrics, holm, paired, scores, share, wilson
 from belcb.data.items import LABELS
 
 E, C, N = LABELS
@@ -41,7 +41,7 @@ def test_scores_equal_scikit_learn(seed):
     truth, said, names = list(map(str, gold)), list(map(str, predicted)), list(map(str, LABELS))
     found, flat = (
         scores(gold, predicted, clusters, LABELS),
-        headline(gold, predicted, clusters, LABELS),
+        classification_metrics(gold, predicted, clusters, LABELS),
     )
     assert flat["accuracy"] == pytest.approx(sk.accuracy_score(truth, said))
     macro = sk.precision_recall_fscore_support(
@@ -72,9 +72,9 @@ def test_accuracy_stderr_equals_statsmodels(seed):
     gold, predicted, clusters = sample(seed, 90)
     right = [a == b for a, b in zip(gold, predicted, strict=True)]
     expected = clustered_mean(right, clusters).bse[0]
-    assert headline(gold, predicted, clusters, LABELS)["accuracy_stderr"] == pytest.approx(
-        expected, abs=1e-12
-    )
+    assert classification_metrics(gold, predicted, clusters, LABELS)[
+        "accuracy_stderr"
+    ] == pytest.approx(expected, abs=1e-12)
 
 
 def test_macro_stderrs_agree_with_a_bootstrap_over_articles():
@@ -87,39 +87,41 @@ def test_macro_stderrs_agree_with_a_bootstrap_over_articles():
         for at in rng.integers(120, size=(300, 120))
     ]
     labels = [[LABELS[code] for code in codes.ravel()] for codes in (gold, said)]
-    found = headline(*labels, [str(at // 3) for at in range(360)], LABELS)
+    found = classification_metrics(*labels, [str(at // 3) for at in range(360)], LABELS)
     ours = [found[f"{name}_stderr"] for name in ("precision", "recall", "f1")]
     assert ours == pytest.approx(np.std(draws, axis=0), rel=0.12)
 
 
 def test_a_label_given_once_makes_macro_precision_uncertain():
     gold, articles = list(LABELS) * 50, [str(at // 3) for at in range(150)]
-    found = headline(gold, [E, C, E] + [E] * 147, articles, LABELS)
+    found = classification_metrics(gold, [E, C, E] + [E] * 147, articles, LABELS)
     assert found["precision_stderr"] == pytest.approx(1 / 3, abs=0.01)
 
 
 def test_a_constant_answer():
-    found = headline(LABELS * 2, [E] * 6, list("aaabbb"), LABELS)
+    found = classification_metrics(LABELS * 2, [E] * 6, list("aaabbb"), LABELS)
     assert (found["accuracy"], found["f1"]) == pytest.approx((1 / 3, 1 / 6))
     assert found["accuracy_stderr"] == 0
 
 
 def test_one_article_has_no_stderr():
-    found = headline(LABELS, [E, C, None], ["a"] * 3, LABELS)
+    found = classification_metrics(LABELS, [E, C, None], ["a"] * 3, LABELS)
     assert [value for name, value in found.items() if name.endswith("_stderr")] == [None] * 4
     assert found["accuracy"] == pytest.approx(2 / 3)
 
 
 def test_repeating_the_items_of_an_article_adds_no_certainty():
     gold, predicted, clusters = sample(1, 60)
-    once = headline(gold, predicted, clusters, LABELS)
-    assert headline(gold * 5, predicted * 5, clusters * 5, LABELS) == pytest.approx(once)
+    once = classification_metrics(gold, predicted, clusters, LABELS)
+    assert classification_metrics(gold * 5, predicted * 5, clusters * 5, LABELS) == pytest.approx(
+        once
+    )
 
 
 @pytest.mark.parametrize("lists", [([], [], []), ([E], [E, E], ["a"])])
 def test_empty_or_uneven_lists_are_refused(lists):
     with pytest.raises(ValueError, match="for each item"):
-        headline(*lists, LABELS)
+        classification_metrics(*lists, LABELS)
 
 
 @pytest.mark.parametrize(("k", "n"), [(0, 1), (0, 40), (1, 3), (95, 100), (285, 300), (40, 40)])

@@ -4,7 +4,7 @@ import math
 import random
 
 from belcb.base.paths import Workspace
-from belcb.base.statistics import headline
+from belcb.base.statistics import classification_metrics
 from belcb.base.templates import fill, load_template
 from belcb.data.dataset import Dataset, option_labels
 from belcb.data.items import LABELS, Group, Item, Origin
@@ -37,7 +37,7 @@ def result_of(dataset, model, labels, *, confidence=None, **fields):
     ref = dataset.ref.model_copy(update={"revision": None, "path": None})
     gold, articles = [row["label"] for row in rows], [row["article_id"] for row in rows]
     fields = {"method": "letters", "prompt_version": "v1", **fields}
-    metrics = headline(gold, labels, articles, dataset.labels)
+    metrics = classification_metrics(gold, labels, articles, dataset.labels)
     return Result(model=model, dataset=ref, metrics=metrics, predictions=predictions, **fields)
 
 

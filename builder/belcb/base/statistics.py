@@ -191,7 +191,7 @@ class Scores:
     confusion: list[list[int]]
 
 
-def headline(
+def classification_metrics(
     gold: Sequence[str],
     predicted: Sequence[str | None],
     clusters: Sequence[str],

@@ -15,7 +15,7 @@ from belcb.building.corpus.sampling import sample_passages
 from belcb.building.judging import deal_lanes, judge_in_turn, validator_stages
 from belcb.building.selection import select
 from belcb.building.stage import Stage
-from belcb.data.items import LABELS, Group, Label, Origin
+from belcb.data.items import LABELS, Group, Item, Label, Origin
 from belcb.data.licences import PRIVATE, licence_problem
 from belcb.providers.broker import Broker
 from belcb.providers.profile import profile_of
@@ -88,7 +88,12 @@ class LiveBuild:
                     f"({describe_funnel(self.pool)}). "
                     f"Check the prompts, the recipe and the models{hint}."
                 )
-        require_enough(self.pool, "The sources ran out", "Add articles")
+        if 2 * self.pool.unanswered > self._tried.total():
+            require_enough(self.pool, "Most of the writer's replies were unusable", "Check them")
+        elif self.config.sources:
+            require_enough(self.pool, "The sources ran out", "Add articles")
+        else:
+            require_enough(self.pool, "The recipe's plan ran out", "Extend the plan")
         return self.pool
 
     @property
@@ -168,6 +173,7 @@ class LiveBuild:
             if not answer:
                 self._count_refusal(self.generator, job.origin, [job.unit])
             elif items := self.recipe.items(job.unit, answer):
+                self._check_group_size(items)
                 group = Group(tuple(items), job.origin, self.config.generator.model)
                 groups.append(group.tagged(**job.tags, writer_version=version))
             else:
@@ -178,6 +184,13 @@ class LiveBuild:
             written.append(Candidate(group, drop_reason, is_rated=bool(self.recipe.raters)))
         self._candidates += written
         return [candidate for candidate in written if not candidate.drop_reason]
+
+    def _check_group_size(self, items: Sequence[Item]) -> None:
+        if len(items) != self.recipe.size:
+            raise UserError(
+                f"The recipe {self.config.recipe} made a group of {len(items)} items, but its "
+                f"`size` is {self.recipe.size}. Fix the recipe; what was paid for is kept."
+            )
 
     def _judge(self, written: list[Candidate]) -> None:
         judge_in_turn(written, self.validators, self.guesser)

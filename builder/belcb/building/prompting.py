@@ -30,6 +30,7 @@ _SLOT = re.compile(r"(\w+?)_(\d+)")
 class Prompt:
     text: str
     size: int
+    fields: tuple[str, ...]  # All that the model is shown of a unit.
 
     @property
     def single(self) -> bool:
@@ -37,6 +38,7 @@ class Prompt:
         return all(name != "items" and not _slot(name) for name in placeholders(self.text))
 
     def render(self, units: Sequence[Unit]) -> str:
+        units = [self._shown(unit) for unit in units]
         values = {**dict.fromkeys(placeholders(self.text), ""), **units[0]}
         json_lines = []
         for number, unit in enumerate(units, 1):
@@ -46,6 +48,14 @@ class Prompt:
         # A short batch leaves out the lines of the slots that it does not fill.
         lines = [line for line in self.text.splitlines() if _first_slot(line) <= len(units)]
         return fill("\n".join(lines), values)
+
+    def _shown(self, unit: Unit) -> Unit:
+        if unknown := set(self.fields) - unit.keys():
+            raise UserError(
+                f"The recipe's step has the field '{min(unknown)}', but its input has only "
+                f"{', '.join(unit)}. Fix the step's `fields`."
+            )
+        return {key: value for key, value in unit.items() if key in self.fields}
 
 
 def make_prompt(text: str, name: str, fields: Sequence[str], batch_size: int | None) -> Prompt:
@@ -71,7 +81,7 @@ def make_prompt(text: str, name: str, fields: Sequence[str], batch_size: int | N
         raise UserError(f"{name} lacks {braced(missing[0])}. Add it, or use {braced('items')}.")
     if batch_size and batch_size > size:
         raise UserError(f"{name} has room for {size}, but batch_size is {batch_size}. Lower it.")
-    return Prompt(text, batch_size or size)
+    return Prompt(text, batch_size or size, tuple(fields))
 
 
 def _slot(placeholder: str) -> int:

@@ -1,6 +1,7 @@
 """One stage of a build: ask a model in batches, retry unusable replies, store the answers."""
 
 import json
+import logging
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 
 from belcb import migrate
 from belcb.base.belarusian.spelling import fix_initials, fix_lone_letters
-from belcb.base.errors import UserError
+from belcb.base.errors import UserError, explain
 from belcb.base.files import read_text
 from belcb.base.hashing import digest
 from belcb.base.templates import load_template
@@ -72,6 +73,7 @@ class Stage(Generic[A]):
         self._tuning = digest(tuning)[:16] if tuning else ""
         self._server = self._server_in_keys()
         self.refusals: dict[str, str] = {}
+        self._last_mismatch = ""  # Why the latest unusable answer did not fit the step's shape.
 
     def _server_in_keys(self) -> str:
         """The server, unless it is a vendor's. Elsewhere one name may mean a model per server."""
@@ -101,10 +103,21 @@ class Stage(Generic[A]):
                 for unit in units
                 if self._key(unit) not in settled
             ]
+            if retries and attempt == 1:
+                self._warn_of_retries(len(retries))
             answers |= self._send(retries)
         keys = (self._key(unit) for units in lanes for unit in units)
         self.journal.put(_ANSWERS, {key: json.dumps(answers.get(key)) for key in keys})
         return [self.known(units) for units in lanes]
+
+    def _warn_of_retries(self, count: int) -> None:
+        cause = f" ({self._last_mismatch})" if self._last_mismatch else ""
+        logging.getLogger(__name__).warning(
+            "%s gave no usable answer to %s of the inputs%s. Each is asked again by itself.",
+            self.settings.model,
+            count,
+            cause,
+        )
 
     def known(self, units: Sequence[Unit]) -> list[A | None]:
         """The answers that the journal holds, without asking for any."""
@@ -217,7 +230,9 @@ class Stage(Generic[A]):
     def _read(self, answer: object) -> A | None:
         try:
             return self.step.answer.model_validate(answer)
-        except ValidationError:
+        except ValidationError as error:
+            if answer is not None:
+                self._last_mismatch = explain(error)
             return None
 
     def _key(self, unit: Unit) -> str:

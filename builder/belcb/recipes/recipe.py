@@ -11,7 +11,7 @@ from belcb.base.hashing import digest
 from belcb.base.templates import load_template, placeholders
 from belcb.data.dataset import Row
 from belcb.data.items import LABELS, Finder, Group, Item, Label, Origin
-from belcb.data.tags import Tag
+from belcb.data.tags import STANDARD_TAGS, Tag
 from belcb.recipes.answers import AnswerSchema, BlindVerdict, Guess, PassageVerdict, Rating
 from belcb.recipes.checks import check_duplicates, without_last_sentence
 
@@ -179,6 +179,9 @@ class Recipe:
     def __post_init__(self) -> None:
         if not placeholders(self.question) >= {"premise", "hypothesis"}:
             raise ValueError("A recipe's question is text with {{premise}} and {{hypothesis}}.")
+        for tag in self.tags:
+            if tag.name in Row.__annotations__ and tag.name not in STANDARD_TAGS:
+                raise ValueError(f"Every dataset has a column '{tag.name}'. Rename the tag.")
 
     def reading_step(self, *, with_premise: bool) -> Step[Any]:
         """The question whose answer is a label."""

@@ -45,9 +45,11 @@ def core_scores(groups: Sequence[BoardGroup]) -> Table | None:
     shortcut = _best_shortcut_accuracy(board)
     if shortcut is not None:
         note += (
-            f" Shortcuts reach {percent(shortcut)}: a strong model that reads words with the key "
-            "masked, and a lookup of cue words on frames."
+            f" Shortcuts reach {percent(shortcut)}. They are a strong model that cannot see the "
+            "word being tested, and a table of cue words for the items on clauses."
         )
+        if all(standing.entry.accuracy.value <= shortcut for standing in standings):
+            note += " No model here beats them."
     if count := _english_items(standings):
         note += f" The loss against English is how much higher a model scores on {count} of the"
         note += " items in translation."

@@ -18,6 +18,7 @@ FALSE_ALARM = 0.0005
 # A plain defect outweighs any number of lucky guesses.
 DEFECT_WEIGHT = 100.0
 _FAILED_GATE_WEIGHT = 3  # Blame counts so many times more where it comes from a failed gate.
+_FEW_ITEMS = 100  # Below this, guessing alone can score half as much again as chance.
 READ_AGAIN = "needs a new reading"
 
 
@@ -78,6 +79,8 @@ class Audit:
             caveat = " No premise-blind reading is recorded."
         else:
             caveat = ""
+        if self.items < _FEW_ITEMS:
+            caveat += " On so few items, a pass says little."
         return f"Audit passed all {len(gates)} gates on {self.items} items.{caveat}"
 
     def markdown(self) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from belcb.base.statistics import headline
+from belcb.base.statistics import classification_metrics
 from belcb.data.dataset import option_labels
 from belcb.data.items import LABELS, LETTERS, Label, collapse
 from belcb.evaluation.adapter.workarounds import (
@@ -61,7 +61,7 @@ def label_metrics(outcomes: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     gold = [outcome["gold"] for outcome in outcomes]
     predicted = [outcome["predicted"] for outcome in outcomes]
     articles = [outcome["article"] for outcome in outcomes]
-    metrics = headline(gold, predicted, articles, outcomes[0]["labels"])
+    metrics = classification_metrics(gold, predicted, articles, outcomes[0]["labels"])
     metrics |= pair_metrics(map(_answered, outcomes))
     return {name: value for name, value in metrics.items() if value is not None}
 

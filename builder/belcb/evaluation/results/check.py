@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from belcb import migrate
 from belcb.base.errors import UserError
-from belcb.base.statistics import headline
+from belcb.base.statistics import classification_metrics
 from belcb.data.dataset import Dataset, Row, option_labels
 from belcb.data.items import LETTERS, ORDERS
 from belcb.evaluation.methods import METHODS
@@ -45,7 +45,7 @@ def metrics_of(predictions: Sequence[Prediction], dataset: Dataset) -> dict[str,
     gold = [row["label"] for row in rows]
     predicted = [by_index[row["index"]].label for row in rows]
     articles = [row["article_id"] for row in rows]
-    metrics = headline(gold, predicted, articles, dataset.labels)
+    metrics = classification_metrics(gold, predicted, articles, dataset.labels)
     return metrics | pair_metrics((row, by_index[row["index"]]) for row in rows)
 
 
