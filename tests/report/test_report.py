@@ -18,6 +18,7 @@ from belcb.report.formats.as_json import report_json
 from belcb.report.formats.terminal import summary
 from belcb.report.write import report_on
 from support.data import synthetic_dataset
+from support.publishing import belcb as command
 from support.scored import (
     HOSTILE,
     answers_of,
@@ -125,6 +126,21 @@ def test_submitted_results_join_ones_own(dataset, workspace, tmp_path, monkeypat
     assert names(alone) == [["theirs", "mine"], ["elsewhere"]]
 
 
+def test_the_terminal_shows_submitted_results_only_beside_ones_own(
+    dataset, workspace, tmp_path, monkeypatch
+):
+    folder, other = tmp_path / "submitted", commitment_dataset()
+    monkeypatch.setattr(write, "SUBMITTED_RESULTS", folder)
+    result_of(dataset, "theirs", answers_of(dataset, 0.3)).save(folder)
+    result_of(other, "elsewhere", truth(other)).save(folder)
+    write_dataset(other, tmp_path / other.name)
+    printed = command("report", workspace.root, "--submitted").out
+    assert "mine (your run)" in printed
+    assert "theirs\n" in printed
+    assert "elsewhere" not in printed
+    assert "elsewhere" in (workspace.report / "report.md").read_text(encoding="utf-8")
+
+
 def test_a_missing_or_empty_folder_is_explained(tmp_path):
     with pytest.raises(UserError, match="is not a folder"):
         report_on(tmp_path / "nothing")
@@ -142,7 +158,7 @@ def test_a_run_of_very_few_items_is_reported(dataset, workspace, count):
 
 
 def test_the_command_prints_json_and_needs_no_torch(workspace):
-    command = [
+    arguments = [
         sys.executable,
         "-X",
         "importtime",
@@ -152,7 +168,7 @@ def test_the_command_prints_json_and_needs_no_torch(workspace):
         workspace.root,
         "--json",
     ]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    done = subprocess.run(arguments, capture_output=True, encoding="utf-8", check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "jinja2" in imported
     assert not imported & {"torch", "lighteval", "transformers"}

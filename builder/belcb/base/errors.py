@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from belcb.base.wording import counted
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -27,7 +29,7 @@ class Pending(Exception):  # noqa: N818 - waiting is not an error
         """Merge several into one, with the last one's message and the total of their requests."""
         last = waiting[-1]
         total = sum(pending.requests for pending in waiting)
-        message = str(last).replace(f"{last.requests:,} requests", f"{total:,} requests", 1)
+        message = str(last).replace(counted(last.requests, "request"), counted(total, "request"), 1)
         files = dict.fromkeys(file for pending in waiting for file in pending.files)
         return cls(message, requests=total, files=tuple(files))
 

@@ -8,6 +8,7 @@ import typer
 
 from belcb.base.errors import UserError, validated
 from belcb.base.paths import EditionFolder, Workspace
+from belcb.base.wording import counted
 from belcb.building.options import Asking
 from belcb.cli.build import dry_run_summary
 from belcb.cli.common import command, emit
@@ -38,7 +39,7 @@ def save(
     from belcb.building.review.saving import save_edition
 
     count = save_edition(Workspace(workspace), EditionFolder(folder))
-    text = f"Stored {count} candidates. Next: belcb build {folder.resolve()}"
+    text = f"Stored {counted(count, 'candidate')}. Next: belcb build {folder.resolve()}"
     emit({"edition": folder, "candidates": count}, text)
 
 

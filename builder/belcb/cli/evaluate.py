@@ -52,7 +52,7 @@ def run(
 
     It needs no keys, and downloads only the model.
     """
-    from belcb.report.formats.terminal import plain_table
+    from belcb.report.formats.terminal import your_tables
     from belcb.report.write import report_on
 
     dataset = belcb.load_dataset(CORE)
@@ -69,9 +69,8 @@ def run(
         "results": [result.model_dump(mode="json", exclude={"predictions"}) for result in results],
         "report": report.html,
     }
-    boards = [board for board in report.boards if board.dataset.fingerprint == dataset.fingerprint]
     lines = [
-        *(plain_table(board, yours=results) + "\n" for board in boards),
+        *(table + "\n" for table in your_tables(report.boards, results)),
         f"Open {report.html} in a browser for the errors and the other editions.",
         f"To add a model: belcb eval MODEL --out {shlex.quote(str(out))}",
         f"Then: belcb report {shlex.quote(str(out))} --submitted",

@@ -38,7 +38,7 @@ def report(
 ) -> None:
     """Write the leaderboard and error analysis, with its tables and plots as files."""
     from belcb.report.formats.as_json import report_json
-    from belcb.report.formats.terminal import plain_group
+    from belcb.report.formats.terminal import plain_group, your_tables
     from belcb.report.write import report_on
 
     written = report_on(folder, out=out, datasets=dataset or (), submitted=submitted)
@@ -48,7 +48,11 @@ def report(
         f"Wrote {written.markdown} and {written.html}. Open the page in a browser.\n"
         f"Beside it, tables/ has CSV and LaTeX, and plots/ has SVG and PDF."
     )
-    text = "\n\n".join([*map(plain_group, written.editions), last])
+    if submitted:
+        tables = your_tables(written.boards, written.own_results)
+    else:
+        tables = [plain_group(group) for group in written.editions]
+    text = "\n\n".join([*tables, last])
     emit(report_json(written) if as_json.get() else None, text)
 
 

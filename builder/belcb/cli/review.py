@@ -9,6 +9,7 @@ import typer
 
 from belcb.base.errors import UserError
 from belcb.base.paths import Workspace
+from belcb.base.wording import counted
 from belcb.building.options import ExportOptions
 from belcb.cli.common import command, emit, note
 from belcb.cli.edition import Edition, require_edition
@@ -35,7 +36,8 @@ def export(
     from belcb.building.review.sheets import export
 
     outcome = export(Workspace(folder), to, request)
-    lines = [f"Wrote {path}: {count} items." for path, count in outcome["sheets"].items()]
+    sheets = outcome["sheets"]
+    lines = [f"Wrote {path}: {counted(count, 'item')}." for path, count in sheets.items()]
     lines += [f"Wrote {path}." for path in outcome["beside"]]
     if request.reviewers > 1:
         lines.append(

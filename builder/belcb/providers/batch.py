@@ -9,6 +9,7 @@ from typing import Any
 from belcb.base.errors import Pending, UserError
 from belcb.base.hashing import digest
 from belcb.base.journal import Journal
+from belcb.base.wording import counted
 from belcb.providers.batch_apis import QUEUE_FULL, AnthropicBatches, OpenAIBatches, State
 from belcb.providers.bodies import request_body
 from belcb.providers.budget import BATCHES
@@ -109,7 +110,8 @@ class _Batches:
                 break
         self._journal.delete(_LIMITS, self._profile.model)
         if fruitless == _FRUITLESS_ROUNDS:
-            lead = f"{self._profile.model}, {len(dispatch.open):,} requests sent {fruitless} times"
+            unanswered = counted(len(dispatch.open), "request")
+            lead = f"{self._profile.model}, {unanswered} sent {fruitless} times"
             raise ServiceError(self._profile, self._last_error, lead=lead)
 
     @property
@@ -176,7 +178,7 @@ class _Batches:
                 raise
         else:
             batch.save(self._journal)
-            dispatch.note(f"Submitted {batch.ids[0]} with {len(keys):,} requests.")
+            dispatch.note(f"Submitted {batch.ids[0]} with {counted(len(keys), 'request')}.")
         dispatch.sent += len(keys)
         return True
 
@@ -202,7 +204,7 @@ class _Batches:
                 ids = ", ".join(id_ for batch in running for id_ in batch.ids) or "unconfirmed"
                 count = len(dispatch.open) or sum(len(b.keys(self._journal)) for b in running)
                 raise Pending(
-                    f"{count:,} requests wait for {self._profile.model}'s Batch API "
+                    f"Waiting on {counted(count, 'request')} to {self._profile.model}'s Batch API "
                     f"({ids}), which may take 24 hours. Run the same command to collect them.",
                     requests=count,
                 )

@@ -9,6 +9,7 @@ from pathlib import Path
 from belcb.base.errors import Pending, UserError
 from belcb.base.files import decode, json_lines, parse, read_lines, write_text
 from belcb.base.journal import Journal
+from belcb.base.wording import counted
 from belcb.providers.requests import REPLIES, Request
 from belcb.providers.settings import ModelSettings
 
@@ -37,9 +38,9 @@ def exchange(
         more = f" ({len(problems) - 1} more lines have faults)" if len(problems) > 1 else ""
         raise UserError(f"{problems[0]}{more}. Fix it and run again; the other replies are kept.")
     message = (
-        f"{len(waiting):,} requests wait for {settings.name} in {folder}. Answer each line of "
-        f"{', '.join(file.name for file in files)} with a line {_SHAPE} in replies.jsonl there, "
-        "then run the same command again."
+        f"Waiting on {counted(len(waiting), 'request')} to {settings.name} in {folder}. "
+        f"Answer each line of {', '.join(file.name for file in files)} with a line {_SHAPE} in "
+        "replies.jsonl there, then run the same command again."
     )
     if unknown := sorted(other_ids - set(journal.get(_ISSUED, other_ids))):
         message += f" Ids that match no request: {len(unknown)}, such as {unknown[0]}."

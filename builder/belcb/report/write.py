@@ -10,7 +10,7 @@ from belcb.base.formatting import Phrase
 from belcb.base.paths import DEFAULT_OUT, SUBMITTED_RESULTS, Workspace
 from belcb.data.folder import read_folder
 from belcb.data.load import load_dataset
-from belcb.evaluation.results.record import read_results
+from belcb.evaluation.results.record import Result, read_results
 from belcb.report.boards import Board
 from belcb.report.formats.files import export
 from belcb.report.formats.html import render_page
@@ -24,13 +24,17 @@ from belcb.report.sections import MODEL, Table
 
 @dataclass(frozen=True)
 class Report:
-    """What was written. `files` are the exported tables and plots."""
+    """What was written. `files` are the exported tables and plots.
+
+    `own_results` are those from the folder, without the submitted ones.
+    """
 
     html: Path
     markdown: Path
     layout: Layout
     left_out: list[LeftOut]
     files: list[Path]
+    own_results: list[Result]
 
     @property
     def editions(self) -> Sequence[BoardGroup]:
@@ -57,13 +61,12 @@ def report_on(
     if not folder.is_dir() and not only_submitted:
         raise UserError(f"{folder} is not a folder. Name a workspace or a folder of results.")
     workspace = Workspace.find(folder)
-    results = read_results(workspace.results if workspace else folder)
-    results.sort(key=lambda result: result.run.get("date", ""), reverse=True)
+    own_results = read_results(workspace.results if workspace else folder)
+    own_results.sort(key=lambda result: result.run.get("date", ""), reverse=True)
     known = [load_dataset(spec) for spec in datasets]
     if workspace and workspace.dataset.is_dir():
         known.append(read_folder(workspace.dataset))
-    if submitted:
-        results += read_results(SUBMITTED_RESULTS)
+    results = own_results + read_results(SUBMITTED_RESULTS) if submitted else own_results
     if not results:
         raise UserError(f"{folder} holds no results. Run `belcb eval MODEL --out {folder}` first.")
     boards, left_out = gather(results, known)
@@ -76,7 +79,8 @@ def report_on(
     layout = Layout(group_boards(boards), _left_out_table(left_out))
     write_text(html, render_page(layout))
     write_text(markdown, render_markdown(layout))
-    return Report(html, markdown, layout, left_out, export(layout, workspace.report))
+    files = export(layout, workspace.report)
+    return Report(html, markdown, layout, left_out, files, own_results)
 
 
 def _left_out_table(left_out: Sequence[LeftOut]) -> Table | None:

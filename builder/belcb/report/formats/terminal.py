@@ -104,6 +104,13 @@ def plain_table(board: Board, yours: Sequence[Result] = ()) -> str:
     return "\n".join([one_line(board.caption), *_lines("Accuracy", [*rows, *references]), *trial])
 
 
+def your_tables(boards: Sequence[Board], yours: Sequence[Result]) -> list[str]:
+    """The tables of the datasets that your results are on, or else the first table."""
+    your_datasets = {result.dataset.fingerprint for result in yours}
+    shown = [board for board in boards if board.dataset.fingerprint in your_datasets]
+    return [plain_table(board, yours) for board in shown or boards[:1]]
+
+
 def plain_tiers(board: Board) -> str:
     """The table by tier. Partial runs have none, and get the plain one."""
     if not (table := sections.by_tier(board)):
