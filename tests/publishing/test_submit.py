@@ -226,6 +226,12 @@ def test_a_dry_run_writes_nothing(frames, readme):
     assert (stored(), readme.read_text(encoding="utf-8")) == ([], README)
 
 
+def test_only_a_folder_with_a_leaderboard_asks_for_a_pull_request(frames):
+    path = made_up(frames).save(RUNS)
+    assert belcb("submit", path).out.endswith("submit in a clone.\n")
+    assert belcb("submit", path, *HERE).out.endswith("open a pull request.\n")
+
+
 def test_a_dataset_of_your_own_is_named_with_the_option(first, second):
     path = made_up(first).save(RUNS)
     assert "other items" in refusal("submit", path, *HERE, "--dataset", "second")

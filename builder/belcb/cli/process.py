@@ -12,7 +12,7 @@ def tune_process() -> None:
     if Path("/sys/kernel/mm/transparent_hugepage").exists():  # Weights load with fewer page faults.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Importing torch and transformers makes a million lasting objects. Searching them for garbage
-    # again and again, and at exit, took a fifth of a short evaluation.
+    # again and again, and once more at exit, is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 

@@ -112,6 +112,8 @@ def _submit_lines(outcome: dict[str, Any], store: "ResultStore") -> list[str]:
     lines += [f"{verb} {path}" for path in outcome["changed"]]
     if outcome["status"] == "unchanged" or not outcome["changed"]:
         lines.append("Already submitted: nothing changed.")
+    elif not store.remote and not store.tables():
+        lines.append("This folder has no leaderboard. To join the benchmark's, submit in a clone.")
     elif outcome["status"] == "submitted" and not outcome["url"]:
         lines.append("Next: commit these files and open a pull request.")
     return lines
