@@ -96,6 +96,13 @@ def test_of_one_persons_answers_on_two_pages_the_later_counts(desk, phone, step)
     assert listed == [item.label]
 
 
+def test_a_page_that_only_redraws_writes_nothing(desk, phone):
+    desk.page(sample=2)
+    page = phone()
+    page.evaluate("writes = []; Storage.prototype.setItem = (key) => writes.push(key); draw()")
+    assert page.evaluate("writes") == []
+
+
 def test_erasing_takes_a_half_done_second_page_too_and_the_next_person_counts(desk, phone):
     items, others = desk.page(sample=2).entries, desk.page("second.html", sample=4).entries
     page = phone(name="second.html")

@@ -13,6 +13,7 @@
 const PREFIX = "belcb-";
 const DEVICE_KEY = `${PREFIX}device`;
 let unsavedDevice = null; // It stands in for a storage that is missing or full.
+let passedProbe = false;
 
 const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 const newCode = () => hex(crypto.getRandomValues(new Uint8Array(4)));
@@ -33,10 +34,14 @@ function storedKeys() {
   }
 }
 
+// The probe stops once it has passed, so that a tab which only redraws writes nothing.
 function canStore() {
   try {
-    localStorage.setItem(`${PREFIX}probe`, "1");
-    localStorage.removeItem(`${PREFIX}probe`);
+    if (!passedProbe) {
+      localStorage.setItem(`${PREFIX}probe`, "1");
+      localStorage.removeItem(`${PREFIX}probe`);
+      passedProbe = true;
+    }
     return unsavedDevice === null;
   } catch {
     return false;
